@@ -1,0 +1,1 @@
+"""Pictures and times in, events and captions out."""

@@ -1,0 +1,1 @@
+"""The per-frame lane: where events start and end."""

@@ -1,0 +1,1 @@
+"""SmolVLM2, with explicit caches."""

@@ -1,0 +1,59 @@
+"""The decoder's vision tower, able to recompute some patches against cached keys and values for the rest."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from seesay_models.decoder.shapes import Shapes
+
+
+class VisionLayer(nn.Module):
+    def __init__(self, shapes: Shapes) -> None:
+        super().__init__()
+        width = shapes.vision_width
+        self.heads = shapes.vision_heads
+        self.layer_norm1 = nn.LayerNorm(width, shapes.vision_eps)
+        self.qkv_proj = nn.Linear(width, 3 * width)
+        self.out_proj = nn.Linear(width, width)
+        self.layer_norm2 = nn.LayerNorm(width, shapes.vision_eps)
+        self.fc1 = nn.Linear(width, shapes.vision_hidden)
+        self.fc2 = nn.Linear(shapes.vision_hidden, width)
+
+    def forward(self, x: Tensor, positions: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, ...]:
+        queries, new_keys, new_values = self.qkv_proj(self.layer_norm1(x)).chunk(3, -1)
+        keys, values = keys.index_put((positions,), new_keys), values.index_put((positions,), new_values)
+        by_head = [part.unflatten(1, (self.heads, -1)).transpose(0, 1)[None] for part in (queries, keys, values)]
+        attended = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2])
+        x = x + self.out_proj(attended[0].transpose(0, 1).flatten(1))
+        return x + self.fc2(functional.gelu(self.fc1(self.layer_norm2(x)), approximate="tanh")), keys, values
+
+
+class VisionTower(nn.Module):
+    def __init__(self, shapes: Shapes) -> None:
+        super().__init__()
+        self.shapes = shapes
+        self.patch_embedding = nn.Linear(3 * shapes.patch_px**2, shapes.vision_width)
+        self.position_embedding = nn.Embedding(shapes.patches, shapes.vision_width)
+        self.layers = nn.ModuleList(VisionLayer(shapes) for _ in range(shapes.vision_layers))
+        self.post_layernorm = nn.LayerNorm(shapes.vision_width, shapes.vision_eps)
+        self.connector = nn.Linear(shapes.vision_width * shapes.shuffle**2, shapes.width, bias=False)
+
+    def forward(self, patches: Tensor, positions: Tensor, *cache: Tensor) -> tuple[Tensor, ...]:
+        """Returns the whole picture's tokens for the language model, then the new cache.
+
+        `patches` are rows of bytes. The cache is each layer's keys and values, then the last layer's output.
+        """
+        x = self.patch_embedding(patches.to(cache[0].dtype) / 127.5 - 1) + self.position_embedding(positions)
+        new_cache = []
+        for number, layer in enumerate(self.layers):
+            x, keys, values = layer(x, positions, cache[2 * number], cache[2 * number + 1])
+            new_cache += [keys, values]
+        outputs = cache[-1].index_put((positions,), self.post_layernorm(x))
+        shuffle = self.shapes.shuffle
+        side = self.shapes.patches_per_side // shuffle
+        blocks = outputs.reshape(side, shuffle, side, -1).transpose(1, 2).reshape(side * side, -1)
+        return self.connector(blocks), *new_cache, outputs
+
+
+def empty_vision_cache(shapes: Shapes) -> list[Tensor]:
+    return [torch.zeros(shapes.patches, shapes.vision_width) for _ in range(2 * shapes.vision_layers + 1)]

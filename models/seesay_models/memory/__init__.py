@@ -1,0 +1,1 @@
+"""Sentences in a joint image and text space."""

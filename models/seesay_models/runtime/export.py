@@ -1,0 +1,48 @@
+"""Turns a blueprint into an ONNX file, and checks that int8 has not damaged it."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from seesay_models.errors import ModelError
+from seesay_models.runtime.int8 import quantize
+from seesay_models.runtime.network import Blueprint, OnnxNetwork
+
+OPSET = 23
+MIN_COSINE = 0.98
+
+
+@torch.no_grad()
+def export(blueprint: Blueprint, path: Path, threads: int) -> None:
+    usual_threads = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with tqdm(total=4, desc=f"Preparing {blueprint.name}", unit="step") as progress:
+        module = blueprint.build().eval().requires_grad_(False)
+        examples = blueprint.examples()
+        expected = module(*examples[-1])[0]
+        progress.update()
+        if blueprint.int8:
+            quantize(module, blueprint.int8, examples[:-1])
+        progress.update()
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module, examples[0], dynamic_shapes=blueprint.dynamic_axes, opset_version=OPSET, verbose=False
+            )
+        assert program is not None
+        program.model.metadata_props["precision"] = "int8" if blueprint.int8 else "float32"
+        program.save(path, external_data=True)
+        progress.update()
+        actual = OnnxNetwork(path, threads)(*examples[-1])[0]
+        cosine = float(torch.cosine_similarity(actual.flatten(1), expected.flatten(1)).mean())
+        progress.set_postfix_str(f"cosine {cosine:.3f}", refresh=False)
+        progress.update()
+    torch.set_num_threads(usual_threads)
+    if not cosine >= MIN_COSINE:
+        raise ModelError(
+            f"The export of {blueprint.model} ({blueprint.name}) has a cosine of {cosine:.3f} to the "
+            f"original, under the {MIN_COSINE} that is required. Use this model on a GPU."
+        )

@@ -1,0 +1,86 @@
+"""One torch module, run either by torch or as its ONNX export."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from seesay_models.runtime.folder import ModelsFolder
+from seesay_models.runtime.hardware import Hardware
+from seesay_models.runtime.int8 import Conditioning
+
+# Raise when a change to a module or to int8 makes earlier exports wrong.
+EXPORT_VERSION = 1
+ONNX_FILE = "network.onnx"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """How to build a network, and all that exporting it takes."""
+
+    name: str
+    model: str
+    build: Callable[[], nn.Module]
+    examples: Callable[[], Sequence[tuple[Tensor, ...]]]
+    """Realistic inputs: the first is traced, the last checks the export, and the others calibrate int8."""
+    dynamic_axes: Any = None
+    int8: Callable[[str], Conditioning | None] | None = None
+    """Given a linear layer's name, how it is conditioned; None leaves it in float."""
+    threads: int | None = None
+
+
+class Network(Protocol):
+    placement: str
+
+    def __call__(self, *inputs: Tensor) -> Sequence[Tensor]: ...
+
+
+class TorchNetwork:
+    def __init__(self, module: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+        self._module = module.eval().requires_grad_(False).to(device, dtype)
+        self._device, self._dtype = device, dtype
+        self.placement = f"{device.type}, torch {str(dtype).removeprefix('torch.')}"
+
+    def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        return self._module(
+            *(x.to(self._device, self._dtype if x.is_floating_point() else x.dtype) for x in inputs)
+        )
+
+
+class OnnxNetwork:
+    def __init__(self, path: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Spinning would take the core that the per-frame lane and the other processes need.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self._input_names = [argument.name for argument in self._session.get_inputs()]
+        precision = self._session.get_modelmeta().custom_metadata_map["precision"]
+        self.placement = f"cpu, ONNX Runtime {precision}"
+
+    def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        feed = {name: x.numpy() for name, x in zip(self._input_names, inputs, strict=True)}
+        return [torch.from_numpy(output) for output in self._session.run(None, feed)]
+
+
+@dataclass(frozen=True)
+class Runtime:
+    folder: ModelsFolder
+    hardware: Hardware
+
+    def load(self, blueprint: Blueprint) -> Network:
+        if self.hardware.dtype is not None:
+            return TorchNetwork(blueprint.build(), self.hardware.device, self.hardware.dtype)
+
+        def build(target: Path) -> None:
+            from seesay_models.runtime.export import export
+
+            export(blueprint, target / ONNX_FILE, self.hardware.threads)
+
+        exported = self.folder.derived(blueprint.model, f"{blueprint.name}-{EXPORT_VERSION}", build)
+        return OnnxNetwork(exported / ONNX_FILE, blueprint.threads or self.hardware.threads)

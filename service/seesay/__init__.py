@@ -1,0 +1,1 @@
+"""The Seesay service and command line."""
