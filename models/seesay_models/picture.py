@@ -7,6 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+VIEW_MARGIN = 1.3
+MIN_VIEW_SHARE = 0.55
+
 Pixels = NDArray[np.uint8]
 """Height x width x 3, RGB, upright, square pixels."""
 
@@ -25,6 +28,19 @@ class Region(NamedTuple):
     w: float
     h: float
 
+    @property
+    def area(self) -> float:
+        return self.w * self.h
+
+    def overlap(self, other: "Region") -> float:
+        both = self.union(other)
+        return max(0, self.w + other.w - both.w) * max(0, self.h + other.h - both.h)
+
+    def union(self, other: "Region") -> "Region":
+        x, y = min(self.x, other.x), min(self.y, other.y)
+        right, bottom = max(self.x + self.w, other.x + other.w), max(self.y + self.h, other.y + other.h)
+        return Region(x, y, right - x, bottom - y)
+
 
 WHOLE_PICTURE = Region(0.0, 0.0, 1.0, 1.0)
 
@@ -34,3 +50,19 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(
         pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_CUBIC
     )
+
+
+def crop(pixels: Pixels, region: Region) -> Pixels:
+    height, width = pixels.shape[:2]
+    left, top = int(region.x * width), int(region.y * height)
+    return pixels[top : top + max(1, round(region.h * height)), left : left + max(1, round(region.w * width))]
+
+
+def view_around(region: Region, pixels: Pixels) -> Region:
+    """A square with room around the region, for the still parts of whatever moves in it."""
+    height, width = pixels.shape[:2]
+    side = max(VIEW_MARGIN * max(region.w * width, region.h * height), MIN_VIEW_SHARE * min(width, height))
+    w, h = min(1, side / width), min(1, side / height)
+    x = min(max(0, region.x + (region.w - w) / 2), 1 - w)
+    y = min(max(0, region.y + (region.h - h) / 2), 1 - h)
+    return Region(x, y, w, h)

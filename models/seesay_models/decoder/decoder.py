@@ -1,4 +1,4 @@
-"""Writes a sentence about a picture, and scores drafts in the same pass."""
+"""Writes a phrase about a picture, and scores drafts in the same pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,14 +17,20 @@ from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
 from seesay_models.samples import calibration_pixels
 
-QUESTION = "Who is doing what? Answer in one short sentence."
+# Asked who is doing what, the small decoders invent someone. The first clause of a description is far truer.
+QUESTION = "Describe this image in one short sentence."
+ANSWER_OPENING = "The image shows"
 END_OF_TURN = "<end_of_utterance>"
-MAX_TOKENS = 24
-CALIBRATION_DRAFTS = ("A man rides a bicycle down the street.", "Two people are talking in a parked car.")
+MAX_TOKENS = 18
+MIN_TOKENS = 4
+# Before one of these, a phrase ends if the decoder thinks that it could.
+CLAUSE_JOINS = (",", " and", " with", " while", " that", " which")
+COULD_END_LOG_PROB = -4.5
+CALIBRATION_DRAFTS = ("a man riding a bicycle down the street", "two people talking in a parked car")
 
 
 @dataclass(frozen=True)
-class Sentence:
+class Phrase:
     text: str
     tokens: Tokens
     log_probs: tuple[float, ...]
@@ -35,15 +41,17 @@ class Sentence:
 
 
 class Decoder:
-    def __init__(self, model: str, runtime: Runtime, question: str = QUESTION) -> None:
+    def __init__(self, model: str, runtime: Runtime) -> None:
         self.shapes = Shapes.of(model, runtime.folder)
         self._source = runtime.folder.source(model)
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
-        self._end_of_turn = self._tokenizer.token_to_id(END_OF_TURN)
+        self._full_stop = self._encode(".")[0]
+        self._endings = {self._encode(text)[0] for text in (".", "\n", END_OF_TURN)}
+        self._joins = {self._encode(text)[0] for text in CLAUSE_JOINS}
         self.prompt = (
             *self._encode("<|im_start|>User:<fake_token_around_image><global-img>"),
             *[PICTURE_SLOT] * self.shapes.picture_tokens,
-            *self._encode(f"<fake_token_around_image>{question}{END_OF_TURN}\nAssistant:"),
+            *self._encode(f"<fake_token_around_image>{QUESTION}{END_OF_TURN}\nAssistant: {ANSWER_OPENING}"),
         )
         self.vision = runtime.load(self._vision_blueprint(model))
         self.language = runtime.load(self._language_blueprint(model))
@@ -51,18 +59,18 @@ class Decoder:
     def new_patch_cache(self) -> PatchCache:
         return PatchCache(self.vision, self.shapes)
 
-    def tokenize(self, sentence: str) -> Tokens:
-        return self._encode(f" {sentence}")
+    def tokenize(self, phrase: str) -> Tokens:
+        return self._encode(f" {phrase}")
 
-    def draft_logits(self, picture: Tensor, drafts: Sequence[Tokens]) -> tuple[DraftTree, Tensor, list[Tensor]]:
+    def draft_logits(
+        self, picture: Tensor, drafts: Sequence[Tokens]
+    ) -> tuple[DraftTree, Tensor, list[Tensor]]:
         tree = DraftTree(self.prompt, drafts)
         logits, *cache = self.language(*tree.inputs(picture), *empty_language_cache(self.shapes))
         return tree, logits.float(), cache
 
-    def write(
-        self, picture: Tensor, drafts: Sequence[str] = (), max_tokens: int = MAX_TOKENS
-    ) -> tuple[Sentence, list[Sentence]]:
-        """The decoder's own greedy sentence, and each draft with its probabilities.
+    def write(self, picture: Tensor, drafts: Sequence[str] = ()) -> tuple[Phrase, list[Phrase]]:
+        """The decoder's own greedy phrase, and each draft with its probabilities.
 
         As far as some draft is what the decoder would have written, that costs no further pass.
         """
@@ -72,24 +80,36 @@ class Decoder:
         scored = []
         for draft, tokens in zip(drafts, draft_tokens, strict=True):
             rows = [tree.rows[tokens[:length]] for length in range(len(tokens))]
-            scored.append(Sentence(draft, tokens, tuple(log_probs[rows, list(tokens)].tolist())))
+            scored.append(Phrase(draft, tokens, tuple(log_probs[rows, list(tokens)].tolist())))
 
         written: Tokens = ()
-        written_log_probs = []
-        on_draft = True
-        while len(written) < max_tokens and not self._is_finished(written):
-            if on_draft and written not in tree.rows:
-                on_draft = False
-                kept = tree.cache_rows(written[:-1]).to(cache[0].device)
+        chances: list[float] = []
+        end_chances: list[float] = []
+        following = log_probs[0]
+        while not written or not self._ends_here(len(written), following):
+            end_chances.append(float(following[self._full_stop]))
+            if len(written) == MAX_TOKENS:
+                # Out of room: go back to where the phrase was most complete.
+                written = written[: max(range(MIN_TOKENS, MAX_TOKENS + 1), key=end_chances.__getitem__)]
+                break
+            token = int(following.argmax())
+            chances.append(float(following[token]))
+            if written in tree.rows and (*written, token) not in tree.rows:
+                kept = tree.cache_rows(written).to(cache[0].device)
                 cache = [part.index_select(2, kept) for part in cache]
-            if on_draft:
+            written += (token,)
+            if written in tree.rows:
                 following = log_probs[tree.rows[written]]
             else:
-                following, cache = self._step(written[-1], picture, cache)
-            log_prob, token = following.max(0)
-            written += (int(token),)
-            written_log_probs.append(float(log_prob))
-        return Sentence(self._tokenizer.decode(written).strip(), written, tuple(written_log_probs)), scored
+                following, cache = self._step(token, picture, cache)
+        return Phrase(
+            self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)])
+        ), scored
+
+    def _ends_here(self, length: int, following: Tensor) -> bool:
+        token = int(following.argmax())
+        could_end = length >= MIN_TOKENS and float(following[self._full_stop]) > COULD_END_LOG_PROB
+        return token in self._endings or (token in self._joins and could_end)
 
     def _step(self, token: int, picture: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         position = cache[0].shape[2]
@@ -98,11 +118,6 @@ class Decoder:
             torch.tensor([token]), picture, torch.tensor([position]), sees, torch.tensor([0]), *cache
         )
         return logits[0].float().log_softmax(-1), cache
-
-    def _is_finished(self, written: Tokens) -> bool:
-        if not written:
-            return False
-        return written[-1] == self._end_of_turn or self._tokenizer.decode(written[-1:]).endswith((".", "!", "?"))
 
     def _encode(self, text: str) -> Tokens:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
@@ -121,7 +136,9 @@ class Decoder:
         examples = []
         for example in self._vision_examples():
             tokens, picture, positions, sees, wanted = tree.inputs(self.vision(*example)[0])
-            examples.append((tokens, picture, positions, torch.nn.functional.pad(sees, (2, 0)), wanted, *cache))
+            examples.append(
+                (tokens, picture, positions, torch.nn.functional.pad(sees, (2, 0)), wanted, *cache)
+            )
         return examples
 
     def _vision_blueprint(self, model: str) -> Blueprint:

@@ -1,4 +1,4 @@
-"""SigLIP2: pictures and sentences as unit vectors in one space."""
+"""SigLIP2: pictures and phrases as unit vectors in one space."""
 
 import json
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ Vector = NDArray[np.float32]
 
 # The model was trained on lower-case text padded to this length, and reads the last position.
 TEXT_TOKENS = 64
-CACHED_SENTENCES = 4096
+CACHED_PHRASES = 4096
 CALIBRATION_SENTENCES = ("A person opens a door.", "Cars wait at a red light.", "A dog runs on the beach.")
 
 
@@ -46,7 +46,9 @@ class Embedder:
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.model = model
         self._source = runtime.folder.source(model)
-        self._picture_px = json.loads((self._source / "preprocessor_config.json").read_text())["size"]["width"]
+        self._picture_px = json.loads((self._source / "preprocessor_config.json").read_text())["size"][
+            "width"
+        ]
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
         self._tokenizer.enable_padding(length=TEXT_TOKENS, pad_id=self._tokenizer.token_to_id("<pad>"))
         self._tokenizer.enable_truncation(TEXT_TOKENS)
@@ -68,12 +70,12 @@ class Embedder:
                 int8=lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),
             )
         )
-        self.sentence = lru_cache(CACHED_SENTENCES)(self._sentence)
+        self.phrase = lru_cache(CACHED_PHRASES)(self._phrase)
 
     def picture(self, pixels: Pixels) -> Vector:
         return _unit(self.picture_tower(self._picture_input(pixels)))
 
-    def _sentence(self, text: str) -> Vector:
+    def _phrase(self, text: str) -> Vector:
         return _unit(self.text_tower(self._text_input(text)))
 
     def _picture_input(self, pixels: Pixels) -> Tensor:

@@ -2,15 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import faiss
 import torch
 
 from seesay_models.errors import ModelError
-
-DeviceChoice = Literal["auto", "cpu", "cuda"]
+from seesay_models.options import DeviceChoice
 
 # The decoder's matrices are too small to keep more threads busy.
 MAX_DEFAULT_THREADS = 8

@@ -9,6 +9,7 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from seesay_models.options import ModelOptions
 from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.int8 import Conditioning
@@ -72,6 +73,12 @@ class OnnxNetwork:
 class Runtime:
     folder: ModelsFolder
     hardware: Hardware
+
+    @classmethod
+    def start(cls, options: ModelOptions) -> "Runtime":
+        hardware = Hardware.choose(options.device, options.threads)
+        hardware.limit_library_threads()
+        return cls(ModelsFolder(options.models_dir.expanduser()), hardware)
 
     def load(self, blueprint: Blueprint) -> Network:
         if self.hardware.dtype is not None:

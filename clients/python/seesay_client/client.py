@@ -1,0 +1,127 @@
+"""The service's clients: one for asyncio, and the same for plain code."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeVar
+from urllib.parse import quote, urlencode
+
+from anyio.from_thread import start_blocking_portal
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+
+from seesay_client.messages import End, FrameTime, Message, parse_message
+from seesay_client.video import played
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+# A service that is still loading its models keeps a new stream waiting.
+OPEN_TIMEOUT_S = 90
+
+Item = TypeVar("Item")
+
+
+class ServiceError(Exception):
+    """The service cannot be reached, refused the request or broke off."""
+
+
+class AsyncClient:
+    def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
+        """Without a token, the SEESAY_TOKEN variable is used."""
+        self._url = url.rstrip("/")
+        self._token = token or os.environ.get("SEESAY_TOKEN", "")
+
+    def caption(self, source: str | os.PathLike[str], stream: str = "video") -> AsyncGenerator[Message]:
+        """Plays a file or a camera to the service in real time, and yields that stream's messages."""
+        return self.push(stream, _unblocked((frame.t_s, frame.jpeg()) for frame in played(os.fspath(source))))
+
+    async def push(
+        self, stream: str, images: AsyncIterable[tuple[float | None, bytes]]
+    ) -> AsyncGenerator[Message]:
+        """Sends (time, JPEG, PNG or WebP) pairs, and yields messages until the last final caption."""
+
+        async def send(socket: ClientConnection) -> None:
+            try:
+                async for t_s, image in images:
+                    if t_s is not None:
+                        await socket.send(FrameTime(t_s=t_s).model_dump_json())
+                    await socket.send(image)
+            finally:
+                await socket.send(End().model_dump_json())
+
+        async with self._connect(f"/v1/streams/{quote(stream, safe='')}/frames") as socket:
+            sending = asyncio.create_task(send(socket))
+            try:
+                async for text in socket:
+                    if message := parse_message(text):
+                        yield message
+                await sending
+            finally:
+                sending.cancel()
+                await asyncio.gather(sending, return_exceptions=True)
+
+    async def subscribe(
+        self, streams: Sequence[str] = (), after: int | None = None
+    ) -> AsyncGenerator[Message]:
+        """Yields the messages of some or all streams, from after a `seq` if one is given."""
+        query: dict[str, object] = {"stream": [streams] if isinstance(streams, str) else streams}
+        if after is not None:
+            query["after"] = after
+        async with self._connect(f"/v1/captions?{urlencode(query, doseq=True)}") as socket:
+            async for text in socket:
+                if message := parse_message(text):
+                    yield message
+
+    @asynccontextmanager
+    async def _connect(self, path: str) -> AsyncIterator[ClientConnection]:
+        try:
+            socket = await connect(
+                self._url.replace("http", "ws", 1) + path,
+                additional_headers={"Authorization": f"Bearer {self._token}".strip()},
+                compression=None,
+                open_timeout=OPEN_TIMEOUT_S,
+            )
+        except InvalidStatus as error:
+            reason = bytes(error.response.body).decode(errors="replace")
+            raise ServiceError(f"The service answered {error.response.status_code}: {reason}") from None
+        except (OSError, WebSocketException) as error:
+            raise ServiceError(f"No service answers at {self._url}: {error}") from error
+        try:
+            yield socket
+        except ConnectionClosed as error:
+            raise ServiceError(f"The service closed the connection: {error}") from error
+        finally:
+            await socket.close()
+
+
+class Client:
+    """AsyncClient's methods as plain iterators. Frames keep flowing while the caller handles a message."""
+
+    def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
+        self._client = AsyncClient(url, token)
+
+    def caption(self, source: str | os.PathLike[str], stream: str = "video") -> Iterator[Message]:
+        return _blocking(self._client.caption(source, stream))
+
+    def push(self, stream: str, images: Iterable[tuple[float | None, bytes]]) -> Iterator[Message]:
+        return _blocking(self._client.push(stream, _unblocked(images)))
+
+    def subscribe(self, streams: Sequence[str] = (), after: int | None = None) -> Iterator[Message]:
+        return _blocking(self._client.subscribe(streams, after))
+
+
+async def _unblocked(items: Iterable[Item]) -> AsyncIterator[Item]:
+    iterator = iter(items)
+    while item := await asyncio.to_thread(next, iterator, None):
+        yield item
+
+
+def _blocking(messages: AsyncGenerator[Message]) -> Iterator[Message]:
+    async def following() -> Message | None:
+        return await anext(messages, None)
+
+    with start_blocking_portal() as portal:
+        while message := portal.call(following):
+            yield message

@@ -1,0 +1,36 @@
+"""Decoded pictures, at the size that the service analyses."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+MAX_PIXELS = 8192 * 6144
+# Enough for the decoder's 512 px square, and for a crop of it.
+SHORT_SIDE_PX, LONG_SIDE_PX = 512, 1024
+JPEG_QUALITY = 85
+
+
+class InputError(Exception):
+    """A picture or a video cannot be read. The message tells a user why."""
+
+
+class Frame(NamedTuple):
+    t_s: float
+    pixels: NDArray[np.uint8]
+
+    def jpeg(self) -> bytes:
+        encoded = io.BytesIO()
+        Image.fromarray(self.pixels).save(encoded, "JPEG", quality=JPEG_QUALITY)
+        return encoded.getvalue()
+
+
+def analysed_size(width: float, height: float) -> tuple[int, int]:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"The picture is {width:.0f}x{height:.0f}, above the limit of {MAX_PIXELS:,} pixels."
+        )
+    scale = min(1, SHORT_SIDE_PX / min(width, height), LONG_SIDE_PX / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))

@@ -1,0 +1,102 @@
+"""The messages on the wire. The service and its clients share these definitions."""
+
+import json
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+# Seconds since 1970 fit; milliseconds, sent by mistake, do not.
+MAX_T_S = 1e10
+
+
+class Region(BaseModel):
+    x: float
+    y: float
+    w: float
+    h: float
+
+
+class StreamMessage(BaseModel):
+    type: str
+    stream: str | None
+    """None only on an error that concerns no one stream."""
+
+
+class EventMessage(StreamMessage):
+    stream: str
+    event_id: str
+    seq: int
+
+
+class EventBoundary(EventMessage):
+    start_s: float
+    start_time: datetime
+    region: Region
+    continues: str | None
+
+
+class EventStart(EventBoundary):
+    type: Literal["event.start"] = "event.start"
+
+
+class Caption(EventMessage):
+    type: Literal["caption"] = "caption"
+    start_s: float
+    t_s: float
+    text: str
+    confidence: float
+
+
+class EventEnd(EventBoundary):
+    type: Literal["event.end"] = "event.end"
+    end_s: float
+    end_time: datetime
+    text: str
+    confidence: float
+
+
+State = Literal["live", "behind", "frozen", "offline"]
+
+
+class Status(StreamMessage):
+    type: Literal["status"] = "status"
+    stream: str
+    state: State
+    fps: float
+    dropped: int
+
+
+class Error(StreamMessage):
+    type: Literal["error"] = "error"
+    code: str
+    message: str
+
+
+Message = EventStart | Caption | EventEnd | Status | Error
+_BY_TYPE: dict[str, type[Message]] = {
+    kind.model_fields["type"].default: kind for kind in (EventStart, Caption, EventEnd, Status, Error)
+}
+
+
+def parse_message(text: str | bytes) -> Message | None:
+    """None for a type that this version does not know."""
+    fields = json.loads(text)
+    kind = _BY_TYPE.get(fields["type"])
+    return kind.model_validate(fields) if kind else None
+
+
+class FrameTime(BaseModel):
+    """Gives the time of the picture that follows it."""
+
+    type: Literal["frame"] = "frame"
+    t_s: float = Field(ge=0, le=MAX_T_S, allow_inf_nan=False, strict=True)
+
+
+class End(BaseModel):
+    """Ends open events, delivers their final captions and closes the socket."""
+
+    type: Literal["end"] = "end"
+
+
+COMMANDS: TypeAdapter[FrameTime | End] = TypeAdapter(Annotated[FrameTime | End, Field(discriminator="type")])

@@ -1,0 +1,71 @@
+"""A latent state for each cell, integrated over the real time between frames (CMSTR-ODE, eq. 1 and 2)."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torchdiffeq import odeint
+
+from seesay_models.boundaries.features import CELLS_PER_SIDE
+from seesay_models.boundaries.signals import SIGNALS
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
+STATE_WIDTH = 32
+CELLS = CELLS_PER_SIDE**2
+# One Runge-Kutta step is stable this far, and a longer gap says no more about the motion before it.
+MAX_STEP_S = 1.0
+
+
+class BoundaryOde(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.drift = nn.Sequential(
+            nn.Linear(STATE_WIDTH, STATE_WIDTH), nn.Tanh(), nn.Linear(STATE_WIDTH, STATE_WIDTH), nn.Tanh()
+        )
+        self.predict = nn.Linear(STATE_WIDTH, SIGNALS)
+        evidence_width = 2 * 3 * SIGNALS + 2
+        self.observe = nn.GRUCell(evidence_width, STATE_WIDTH)
+        self.heads = nn.Sequential(nn.Linear(STATE_WIDTH + evidence_width, 64), nn.ReLU(), nn.Linear(64, 2))
+        places = torch.cartesian_prod(torch.arange(CELLS_PER_SIDE), torch.arange(CELLS_PER_SIDE))
+        neighbours = ((places[:, None] - places).abs().amax(-1) <= 1).float()
+        self.neighbourhood = nn.Buffer(neighbours / neighbours.sum(1, keepdim=True), persistent=False)
+        self.on_edge_row = nn.Buffer((places[:, :1] % (CELLS_PER_SIDE - 1) == 0).float(), persistent=False)
+
+    @classmethod
+    def load(cls, weights: Path = SHIPPED_WEIGHTS) -> "BoundaryOde":
+        model = cls()
+        model.load_state_dict(load_file(weights))
+        return model.eval().requires_grad_(False)
+
+    @staticmethod
+    def initial_state(streams: int = 1) -> Tensor:
+        return torch.zeros(streams, CELLS, STATE_WIDTH)
+
+    def forward(self, state: Tensor, elapsed_s: Tensor, signals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """One frame of each stream. Returns the state, start and end logits, and the prediction error.
+
+        Start says that something is really happening in a cell; end, that what was going on there broke off.
+        """
+        step_s = elapsed_s.clamp(max=MAX_STEP_S)[:, None, None]
+        # Time is rescaled to run from 0 to 1, so that streams with different gaps share one solve.
+        state = odeint(
+            lambda _, latent: step_s * (self.drift(latent) - latent),
+            state,
+            torch.tensor([0.0, 1.0]),
+            method="rk4",
+        )[-1]
+        error = signals - self.predict(state)
+        own = torch.cat([signals, error], -1)
+        evidence = torch.cat(
+            [
+                own,
+                self.neighbourhood @ own,
+                own.mean(1, keepdim=True).expand_as(own),
+                step_s.expand(-1, CELLS, 1),
+                self.on_edge_row.expand(len(state), -1, -1),
+            ],
+            -1,
+        )
+        state = self.observe(evidence.flatten(0, 1), state.flatten(0, 1)).view_as(state)
+        return state, self.heads(torch.cat([state, evidence], -1)), error

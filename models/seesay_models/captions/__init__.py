@@ -1,0 +1,1 @@
+"""The decoder lane: when to look at an event, and what to say of it."""

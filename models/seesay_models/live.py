@@ -1,0 +1,143 @@
+"""Runs many streams in real time: one thread for the per-frame lane, one for the decoder."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Hashable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Generic, TypeVar
+
+from seesay_models.events import Closed, Output, Progress
+from seesay_models.picture import Picture
+from seesay_models.pipeline import StreamPipeline
+
+Key = TypeVar("Key", bound=Hashable)
+Report = Output | Progress | Closed
+
+# Room for frames that the network delivers in a bunch. Beyond it, the oldest is dropped.
+SLOT_PICTURES = 4
+PROGRESS_INTERVAL_S = 0.5
+LATE_S = 3.0
+SILENT_S = 5.0
+
+
+@dataclass
+class _Stream:
+    pipeline: StreamPipeline
+    slot: deque[Picture] = field(default_factory=lambda: deque(maxlen=SLOT_PICTURES))
+    pushed_at: float = 0.0
+    served_at: float = 0.0
+    reported_at: float = 0.0
+    analysed: int = 0
+    dropped: int = 0
+    has_open_events: bool = False
+    closing: bool = False
+    drained: bool = False
+
+
+class LiveRunner(Generic[Key]):
+    """`report` is called from both threads."""
+
+    def __init__(
+        self,
+        new_pipeline: Callable[[Key, Callable[[Output], None]], StreamPipeline],
+        report: Callable[[Key, Report], None],
+    ) -> None:
+        self._new_pipeline, self._report = new_pipeline, report
+        self._streams: dict[Key, _Stream] = {}
+        self._changed = threading.Condition()
+        self._stopped = False
+
+    def push(self, key: Key, picture: Picture, dropped_before: int = 0) -> None:
+        with self._changed:
+            if key not in self._streams:
+                self._streams[key] = _Stream(self._new_pipeline(key, partial(self._report, key)))
+            stream = self._streams[key]
+            stream.dropped += dropped_before + (len(stream.slot) == SLOT_PICTURES)
+            stream.slot.append(picture)
+            stream.pushed_at = time.monotonic()
+            self._changed.notify_all()
+
+    def close(self, key: Key) -> None:
+        """Ends the stream's open events. `Closed` follows their final captions."""
+        with self._changed:
+            if key in self._streams:
+                self._streams[key].closing = True
+                self._changed.notify_all()
+            else:
+                self._report(key, Closed())
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+
+    def run(self) -> None:
+        """Blocks until `stop`, and raises whatever either thread raises."""
+        with ThreadPoolExecutor(2) as pool:
+            lanes = [pool.submit(self._repeat, turn) for turn in (self._frame_turn, self._decoder_turn)]
+            try:
+                wait(lanes, return_when=FIRST_COMPLETED)
+            finally:
+                self.stop()
+        for lane in lanes:
+            lane.result()
+
+    def _repeat(self, next_turn: Callable[[], Callable[[], None] | None]) -> None:
+        while not self._stopped:
+            with self._changed:
+                turn = next_turn()
+                if turn is None:
+                    self._changed.wait(PROGRESS_INTERVAL_S)
+                    continue
+            turn()
+
+    def _frame_turn(self) -> Callable[[], None] | None:
+        now = time.monotonic()
+        due = [
+            (key, stream, stream.slot.popleft() if stream.slot else None)
+            for key, stream in self._streams.items()
+            if stream.slot
+            or (stream.closing and not stream.drained)
+            or (stream.has_open_events and now - stream.pushed_at > SILENT_S)
+        ]
+        return partial(self._observe, due) if due else None
+
+    def _observe(self, due: list[tuple[Key, _Stream, Picture | None]]) -> None:
+        for key, stream, picture in due:
+            if picture is None:
+                stream.pipeline.finish()
+            else:
+                stream.pipeline.observe(picture)
+            with self._changed:
+                stream.has_open_events = picture is not None
+                stream.drained = picture is None and stream.closing and not stream.slot
+                if picture is not None:
+                    self._count(key, stream, picture)
+                self._changed.notify_all()
+
+    def _count(self, key: Key, stream: _Stream, picture: Picture) -> None:
+        stream.analysed += 1
+        now = time.monotonic()
+        if now - stream.reported_at >= PROGRESS_INTERVAL_S:
+            late = stream.pipeline.captioner.waited_s() > LATE_S
+            self._report(key, Progress(picture.t_s, stream.analysed, stream.dropped, late))
+            stream.reported_at, stream.analysed, stream.dropped = now, 0, 0
+
+    def _decoder_turn(self) -> Callable[[], None] | None:
+        """The stream that has gone longest unserved, with a head start for urgent work."""
+        waiting = []
+        for key, stream in list(self._streams.items()):
+            head_start_s = stream.pipeline.captioner.urgency_s()
+            if head_start_s is not None:
+                waiting.append((stream.served_at - head_start_s, stream))
+            elif stream.drained:
+                del self._streams[key]
+                self._report(key, Closed())
+        if not waiting:
+            return None
+        _, chosen = min(waiting, key=lambda entry: entry[0])
+        chosen.served_at = time.monotonic()
+        return chosen.pipeline.captioner.work

@@ -1,0 +1,131 @@
+"""The memory bank: cosine retrieval, softmax fusion and LFU/LRU pruning (CMSTR-ODE, section 3.2)."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+from scipy.special import softmax
+
+from seesay_models.memory.embedder import Vector
+
+CAPACITY = 10_000
+STREAM_QUOTA = 500
+SHARED_HITS, LEARNED_HITS = 96, 2
+# SigLIP2's own scale from cosine to logit.
+LOGIT_SCALE = 112.0
+# Two phrases are ten times as alike as a phrase and a picture, so a little of the memory goes a long way.
+PICTURE_SHARE = 0.95
+# A use counts half after this many more captions have been learned on its stream.
+USE_HALF_LIFE = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    statement: str
+    """What is said. Entries that differ only in their setting share one."""
+    phrase: str
+    log_prior: float = 0.0
+
+
+@dataclass(frozen=True)
+class Recall:
+    fused: Vector
+    """The picture's vector, drawn towards what was retrieved."""
+    statements: dict[str, float]
+    """The shared statements that were retrieved, with their probabilities, likeliest first."""
+    best_logit: float
+    learned: list[Entry]
+
+    def margin(self, phrase: Vector) -> float:
+        """How much better than the best shared entry a phrase fits the picture, in logits."""
+        return LOGIT_SCALE * float(self.fused @ phrase) - self.best_logit
+
+
+@dataclass
+class _Learned:
+    entry: Entry
+    uses: float
+    used_at: int
+
+
+class _StreamMemory:
+    def __init__(self, width: int) -> None:
+        self.index = faiss.IndexIDMap(faiss.IndexFlatIP(width))
+        self.entries: dict[int, _Learned] = {}
+        self._ids = itertools.count()
+        self._now = 0
+
+    def learn(self, entry: Entry, vector: Vector) -> None:
+        self._now += 1
+        for known in self.entries.values():
+            if known.entry.phrase == entry.phrase:
+                known.uses, known.used_at = self._worth(known) + 1, self._now
+                return
+        number = next(self._ids)
+        self.index.add_with_ids(vector[None], np.array([number]))
+        self.entries[number] = _Learned(entry, 1, self._now)
+
+    def prune(self) -> None:
+        # The newest is spared, or a memory full of old favourites could learn nothing.
+        candidates = [number for number, known in self.entries.items() if known.used_at < self._now]
+        number = min(candidates or self.entries, key=lambda number: self._worth(self.entries[number]))
+        self.index.remove_ids(np.array([number]))
+        del self.entries[number]
+
+    def _worth(self, known: _Learned) -> float:
+        return known.uses * 0.5 ** ((self._now - known.used_at) / USE_HALF_LIFE)
+
+
+class MemoryBank:
+    """Shared entries are never pruned. Learned ones belong to their stream."""
+
+    def __init__(
+        self,
+        shared: Sequence[Entry],
+        vectors: np.ndarray,
+        capacity: int = CAPACITY,
+        quota: int = STREAM_QUOTA,
+    ) -> None:
+        self._shared, self._capacity, self._quota = shared, capacity, quota
+        self._log_priors = np.array([entry.log_prior for entry in shared], np.float32)
+        self._index = faiss.IndexFlatIP(vectors.shape[1])
+        self._index.add(vectors)
+        self._streams: dict[str, _StreamMemory] = {}
+
+    def __len__(self) -> int:
+        return len(self._shared) + sum(len(memory.entries) for memory in self._streams.values())
+
+    def recall(self, picture: Vector, stream: str | None = None) -> Recall:
+        """Learned entries take no part in the fusion, so a wrong one cannot pull a picture towards itself."""
+        _, (hits,), (vectors,) = self._index.search_and_reconstruct(
+            picture[None], min(SHARED_HITS, len(self._shared))
+        )
+        attention = softmax(LOGIT_SCALE * vectors @ picture + self._log_priors[hits])
+        fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * attention @ vectors
+        logits = LOGIT_SCALE * vectors @ fused
+        statements: dict[str, float] = {}
+        for hit, probability in zip(hits, softmax(logits + self._log_priors[hits]).tolist(), strict=True):
+            statement = self._shared[hit].statement
+            statements[statement] = statements.get(statement, 0) + probability
+        learned = []
+        if stream is not None and (memory := self._streams.get(stream)):
+            (numbers,) = memory.index.search(fused[None], LEARNED_HITS)[1]
+            learned = [memory.entries[number].entry for number in numbers if number >= 0]
+        return Recall(
+            fused, dict(sorted(statements.items(), key=lambda item: -item[1])), float(logits.max()), learned
+        )
+
+    def learn(self, stream: str, entry: Entry, vector: Vector) -> None:
+        """Learning a phrase again is what counts as a use of it."""
+        if stream not in self._streams:
+            self._streams[stream] = _StreamMemory(self._index.d)
+        self._streams[stream].learn(entry, vector)
+        if len(self._streams[stream].entries) > self._quota:
+            self._streams[stream].prune()
+        if len(self) > self._capacity:
+            largest = max(self._streams, key=lambda name: len(self._streams[name].entries))
+            self._streams[largest].prune()
+            if not self._streams[largest].entries:
+                del self._streams[largest]

@@ -1,0 +1,61 @@
+"""Every model, loaded once and shared by all streams."""
+
+from collections.abc import Callable, Iterable
+
+from seesay_models.boundaries.features import FeatureExtractor
+from seesay_models.boundaries.lane import FrameLane
+from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
+from seesay_models.boundaries.tracker import TrackerOptions
+from seesay_models.captions.describer import Describer
+from seesay_models.decoder.decoder import Decoder
+from seesay_models.events import Output
+from seesay_models.memory.bank import MemoryBank
+from seesay_models.memory.embedder import Embedder
+from seesay_models.memory.seed import seed_entries, seed_vectors
+from seesay_models.options import CPU_DECODER, CPU_RESNET, GPU_DECODER, GPU_RESNET, ModelOptions
+from seesay_models.picture import Picture
+from seesay_models.pipeline import StreamPipeline
+from seesay_models.runtime.network import Runtime
+
+
+class Models:
+    def __init__(self, options: ModelOptions, runtime: Runtime | None = None) -> None:
+        """Fetches and prepares whatever is not yet in the models folder."""
+        runtime = runtime or Runtime.start(options)
+        on_gpu = runtime.hardware.device.type == "cuda"
+        self.decoder_name = options.decoder or (GPU_DECODER if on_gpu else CPU_DECODER)
+        self.resnet_name = options.resnet or (GPU_RESNET if on_gpu else CPU_RESNET)
+        self.ode = BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS)
+        self.decoder = Decoder(self.decoder_name, runtime)
+        self.extractor = FeatureExtractor(self.resnet_name, runtime)
+        self.embedder = Embedder(options.embedder, runtime)
+        seed = seed_entries()
+        self.bank = MemoryBank(seed, seed_vectors(seed, self.embedder, runtime.folder))
+
+    def placements(self) -> list[str]:
+        return [
+            f"features    {self.resnet_name}: {self.extractor.network.placement}",
+            "boundaries  neural ODE: cpu, torchdiffeq",
+            f"memory      {self.embedder.model}: {self.embedder.picture_tower.placement}; FAISS on cpu",
+            f"decoder     {self.decoder_name}: {self.decoder.vision.placement}",
+        ]
+
+    def frame_lane(self) -> FrameLane:
+        return FrameLane(self.extractor, self.ode, TrackerOptions())
+
+    def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
+        """A named stream learns its own captions. One without a name leaves the memory as it was."""
+        return StreamPipeline(
+            self.frame_lane(), Describer(self.decoder, self.embedder, self.bank, stream), emit
+        )
+
+    def caption_unpaced(self, pictures: Iterable[Picture]) -> list[Output]:
+        """The live pipeline with all the time it wants: it sees no future frame, and drops none."""
+        outputs: list[Output] = []
+        pipeline = self.pipeline(outputs.append)
+        for picture in pictures:
+            pipeline.observe(picture)
+            pipeline.catch_up()
+        pipeline.finish()
+        pipeline.catch_up()
+        return outputs

@@ -1,0 +1,219 @@
+"""The little English that captions need.
+
+The decoder and the memory deal in phrases ("a person walking in a room"), and users read sentences.
+"""
+
+import re
+from typing import Literal
+
+Subject = Literal["person", "hand", "vehicle", "animal"]
+
+SUBJECT_NOUNS: dict[Subject, str] = {
+    "person": "person|people|m[ae]n|wom[ae]n|child|children|boy|girl|baby|kid|lady|individual|crowd|couple|band"
+    "|audience|presenter|player|runner|cyclist|worker|officer|chef|singer|pedestrian|customer",
+    "hand": "hand",
+    "vehicle": "car|van|truck|bus|buses|suv|vehicle|train|plane|airplane|boat|tractor|digger|forklift",
+    "animal": "dog|cat|bird|horse|cow|sheep|deer|fox|bear|fish|rabbit|animal",
+}
+PREPOSITIONS = frozenset(
+    [
+        "in",
+        "on",
+        "at",
+        "with",
+        "of",
+        "by",
+        "near",
+        "under",
+        "over",
+        "behind",
+        "beside",
+        "inside",
+        "outside",
+        "from",
+        "to",
+        "into",
+        "against",
+        "through",
+        "across",
+        "along",
+        "down",
+        "up",
+        "around",
+        "next",
+        "that",
+        "which",
+        "who",
+        "where",
+        "for",
+    ]
+)
+NOUNS_IN_ING = frozenset(
+    [
+        "building",
+        "ceiling",
+        "clothing",
+        "evening",
+        "morning",
+        "king",
+        "ring",
+        "wing",
+        "thing",
+        "something",
+        "string",
+        "spring",
+        "swing",
+        "sibling",
+        "painting",
+        "railing",
+        "lighting",
+        "flooring",
+        "setting",
+        "landing",
+        "opening",
+        "awning",
+        "wedding",
+        "meeting",
+        "lightning",
+        "during",
+    ]
+)
+# In these an -ing word describes the noun after it, and is no verb.
+COMPOUNDS = re.compile(
+    r"\b(parking|living|dining|shopping|swimming|boxing|wrestling|racing|waiting|washing|vending|frying|cutting"
+    r"|mixing|sliding|loading|bustling|sewing|recording|bowling|skating|sleeping|drinking|cooking) (lot|garage|space"
+    r"|area|room|table|cart|mall|center|bag|pool|ring|match|game|car|track|machine|pan|board|bowl|door|dock|indoor"
+    r"|city|street|market|studio|alley|rink|glass|show|pot)s?\b"
+)
+PARTICIPLES = frozenset(
+    [
+        "parked",
+        "placed",
+        "seated",
+        "arranged",
+        "gathered",
+        "lined",
+        "stacked",
+        "displayed",
+        "positioned",
+        "mounted",
+        "dressed",
+        "engaged",
+        "filled",
+        "covered",
+        "surrounded",
+        "shown",
+        "closed",
+        "crashed",
+    ]
+)
+ADJECTIVES_OF_STATE = "empty|dark|blank|blurred"
+PLURAL_OPENING = re.compile(
+    r"(two|three|four|five|six|several|many|some|multiple|people|a (group|couple) of)\b"
+)
+MEDIUM = re.compile(
+    r"^an? ((black and white|close-up|blurry|blurred|grainy|nighttime|surveillance|security|aerial) )*"
+    r"(photo|photograph|image|picture|view|shot|footage|video|still|close-up) of "
+)
+GENDERED = re.compile(r"^an? (young |old |elderly |older )?(man|woman)\b(?! and)")
+# The decoder cannot know names, dates or motives from a picture, and it reads text badly.
+GUESSWORK = re.compile(r"[^a-z ,'-]|\b(possibly|likely|probably|named|called|titled|image|sentence)\b")
+DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | {
+    "a",
+    "an",
+    "the",
+    "and",
+    "or",
+    "his",
+    "her",
+}
+
+
+def phrase_of(sentence: str) -> str:
+    phrase = sentence[0].lower() + sentence[1:].rstrip(".")
+    if state := re.fullmatch(rf"the (.+) is ({ADJECTIVES_OF_STATE})", phrase):
+        return f"{'an' if state[2] == 'empty' else 'a'} {state[2]} {state[1]}"
+    return re.sub(r"^there (is|are) | (is|are)\b", "", phrase, count=1)
+
+
+def cleaned(phrase: str) -> str | None:
+    """The decoder's phrase without what it cannot know. None if it is not fit to be said."""
+    phrase = GENDERED.sub("a person", MEDIUM.sub("", phrase.strip().rstrip(".")))
+    phrase = phrase.replace("SUV", "car").replace("TV", "television").replace("T-shirt", "t-shirt")
+    if guess := GUESSWORK.search(phrase):
+        phrase = phrase[: guess.start()].rpartition(" ")[0]
+    words = phrase.rstrip(" ,").split()
+    while words and words[-1] in DANGLING:
+        words.pop()
+    pairs = [pair for pair in zip(words, words[1:], strict=False) if not DANGLING.issuperset(pair)]
+    if len(words) < 2 or len(set(pairs)) < len(pairs):
+        return None
+    return " ".join(words).rstrip(",")
+
+
+def split(phrase: str) -> tuple[str, str]:
+    """Who, and what they are doing. The second is empty where the phrase has no verb of its own."""
+    words = phrase.split()
+    masked = COMPOUNDS.sub(lambda compound: "- -", phrase).split()
+    for place, word in enumerate(masked[1:], 1):
+        # "A room with a person standing in it" is about the room, but "a man with a hat walking" is not.
+        if word in ("that", "which", "who", "where") or (word == "with" and not _noun_subject(words[:place])):
+            break
+        is_verb = word in PARTICIPLES or (word.endswith("ing") and word not in NOUNS_IN_ING)
+        if word in ("is", "are"):
+            return " ".join(words[:place]), " ".join(words[place + 1 :])
+        if is_verb and masked[place - 1] not in DANGLING:
+            return " ".join(words[:place]).rstrip(","), " ".join(words[place:])
+    return phrase, ""
+
+
+def _head(phrase: str) -> list[str]:
+    """The words of a phrase's subject, before anything that qualifies it."""
+    words = re.sub(r"^a (group|couple|pair|row|line) of ", "", split(phrase)[0]).split()
+    return words[: next((place for place, word in enumerate(words) if word in PREPOSITIONS), None)]
+
+
+def _noun_subject(words: list[str]) -> Subject | None:
+    for word in words:
+        for subject, nouns in SUBJECT_NOUNS.items():
+            if re.fullmatch(f"({nouns})s?,?", word):
+                return subject
+    return None
+
+
+def subject_of(phrase: str) -> Subject | None:
+    """The kind of thing that can come and go which a phrase is about, if any."""
+    return _noun_subject(_head(phrase)[-1:])
+
+
+def verb_of(phrase: str) -> str:
+    return split(phrase)[1].partition(" ")[0].replace("seated", "sitting")
+
+
+def is_plural(phrase: str) -> bool:
+    head = _head(phrase)
+    if PLURAL_OPENING.match(phrase) or re.search(r" and an? ", " ".join(head)):
+        return True
+    return (
+        bool(head)
+        and head[0] not in ("a", "an")
+        and bool(re.search("([^su]s|people|men|ren|fish|sheep)$", head[-1]))
+    )
+
+
+def gist(phrase: str) -> tuple[str, ...]:
+    """What must differ for two phrases to mean different things: how many of what, doing what."""
+    head = _head(phrase) or [phrase]
+    count = head[0] if PLURAL_OPENING.match(head[0]) else str(is_plural(phrase))
+    subject = subject_of(phrase)
+    return (count, subject, verb_of(phrase)) if subject else (count, head[-1])
+
+
+def as_sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def sentence_of(phrase: str) -> str:
+    who, doing = split(phrase)
+    verb = "are" if is_plural(phrase) else "is"
+    return as_sentence(f"{who} {verb} {doing}" if doing else f"there {verb} {phrase}")

@@ -1,0 +1,171 @@
+"""The command line. Commands import what is slow themselves, so that help and errors come at once."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from seesay.errors import SetupError
+from seesay.results import Format, Length, clock_time, render
+from seesay.settings import Settings, load_settings
+from seesay_client.frames import InputError
+from seesay_client.video import Video, is_camera, played
+from seesay_models.errors import ModelError
+from seesay_models.events import Captioned, Ended
+from seesay_models.options import DeviceChoice
+from seesay_models.samples import sample_video
+
+if TYPE_CHECKING:
+    from seesay_models.models import Models
+
+app = typer.Typer(
+    help="Says what is happening in video, while it happens.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+models_app = typer.Typer(help="Fetch, prepare and train models.", no_args_is_help=True)
+app.add_typer(models_app, name="models")
+
+Config = Annotated[Path | None, typer.Option(envvar="SEESAY_CONFIG", help="A TOML file of settings.")]
+Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
+Port = Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")]
+DataDir = Annotated[Path | None, typer.Option(help="Where events and the admin token are kept.")]
+ModelsDir = Annotated[Path | None, typer.Option(help="Where prepared models are kept.")]
+DecoderName = Annotated[str | None, typer.Option(help="A SmolVLM2 model, by hub name or folder.")]
+Device = Annotated[DeviceChoice | None, typer.Option(help="Where the models run.", show_default="auto")]
+
+
+@app.command("serve", help="Run the service and its dashboard.")
+@app.command("demo", help="Run the service with a sample video playing as a camera.")
+def serve(
+    context: typer.Context,
+    host: Host = None,
+    port: Port = None,
+    data_dir: DataDir = None,
+    models_dir: ModelsDir = None,
+    decoder: DecoderName = None,
+    device: Device = None,
+    config: Config = None,
+) -> None:
+    from seesay.gateway import server
+
+    settings = load_settings(
+        config, host=host, port=port, data_dir=data_dir, models_dir=models_dir, decoder=decoder, device=device
+    )
+    server.serve(settings, sample_video() if context.info_name == "demo" else None)
+
+
+@app.command()
+def watch(
+    source: Annotated[
+        str, typer.Argument(help="A file, a camera's address, or a device such as /dev/video0.")
+    ],
+    models_dir: ModelsDir = None,
+    decoder: DecoderName = None,
+    device: Device = None,
+    config: Config = None,
+) -> None:
+    """Print a camera's or a file's captions in real time, with no server."""
+    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
+    if not is_camera(source):
+        Video(source).close()  # a mistyped name fails before the models load
+    from seesay.local import watch_frames
+
+    def show(report: object) -> None:
+        if isinstance(report, Captioned):
+            typer.echo(f"{clock_time(report.t_s):>17}  {report.text}")
+        elif isinstance(report, Ended):
+            typer.secho(
+                f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}  {report.text}", bold=True
+            )
+
+    watch_frames(_load_models(settings), played(source), show)
+
+
+@app.command()
+def caption(
+    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...")],
+    live: Annotated[
+        bool, typer.Option("--live", help="Use the live pipeline, unpaced. Always so at present.")
+    ] = False,
+    output_format: Annotated[Format, typer.Option("--format")] = Format.text,
+    length: Annotated[Length, typer.Option(help="The summary's length.")] = Length.short,
+    models_dir: ModelsDir = None,
+    decoder: DecoderName = None,
+    device: Device = None,
+    config: Config = None,
+) -> None:
+    """Caption video files."""
+    if output_format in (Format.vtt, Format.srt) and len(videos) > 1:
+        raise typer.BadParameter("a subtitle file holds one video", param_hint="--format")
+    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
+    models, failed = None, False
+    for source in videos:
+        try:
+            if is_camera(source):
+                raise InputError(
+                    "`seesay caption` takes files. For a camera or an address, use `seesay watch`."
+                )
+            with Video(source) as video:
+                from seesay.local import caption_video
+
+                models = models or _load_models(settings)
+                typer.echo(render(caption_video(models, video, length), output_format))
+        except InputError as error:
+            _complain(error)
+            failed = True
+    raise typer.Exit(failed)
+
+
+@models_app.command()
+def prepare(
+    directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The models folder.")] = None,
+    decoder: DecoderName = None,
+    device: Device = None,
+    config: Config = None,
+) -> None:
+    """Fetch and prepare every model, into a folder that can be copied to an offline machine."""
+    settings = load_settings(config, models_dir=directory, decoder=decoder, device=device)
+    _load_models(settings)
+    typer.echo(f"The models are ready in {settings.models_dir}")
+
+
+@models_app.command()
+def train_boundaries(
+    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Clips without cuts.")],
+    output: Annotated[Path, typer.Option(help="The weights file to write.")],
+    sequences: Annotated[int, typer.Option(min=1, help="How many splices to generate.")] = 900,
+    steps: Annotated[int, typer.Option(min=20)] = 800,
+    config: Config = None,
+) -> None:
+    """Train the boundary model on splices generated from your clips."""
+    from seesay_models.boundaries.training import train_weights
+    from seesay_models.picture import Picture
+
+    clips = ((Picture(*frame) for frame in Video(source).frames()) for source in videos)
+    train_weights(clips, output, load_settings(config), sequences, steps)
+    typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
+
+
+def _load_models(settings: Settings) -> "Models":
+    from seesay_models.models import Models
+
+    models = Models(settings)
+    typer.echo("\n".join(models.placements()), err=True)
+    return models
+
+
+def _complain(error: Exception) -> None:
+    typer.secho(f"Error: {error}", fg="red", err=True)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        app(prog_name="seesay")
+    except (SetupError, ModelError, InputError) as error:
+        _complain(error)
+        sys.exit(1)

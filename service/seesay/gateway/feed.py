@@ -1,0 +1,126 @@
+"""One ordered feed of messages: numbered, committed, then announced."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import contextmanager
+
+from sqlalchemy.exc import OperationalError
+
+from seesay.store.store import Numbered, Store
+from seesay_client.messages import Error, Message
+
+log = logging.getLogger(__name__)
+
+MOST_UNREAD = 10_000
+REPLAY_PAGE = 500
+COMMIT_RETRY_S = 1.0
+
+
+class Subscription:
+    def __init__(self) -> None:
+        self._unread: asyncio.Queue[Message | None] = asyncio.Queue()
+        self._ended = False
+
+    def deliver(self, message: Message) -> None:
+        if self._ended:
+            return
+        self._unread.put_nowait(message)
+        if self._unread.qsize() >= MOST_UNREAD:
+            advice = "Too many messages were left unread. Subscribe again with `after`."
+            self._unread.put_nowait(Error(stream=None, code="too_slow", message=advice))
+            self.end()
+
+    def end(self) -> None:
+        self._ended = True
+        self._unread.put_nowait(None)
+
+    async def __aiter__(self) -> AsyncIterator[Message]:
+        while message := await self._unread.get():
+            yield message
+
+
+class Feed:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._announced_seq = self._issued_seq = store.last_seq()
+        self._pending: asyncio.Queue[Message | asyncio.Event] = asyncio.Queue()
+        self._subscriptions: defaultdict[str | None, set[Subscription]] = defaultdict(set)
+
+    def next_seq(self) -> int:
+        self._issued_seq += 1
+        return self._issued_seq
+
+    def publish(self, message: Message) -> None:
+        self._pending.put_nowait(message)
+
+    async def flush(self) -> None:
+        """Returns when all that was published before has been announced."""
+        reached = asyncio.Event()
+        self._pending.put_nowait(reached)
+        await reached.wait()
+
+    async def run(self) -> None:
+        while True:
+            batch = [await self._pending.get()]
+            batch += [self._pending.get_nowait() for _ in range(self._pending.qsize())]
+            if numbered := [item for item in batch if isinstance(item, Numbered)]:
+                await self._commit(numbered)
+                self._announced_seq = numbered[-1].seq
+            for item in batch:
+                if isinstance(item, asyncio.Event):
+                    item.set()
+                    continue
+                for name in {item.stream, None}:
+                    for subscription in self._subscriptions.get(name, ()):
+                        subscription.deliver(item)
+
+    async def _commit(self, messages: list[Numbered]) -> None:
+        while True:
+            try:
+                return await asyncio.to_thread(self._store.commit, messages)
+            except OperationalError as error:
+                log.error("Events cannot be stored, and are held back until they can: %s", error.orig)
+                await asyncio.sleep(COMMIT_RETRY_S)
+
+    def end_subscriptions(self) -> None:
+        for subscription in set().union(*self._subscriptions.values()):
+            subscription.end()
+
+    @contextmanager
+    def subscription(self, streams: Collection[str]) -> Iterator[Subscription]:
+        """To the named streams, or to all if none is named."""
+        subscription = Subscription()
+        names: set[str | None] = {*streams} or {None}
+        for name in names:
+            self._subscriptions[name].add(subscription)
+        try:
+            yield subscription
+        finally:
+            for name in names:
+                self._subscriptions[name].discard(subscription)
+                if not self._subscriptions[name]:
+                    del self._subscriptions[name]
+
+    async def follow(self, streams: Collection[str], after: int | None) -> AsyncIterator[Message]:
+        with self.subscription(streams) as live:
+            if after is not None:
+                async for message in self._replay(streams, after, self._announced_seq):
+                    yield message
+            async for message in live:
+                yield message
+
+    async def _replay(self, streams: Collection[str], after: int, up_to: int) -> AsyncIterator[Message]:
+        if after > up_to:
+            reason = f"History does not hold seq {after}: its last is {up_to}. New messages follow."
+            yield Error(stream=None, code="unknown_seq", message=reason)
+            return
+        reached = after
+        while page := await asyncio.to_thread(self._store.boundaries, streams, reached, up_to, REPLAY_PAGE):
+            for message in page:
+                yield message
+            reached = page[-1].seq
+        for row in await asyncio.to_thread(self._store.open_events, streams):
+            if after < (row.caption_seq or 0) <= up_to:
+                yield row.caption_message()

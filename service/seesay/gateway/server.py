@@ -1,0 +1,102 @@
+"""Starts the service, and stops it without losing a final caption."""
+
+import asyncio
+import socket
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from seesay.errors import SetupError
+from seesay.gateway.access import Access
+from seesay.gateway.api import create_app
+from seesay.gateway.data_folder import TOKEN_FILE, claimed, generated_token
+from seesay.gateway.hub import Hub
+from seesay.settings import Settings
+from seesay.store.store import Store
+
+MAX_MESSAGE_BYTES = 16 * 2**20
+DEMO_STREAM = "demo"
+LAST_MESSAGES_S = 0.2
+
+
+class Server(uvicorn.Server):
+    def __init__(self, hub: Hub, access: Access, settings: Settings) -> None:
+        self._hub = hub
+        super().__init__(
+            uvicorn.Config(
+                create_app(hub, access, settings.allowed_origins),
+                # Requests are logged at lower levels, and an address may hold a secret.
+                log_level="warning",
+                access_log=False,
+                lifespan="off",
+                ws_max_size=MAX_MESSAGE_BYTES,
+                ws_per_message_deflate=False,
+                ws_ping_interval=5,
+                ws_ping_timeout=20,
+                timeout_graceful_shutdown=3,
+            )
+        )
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._hub.stop_streams()
+        await asyncio.sleep(LAST_MESSAGES_S)
+        await super().shutdown(sockets)
+
+
+def serve(settings: Settings, demo_video: Path | None = None) -> None:
+    with (
+        claimed(settings.data_dir),
+        _listen(settings.host, settings.port) as listener,
+        closing(Store(settings.data_dir / "seesay.db")) as store,
+    ):
+        try:
+            asyncio.run(_run(settings, listener, store, demo_video))
+        except* SetupError as failures:
+            raise _first(failures) from None
+
+
+async def _run(settings: Settings, listener: socket.socket, store: Store, demo_video: Path | None) -> None:
+    token = settings.token.get_secret_value() if settings.token else generated_token(settings.data_dir)
+    hub, access = Hub(settings, store), Access(token, settings.allowed_origins)
+    server = Server(hub, access, settings)
+
+    async def announce() -> None:
+        address = _address(listener)
+        print(f"Listening on {address}. Loading the models.", flush=True)
+        await hub.ready.wait()
+        print(*hub.placements, sep="\n")
+        if not settings.token:
+            print(f"The admin token is in {settings.data_dir / TOKEN_FILE}")
+        print(
+            f"Ready. This link signs a browser in, once: {address}/#sign-in={access.sign_in_code}", flush=True
+        )
+        if demo_video:
+            await hub.play(DEMO_STREAM, demo_video)
+
+    # Signals stay with the server until the children are gone; it raises them again after that.
+    with server.capture_signals():
+        server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
+        async with asyncio.TaskGroup() as tasks:
+            background = [tasks.create_task(hub.run()), tasks.create_task(announce())]
+            await server.serve([listener])
+            for task in background:
+                task.cancel()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
+
+
+def _address(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _first(failure: Any) -> BaseException:
+    return _first(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure

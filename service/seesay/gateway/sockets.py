@@ -1,0 +1,70 @@
+"""The two WebSockets: frames in, and captions out."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable
+from contextlib import suppress
+
+from fastapi import WebSocket, WebSocketDisconnect, status
+from pydantic import ValidationError
+
+from seesay.errors import explain
+from seesay.gateway.hub import Hub, StreamRefused
+from seesay.gateway.stream import LiveStream
+from seesay_client.messages import COMMANDS, End, Error, Message
+
+
+async def serve_frames(socket: WebSocket, hub: Hub, name: str) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        try:
+            async with hub.stream(name) as stream:
+                with hub.feed.subscription([name]) as subscription:
+                    await socket.accept()
+                    tasks.create_task(_send_all(socket, subscription))
+                    await _receive_frames(socket, hub, stream)
+                    await hub.close(stream)
+                    subscription.end()
+        except StreamRefused as refusal:
+            await socket.accept()
+            await socket.send_text(
+                Error(stream=name, code=refusal.code, message=str(refusal)).model_dump_json()
+            )
+            await socket.close(status.WS_1013_TRY_AGAIN_LATER, refusal.code)
+
+
+async def serve_captions(socket: WebSocket, messages: AsyncIterable[Message]) -> None:
+    await socket.accept()
+    async with asyncio.TaskGroup() as tasks:
+        sending = tasks.create_task(_send_all(socket, messages))
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+        sending.cancel()
+
+
+async def _send_all(socket: WebSocket, messages: AsyncIterable[Message]) -> None:
+    # Starlette raises RuntimeError on a socket whose peer has already gone.
+    with suppress(WebSocketDisconnect, RuntimeError):
+        async for message in messages:
+            await socket.send_text(message.model_dump_json())
+        await socket.close()
+
+
+async def _receive_frames(socket: WebSocket, hub: Hub, stream: LiveStream) -> None:
+    given_s: float | None = None
+    previous: tuple[float, float] | None = None
+    while (received := await socket.receive())["type"] != "websocket.disconnect" and not stream.closing:
+        if received.get("bytes") is not None:
+            now = time.monotonic()
+            if given_s is None:
+                given_s = previous[0] + now - previous[1] if previous else 0.0
+            await hub.push(stream, given_s, received["bytes"])
+            previous, given_s = (given_s, now), None
+            continue
+        try:
+            command = COMMANDS.validate_json(received["text"])
+        except ValidationError as error:
+            stream.complain("bad_message", explain(error))
+            continue
+        if isinstance(command, End):
+            return
+        given_s = command.t_s

@@ -1,0 +1,1 @@
+"""Bytes and addresses in, timed upright pictures out."""

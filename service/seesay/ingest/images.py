@@ -1,0 +1,38 @@
+"""Decodes the images that clients push."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from seesay_client.frames import InputError, analysed_size
+from seesay_models.picture import Pixels
+
+FORMATS = ("JPEG", "PNG", "WEBP")
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            yield image, analysed_size(*image.size)
+    except Image.UnidentifiedImageError:
+        raise InputError("The message is not a JPEG, PNG or WebP image.") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"The image cannot be decoded: {error}") from None
+
+
+def check_header(data: bytes) -> None:
+    with _opened(data):
+        pass
+
+
+def decode_image(data: bytes) -> Pixels:
+    with _opened(data) as (image, size):
+        image.draft("RGB", size)
+        if image.mode == "I;16":
+            image = image.point(lambda level: level / 257)  # converting alone would clip it to white
+        scaled = image.convert("RGB").resize(size, Image.Resampling.BOX)
+        return np.array(ImageOps.exif_transpose(scaled))

@@ -1,0 +1,88 @@
+"""How the service's own processes talk.
+
+    gateway --images--> ingest --pictures--> worker --reports--> gateway
+
+The sockets live in a folder that only the owner can enter, which is what makes pickling over them safe.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from seesay_models.picture import Picture
+
+QUEUED_FRAMES = 32
+
+
+@dataclass(frozen=True)
+class Links:
+    folder: str
+
+    def address(self, name: str) -> str:
+        return f"ipc://{self.folder}/{name}"
+
+
+class Session(NamedTuple):
+    """One connection of one stream."""
+
+    stream: str
+    number: int
+
+
+@dataclass(frozen=True)
+class PushedImage:
+    session: Session
+    t_s: float
+    data: bytes
+
+
+@dataclass(frozen=True)
+class DecodedPicture:
+    session: Session
+    picture: Picture
+    dropped_before: int
+
+
+@dataclass(frozen=True)
+class Close:
+    """Follows a session's last image down the same path. Sending it again does no harm."""
+
+    session: Session
+
+
+@dataclass(frozen=True)
+class BadImage:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    t_s: float
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class WorkerReady:
+    placements: list[str]
+
+
+@dataclass(frozen=True)
+class WorkerFailed:
+    reason: str
+
+
+def follow_gateway() -> None:
+    """Makes this process end with the gateway and not before: it has final captions to deliver."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    gateway = multiprocessing.parent_process()
+    assert gateway is not None
+
+    def exit_with_gateway() -> None:
+        gateway.join()
+        os._exit(0)
+
+    threading.Thread(target=exit_with_gateway, daemon=True).start()

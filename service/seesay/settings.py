@@ -1,0 +1,37 @@
+"""Settings come from flags, then SEESAY_* variables, then one TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_data_path
+from pydantic import Field, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from seesay.errors import SetupError, explain
+from seesay_models.options import ModelOptions
+
+
+class Settings(BaseSettings, ModelOptions):
+    model_config = SettingsConfigDict(env_prefix="SEESAY_", env_ignore_empty=True, extra="forbid")
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    data_dir: Path = user_data_path("seesay")
+    token: Annotated[SecretStr, Field(min_length=1)] | None = None
+    allowed_origins: list[str] = Field(default_factory=list)
+    max_streams: PositiveInt = 16
+
+
+def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
+    try:
+        from_file = tomllib.loads(config_file.read_text("utf-8-sig")) if config_file else {}
+    except (OSError, ValueError) as error:
+        raise SetupError(f"The config file {config_file} cannot be read: {error}") from error
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**(from_file | EnvSettingsSource(Settings)() | given))
+    except ValidationError as error:
+        raise SetupError(f"Wrong settings. {explain(error)}") from None
+    except SettingsError as error:
+        raise SetupError(f"Wrong settings: {error}. A list is written as JSON.") from None

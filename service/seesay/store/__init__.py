@@ -1,0 +1,1 @@
+"""The history of events, in SQLite."""

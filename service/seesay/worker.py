@@ -1,0 +1,59 @@
+"""The worker process: the models, and every stream's state."""
+
+import threading
+
+import zmq
+
+from seesay.links import (
+    QUEUED_FRAMES,
+    Close,
+    DecodedPicture,
+    Links,
+    Session,
+    WorkerFailed,
+    WorkerReady,
+    follow_gateway,
+)
+from seesay_models.errors import ModelError
+from seesay_models.options import ModelOptions
+
+
+def run_worker(links: Links, options: ModelOptions) -> None:
+    follow_gateway()
+    # Imported here, so that the gateway can name this function without loading torch.
+    from seesay_models.live import LiveRunner
+    from seesay_models.models import Models
+
+    context, sending = zmq.Context.instance(), threading.Lock()
+    reports = context.socket(zmq.PUSH)
+    reports.connect(links.address("reports"))
+
+    def report(session: Session | None, content: object) -> None:
+        with sending:
+            reports.send_pyobj((session, content))
+
+    try:
+        models = Models(options)
+    except ModelError as error:
+        report(None, WorkerFailed(str(error)))
+        context.destroy()  # waits until the report is sent
+        return
+    runner = LiveRunner[Session](lambda session, emit: models.pipeline(emit, session.stream), report)
+
+    def receive() -> None:
+        pictures = context.socket(zmq.PULL)
+        pictures.rcvhwm = QUEUED_FRAMES
+        pictures.bind(links.address("pictures"))
+        report(None, WorkerReady(models.placements()))
+        try:
+            while True:
+                match pictures.recv_pyobj():
+                    case DecodedPicture(session, picture, dropped_before):
+                        runner.push(session, picture, dropped_before)
+                    case Close(session):
+                        runner.close(session)
+        finally:
+            runner.stop()
+
+    threading.Thread(target=receive, daemon=True).start()
+    runner.run()
