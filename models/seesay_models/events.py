@@ -1,6 +1,7 @@
 """What comes out of the pipeline. An event's `number` counts within one stream."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from seesay_models.picture import Region
 
@@ -34,11 +35,17 @@ class Ended:
 Output = Started | Captioned | Ended
 
 
+class Session(NamedTuple):
+    """One connection of one live stream."""
+
+    stream: str
+    number: int = 0
+
+
 @dataclass(frozen=True)
 class Progress:
     """How a live stream has kept up since its last report."""
 
-    t_s: float
     analysed: int
     dropped: int
     captions_late: bool

@@ -3,17 +3,16 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic, TypeVar
 
-from seesay_models.events import Closed, Output, Progress
+from seesay_models.events import Closed, Output, Progress, Session
+from seesay_models.models import Models
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
 
-Key = TypeVar("Key", bound=Hashable)
 Report = Output | Progress | Closed
 
 # Room for frames that the network delivers in a bunch. Beyond it, the oldest is dropped.
@@ -37,37 +36,35 @@ class _Stream:
     drained: bool = False
 
 
-class LiveRunner(Generic[Key]):
+class LiveRunner:
     """`report` is called from both threads."""
 
-    def __init__(
-        self,
-        new_pipeline: Callable[[Key, Callable[[Output], None]], StreamPipeline],
-        report: Callable[[Key, Report], None],
-    ) -> None:
-        self._new_pipeline, self._report = new_pipeline, report
-        self._streams: dict[Key, _Stream] = {}
+    def __init__(self, models: Models, report: Callable[[Session, Report], None]) -> None:
+        self._models, self._report = models, report
+        self._streams: dict[Session, _Stream] = {}
         self._changed = threading.Condition()
         self._stopped = False
 
-    def push(self, key: Key, picture: Picture, dropped_before: int = 0) -> None:
+    def push(self, session: Session, picture: Picture, dropped_before: int = 0) -> None:
         with self._changed:
-            if key not in self._streams:
-                self._streams[key] = _Stream(self._new_pipeline(key, partial(self._report, key)))
-            stream = self._streams[key]
+            if session not in self._streams:
+                self._streams[session] = _Stream(
+                    self._models.pipeline(partial(self._report, session), session.stream)
+                )
+            stream = self._streams[session]
             stream.dropped += dropped_before + (len(stream.slot) == SLOT_PICTURES)
             stream.slot.append(picture)
             stream.pushed_at = time.monotonic()
             self._changed.notify_all()
 
-    def close(self, key: Key) -> None:
+    def close(self, session: Session) -> None:
         """Ends the stream's open events. `Closed` follows their final captions."""
         with self._changed:
-            if key in self._streams:
-                self._streams[key].closing = True
+            if session in self._streams:
+                self._streams[session].closing = True
                 self._changed.notify_all()
             else:
-                self._report(key, Closed())
+                self._report(session, Closed())
 
     def stop(self) -> None:
         with self._changed:
@@ -76,7 +73,7 @@ class LiveRunner(Generic[Key]):
 
     def run(self) -> None:
         """Blocks until `stop`, and raises whatever either thread raises."""
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(2, initializer=self._models.hardware.limit_library_threads) as pool:
             lanes = [pool.submit(self._repeat, turn) for turn in (self._frame_turn, self._decoder_turn)]
             try:
                 wait(lanes, return_when=FIRST_COMPLETED)
@@ -97,16 +94,16 @@ class LiveRunner(Generic[Key]):
     def _frame_turn(self) -> Callable[[], None] | None:
         now = time.monotonic()
         due = [
-            (key, stream, stream.slot.popleft() if stream.slot else None)
-            for key, stream in self._streams.items()
+            (session, stream, stream.slot.popleft() if stream.slot else None)
+            for session, stream in self._streams.items()
             if stream.slot
             or (stream.closing and not stream.drained)
             or (stream.has_open_events and now - stream.pushed_at > SILENT_S)
         ]
         return partial(self._observe, due) if due else None
 
-    def _observe(self, due: list[tuple[Key, _Stream, Picture | None]]) -> None:
-        for key, stream, picture in due:
+    def _observe(self, due: list[tuple[Session, _Stream, Picture | None]]) -> None:
+        for session, stream, picture in due:
             if picture is None:
                 stream.pipeline.finish()
             else:
@@ -115,27 +112,27 @@ class LiveRunner(Generic[Key]):
                 stream.has_open_events = picture is not None
                 stream.drained = picture is None and stream.closing and not stream.slot
                 if picture is not None:
-                    self._count(key, stream, picture)
+                    self._count(session, stream)
                 self._changed.notify_all()
 
-    def _count(self, key: Key, stream: _Stream, picture: Picture) -> None:
+    def _count(self, session: Session, stream: _Stream) -> None:
         stream.analysed += 1
         now = time.monotonic()
         if now - stream.reported_at >= PROGRESS_INTERVAL_S:
             late = stream.pipeline.captioner.waited_s() > LATE_S
-            self._report(key, Progress(picture.t_s, stream.analysed, stream.dropped, late))
+            self._report(session, Progress(stream.analysed, stream.dropped, late))
             stream.reported_at, stream.analysed, stream.dropped = now, 0, 0
 
     def _decoder_turn(self) -> Callable[[], None] | None:
         """The stream that has gone longest unserved, with a head start for urgent work."""
         waiting = []
-        for key, stream in list(self._streams.items()):
+        for session, stream in list(self._streams.items()):
             head_start_s = stream.pipeline.captioner.urgency_s()
             if head_start_s is not None:
                 waiting.append((stream.served_at - head_start_s, stream))
             elif stream.drained:
-                del self._streams[key]
-                self._report(key, Closed())
+                del self._streams[session]
+                self._report(session, Closed())
         if not waiting:
             return None
         _, chosen = min(waiting, key=lambda entry: entry[0])

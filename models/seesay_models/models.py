@@ -22,6 +22,7 @@ class Models:
     def __init__(self, options: ModelOptions, runtime: Runtime | None = None) -> None:
         """Fetches and prepares whatever is not yet in the models folder."""
         runtime = runtime or Runtime.start(options)
+        self.hardware = runtime.hardware
         on_gpu = runtime.hardware.device.type == "cuda"
         self.decoder_name = options.decoder or (GPU_DECODER if on_gpu else CPU_DECODER)
         self.resnet_name = options.resnet or (GPU_RESNET if on_gpu else CPU_RESNET)

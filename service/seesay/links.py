@@ -10,8 +10,8 @@ import os
 import signal
 import threading
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from seesay_models.events import Session
 from seesay_models.picture import Picture
 
 QUEUED_FRAMES = 32
@@ -23,13 +23,6 @@ class Links:
 
     def address(self, name: str) -> str:
         return f"ipc://{self.folder}/{name}"
-
-
-class Session(NamedTuple):
-    """One connection of one stream."""
-
-    stream: str
-    number: int
 
 
 @dataclass(frozen=True)

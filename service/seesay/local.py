@@ -8,10 +8,12 @@ from tqdm import tqdm
 from seesay.results import Length, TimedCaption, VideoResult, summarize
 from seesay_client.frames import Frame
 from seesay_client.video import Video
-from seesay_models.events import Closed, Ended
+from seesay_models.events import Closed, Ended, Session
 from seesay_models.live import LiveRunner, Report
 from seesay_models.models import Models
 from seesay_models.picture import Picture
+
+WATCHED = Session("watched")
 
 
 def caption_video(models: Models, video: Video, length: Length = Length.short) -> VideoResult:
@@ -43,19 +45,19 @@ def _with_progress(video: Video) -> Iterator[Picture]:
 def watch_frames(models: Models, frames: Iterable[Frame], show: Callable[[Report], None]) -> None:
     """Returns after the last final caption, also when the source fails or the user interrupts."""
 
-    def report(_: str, content: Report) -> None:
+    def report(_: Session, content: Report) -> None:
         show(content)
         if isinstance(content, Closed):
             runner.stop()
 
-    runner = LiveRunner[str](lambda name, emit: models.pipeline(emit, name), report)
+    runner = LiveRunner(models, report)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(runner.run)
         try:
             for frame in frames:
                 if running.done():
                     break
-                runner.push("watched", Picture(*frame))
+                runner.push(WATCHED, Picture(*frame))
         finally:
-            runner.close("watched")
+            runner.close(WATCHED)
             running.result()

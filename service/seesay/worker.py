@@ -9,12 +9,12 @@ from seesay.links import (
     Close,
     DecodedPicture,
     Links,
-    Session,
     WorkerFailed,
     WorkerReady,
     follow_gateway,
 )
 from seesay_models.errors import ModelError
+from seesay_models.events import Session
 from seesay_models.options import ModelOptions
 
 
@@ -38,7 +38,7 @@ def run_worker(links: Links, options: ModelOptions) -> None:
         report(None, WorkerFailed(str(error)))
         context.destroy()  # waits until the report is sent
         return
-    runner = LiveRunner[Session](lambda session, emit: models.pipeline(emit, session.stream), report)
+    runner = LiveRunner(models, report)
 
     def receive() -> None:
         pictures = context.socket(zmq.PULL)

@@ -12,7 +12,7 @@ from seesay_models.boundaries.tracker import EventTracker, Span, TrackerOptions
 from seesay_models.picture import Picture
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observation:
     picture: Picture
     features: np.ndarray

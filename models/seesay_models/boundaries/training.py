@@ -17,6 +17,7 @@ from seesay_models.boundaries.signals import SignalReader
 from seesay_models.boundaries.splices import HEIGHT, WIDTH, Clip, spliced_sequence
 from seesay_models.options import CPU_RESNET, GPU_RESNET, ModelOptions
 from seesay_models.picture import Picture, resize
+from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
 
 SEQUENCE_FRAMES = 48
@@ -32,12 +33,12 @@ def train_weights(
     clips = [[Picture(shown.t_s, resize(shown.pixels, WIDTH, HEIGHT)) for shown in video] for video in videos]
     # Two depths, so that the weights lean on neither.
     shallow, deep = (FeatureExtractor(name, runtime) for name in (CPU_RESNET, GPU_RESNET))
-    examples = make_examples(clips, [shallow, shallow, shallow, deep], sequences, runtime.hardware.threads)
+    examples = make_examples(clips, [shallow, shallow, shallow, deep], sequences, runtime.hardware)
     output.write_bytes(save(train(examples, steps).state_dict()))
 
 
 def make_examples(
-    clips: Sequence[Clip], extractors: Sequence[FeatureExtractor], sequences: int, threads: int
+    clips: Sequence[Clip], extractors: Sequence[FeatureExtractor], sequences: int, hardware: Hardware
 ) -> list[Tensor]:
     """Elapsed times, signals and labels, each sequences x frames x ... The extractors take turns."""
 
@@ -49,7 +50,7 @@ def make_examples(
             rows.append((reading.elapsed_s, reading.signals, labels))
         return [np.array(column, np.float32) for column in zip(*rows, strict=True)]
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(hardware.threads, initializer=hardware.limit_library_threads) as pool:
         made = list(tqdm(pool.map(make, range(sequences)), "Splicing", sequences))
     return [torch.from_numpy(np.stack(column)) for column in zip(*made, strict=True)]
 

@@ -1,61 +1,42 @@
-"""Decides, at each decode point, how much work an event gets: none, a check, or the decoder."""
+"""Gives each decode point the least work that keeps its caption true: none, a check, or the decoder."""
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.signals import feature_distance
-from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.describer import Describer, Description
-from seesay_models.captions.story import Story
+from seesay_models.captions.schedule import (
+    DECODE_INTERVAL_S,
+    SAME_PICTURE_DISTANCE,
+    SAME_SITUATION_DISTANCE,
+    Task,
+    Watch,
+    differ,
+)
+from seesay_models.captions.story import Story, movement
 from seesay_models.events import Captioned, Ended, Output
 from seesay_models.memory.bank import Recall
-from seesay_models.phrases import gist
+from seesay_models.phrases import gist, subject_of
 from seesay_models.picture import WHOLE_PICTURE
 
-DECODE_INTERVAL_S = 0.5
 REWRITE_INTERVAL_S = 2.0
-# Lets whatever opened an event come far enough into view to be recognised.
-FIRST_LOOK_DELAY_S = 0.25
-SETTLED_S = 0.3
 # Past these waits, a first caption comes from the memory alone and a final one from what is already known.
-LATE_FIRST_S, LATE_FINAL_S = 0.45, 1.5
-# Distances between a cell's ResNet features in two pictures.
-SAME_PICTURE_DISTANCE = 0.3
-SAME_SITUATION_DISTANCE = 0.55
+LATE_FIRST_S, LATE_FINAL_S = 0.3, 1.0
 # A new wording of the same thing replaces the old only if it fits this much better.
 REWORDING_LOGITS = 2.5
 LEARNED_CONFIDENCE = 0.55
-
-
-class Task(Enum):
-    """In order of urgency."""
-
-    FIRST = auto()
-    FINAL = auto()
-    SETTLE = auto()
-    FOLLOW = auto()
-
-
-HEAD_START_S = {Task.FIRST: 3.0, Task.FINAL: 2.0, Task.SETTLE: 1.0, Task.FOLLOW: 0.0}
+# A camera is fixed if this share of the cells has kept the same features.
+FIXED_VIEW_SHARE = 0.25
 
 
 @dataclass
-class _Event:
-    span: Span
-    seen: Observation
-    """The newest frame of this event."""
-    story: Story | None = None
-    looked_s: float = -np.inf
-    checked: Observation | None = None
-    written: Observation | None = None
-    settled_s: float = -np.inf
-    ended_s: float = np.inf
-    said: str = ""
+class _Event(Watch):
+    story: Story = field(default_factory=Story)
+    recall: tuple[Observation, bool, Recall] | None = None
 
 
 class Captioner:
@@ -67,110 +48,81 @@ class Captioner:
         self._events: dict[int, _Event] = {}
         self._now_s = 0.0
         self._scene: Description | None = None
+        self._scene_seen: Observation | None = None
         self._exactly_encoded: Observation | None = None
 
     def note(self, observation: Observation) -> None:
         with self._lock:
             self._now_s = observation.picture.t_s
             for span in observation.spans:
-                event = self._events.setdefault(span.number, _Event(span, observation))
-                event.span = span
-                if not span.cut_off:
-                    event.seen = observation
-                if span.end_s is not None:
-                    event.ended_s = self._now_s
+                if span.number not in self._events:
+                    self._events[span.number] = _Event(span, observation)
+                self._events[span.number].note(span, observation)
 
     def urgency_s(self) -> float | None:
         """None when there is nothing to do. Otherwise, how far ahead of other streams this one should go."""
-        due = self._next()
-        return HEAD_START_S[due[0]] if due else None
+        return max((task.value for task, _, _ in self._due()), default=None)
 
     def waited_s(self) -> float:
         """How long the most overdue decode point has been waiting."""
-        return max((self._now_s - due_s for _, due_s, _ in self._due()), default=0.0)
+        return max((waited_s for _, waited_s, _ in self._due()), default=0.0)
 
     def work(self) -> None:
         """Does the most urgent task, on the newest frame."""
-        if not (due := self._next()):
+        if not (due := self._due()):
             return
-        task, due_s, event = due
-        waited_s = self._now_s - due_s
-        if event.story is None:
-            event.story = Story(None if event.span.follows_cut else self._scene)
+        task, waited_s, event = max(due, key=lambda entry: entry[0].value + entry[1])
+        if not event.said and not event.span.follows_cut:
+            event.story.before = self._scene
         match task:
+            case Task.FIRST if waited_s > LATE_FIRST_S:
+                self._glance(event, self._recall(event))
+            case Task.FIRST | Task.SETTLE if event.is_steady:
+                self._settle(event)
             case Task.FIRST:
-                self._first(event, event.story, late=waited_s > LATE_FIRST_S)
+                self._write_unless_obvious(event)
             case Task.FINAL:
-                self._final(event, event.story, late=waited_s > LATE_FINAL_S)
-            case Task.SETTLE:
-                self._settle(event, event.story)
-                self._say(event, event.story)
-            case Task.FOLLOW:
-                self._follow(event, event.story)
-                self._say(event, event.story)
-
-    def _next(self) -> tuple[Task, float, _Event] | None:
-        return min(self._due(), key=lambda due: (due[0].value, due[1]), default=None)
+                return self._final(event, late=waited_s > LATE_FINAL_S)
+            case _:
+                self._follow(event)
+        self._say(event)
 
     def _due(self) -> list[tuple[Task, float, _Event]]:
+        """Each with how long it has waited."""
         with self._lock:
-            tasks = [(*task, event) for event in self._events.values() if (task := self._task_of(event))]
-            return [due for due in tasks if due[1] <= self._now_s]
+            tasks = [(*task, event) for event in self._events.values() if (task := event.next_task())]
+            return [
+                (task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s
+            ]
 
-    def _task_of(self, event: _Event) -> tuple[Task, float] | None:
-        span = event.span
-        if span.end_s is not None:
-            return Task.FINAL, event.ended_s
-        if not event.said:
-            return Task.FIRST, span.start_s + (0 if span.follows_cut else FIRST_LOOK_DELAY_S)
-        if self._now_s - span.changed_s >= SETTLED_S:
-            return (Task.SETTLE, span.changed_s + SETTLED_S) if event.settled_s < span.changed_s else None
-        if span.changed_s > event.looked_s or event.written is None:
-            return Task.FOLLOW, event.looked_s + DECODE_INTERVAL_S
-        return None
-
-    def _first(self, event: _Event, story: Story, *, late: bool) -> None:
-        recall = self._recall(event)
-        if late:
-            self._remember(story, self._describer.glance(recall), recall)
-        else:
-            self._write(event, story, recall)
-        self._say(event, story)
-
-    def _follow(self, event: _Event, story: Story) -> None:
+    def _follow(self, event: _Event) -> None:
         seen = event.seen
-        event.looked_s = seen.picture.t_s
-        is_old = event.written is None or event.looked_s - event.written.picture.t_s >= REWRITE_INTERVAL_S
-        if is_old and _differ(seen, event.written, SAME_PICTURE_DISTANCE):
-            self._write(event, story, self._recall(event))
-        elif _differ(seen, event.checked, SAME_SITUATION_DISTANCE):
-            self._check(event, story)
+        is_old = event.written is None or seen.picture.t_s - event.written.picture.t_s >= REWRITE_INTERVAL_S
+        if (is_old and differ(seen, event.written, SAME_PICTURE_DISTANCE)) or not self._holds(event):
+            self._write_unless_obvious(event)
 
-    def _check(self, event: _Event, story: Story) -> None:
-        recall = self._recall(event)
-        if story.latest is None or not self._describer.still_holds(story.latest, recall):
-            self._write(event, story, recall)
-
-    def _settle(self, event: _Event, story: Story) -> None:
+    def _settle(self, event: _Event) -> None:
         """Says how things ended up, from the whole picture and with no patch that remembers what has gone."""
-        seen = event.seen
-        event.settled_s = event.span.changed_s
-        exact = _differ(seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
-        if exact or _differ(seen, event.written, SAME_PICTURE_DISTANCE):
-            self._write(event, story, self._recall(event, whole=True), exact=exact)
+        event.settled = event.steady_since
+        exact = differ(event.seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
+        if exact or differ(event.seen, event.written, SAME_PICTURE_DISTANCE):
+            recall = self._recall(event, whole=True)
+            if event.span.end_s is None and self._someone_came_or_went(event, recall):
+                self._glance(event, recall)
+                self._say(event)
+            self._write(event, recall, exact=exact)
 
-    def _final(self, event: _Event, story: Story, *, late: bool) -> None:
-        span = event.span
+    def _final(self, event: _Event, *, late: bool) -> None:
+        span, story = event.span, event.story
         assert span.end_s is not None
         if late:
             if story.latest is None:
-                recall = self._recall(event)
-                self._remember(story, self._describer.glance(recall), recall)
-        elif span.cut_off and event.written:
-            if _differ(event.seen, event.checked, SAME_SITUATION_DISTANCE):
-                self._check(event, story)
-        elif event.settled_s < span.changed_s:
-            self._settle(event, story)
+                self._glance(event, self._recall(event))
+        elif span.cut_off:
+            if event.written is None or not self._holds(event):
+                self._write(event, self._recall(event))
+        elif not event.is_settled:
+            self._settle(event)
         telling = story.final(span)
         self._emit(
             Ended(span.number, span.start_s, span.end_s, span.region, telling.text, telling.confidence)
@@ -180,44 +132,87 @@ class Captioner:
         with self._lock:
             del self._events[span.number]
 
-    def _recall(self, event: _Event, *, whole: bool = False) -> Recall:
-        event.checked = seen = event.seen
-        event.looked_s = seen.picture.t_s
-        return self._describer.recall(seen.picture.pixels, WHOLE_PICTURE if whole else event.span.focus)
+    def _holds(self, event: _Event) -> bool:
+        """Checks the standing caption against the newest frame: by its features, then by its meaning."""
+        seen, standing = event.seen, event.story.latest
+        if not differ(seen, event.checked, SAME_SITUATION_DISTANCE):
+            event.looked_s = seen.picture.t_s
+            return True
+        recall = self._recall(event)
+        if standing is None or not self._describer.still_holds(standing, recall):
+            return False
+        event.checked = seen
+        return True
 
-    def _write(self, event: _Event, story: Story, recall: Recall, *, exact: bool = False) -> None:
-        event.written = seen = event.seen
+    def _recall(self, event: _Event, *, whole: bool = False) -> Recall:
+        seen = event.seen
+        if event.recall is None or event.recall[:2] != (seen, whole):
+            focus = WHOLE_PICTURE if whole else event.span.focus
+            event.recall = (seen, whole, self._describer.recall(seen.picture.pixels, focus))
         event.looked_s = seen.picture.t_s
-        self._remember(story, self._describer.write(seen.picture.pixels, recall, exact=exact), recall)
+        return event.recall[2]
+
+    def _someone_came_or_went(self, event: _Event, recall: Recall) -> bool:
+        known = event.story.latest or event.story.before
+        return known is not None and self._describer.is_sure_of_other_subject(
+            subject_of(known.phrase), recall
+        )
+
+    def _write_unless_obvious(self, event: _Event) -> None:
+        """An arrival or a departure is told at once, and the decoder waits until there is more to see."""
+        recall = self._recall(event)
+        if self._someone_came_or_went(event, recall):
+            self._glance(event, recall)
+        else:
+            self._write(event, recall)
+
+    def _glance(self, event: _Event, recall: Recall) -> None:
+        assert event.recall is not None
+        self._remember(event, event.recall[0], self._describer.glance(recall), recall)
+
+    def _write(self, event: _Event, recall: Recall, *, exact: bool = False) -> None:
+        event.written = seen = event.seen
+        self._remember(event, seen, self._describer.write(seen.picture.pixels, recall, exact=exact), recall)
         if self._describer.encoded_exactly:
             self._exactly_encoded = seen
-        if not event.span.cut_off:
-            self._scene = story.latest
 
-    def _remember(self, story: Story, new: Description | None, recall: Recall) -> None:
+    def _remember(self, event: _Event, seen: Observation, new: Description | None, recall: Recall) -> None:
+        event.checked, event.looked_s = seen, seen.picture.t_s
         if new is None:
             return
-        old = story.latest
-        is_same = old is not None and gist(old.phrase) == gist(new.phrase)
-        if old is not None and is_same:
+        old = event.story.latest
+        if old is not None and gist(old.phrase) == gist(new.phrase):
             old_margin = self._describer.margin(old.phrase, recall)
             if old_margin > new.margin - REWORDING_LOGITS:
                 confidence = max(old.confidence, new.confidence)
                 new = replace(old, margin=old_margin, subjects=new.subjects, confidence=confidence)
-        story.add(new, replaces_latest=is_same)
+        event.story.add(seen.picture.t_s, new, view_is_fixed=_view_is_fixed(seen, self._scene_seen))
+        if self._scene_seen is None or seen.picture.t_s >= self._scene_seen.picture.t_s:
+            self._scene, self._scene_seen = new, seen
 
-    def _say(self, event: _Event, story: Story) -> None:
-        telling = story.interim(event.span)
-        if telling.text != event.said and (story.latest or not event.said):
-            event.said, newest = telling.text, event.seen
-            # The text holds for a frame that arrived while it was written, if that shows the same.
-            t_s = (
-                event.looked_s
-                if _differ(newest, event.written, SAME_PICTURE_DISTANCE)
-                else newest.picture.t_s
-            )
-            self._emit(Captioned(event.span.number, t_s, telling.text, telling.confidence))
+    def _say(self, event: _Event) -> None:
+        was_held_back, event.held_back = event.held_back, False
+        telling = event.story.interim(event.span) or (None if event.said else movement(event.span))
+        if telling is None or telling.text == event.said:
+            return
+        t_s, newest = event.looked_s, event.seen
+        if not differ(newest, event.checked, SAME_SITUATION_DISTANCE):
+            t_s = newest.picture.t_s
+        elif event.said and newest.picture.t_s - t_s >= DECODE_INTERVAL_S and not was_held_back:
+            # The picture moved on while this was written. It gets one chance to be replaced unsaid.
+            event.held_back = not self._holds(event)
+            if event.held_back:
+                event.looked_s = t_s
+                return
+            t_s = event.looked_s
+        event.said = telling.text
+        self._emit(Captioned(event.span.number, t_s, telling.text, telling.confidence))
 
 
-def _differ(now: Observation, earlier: Observation | None, distance: float) -> bool:
-    return earlier is None or float(feature_distance(now.features, earlier.features).max()) > distance
+def _view_is_fixed(now: Observation, earlier: Observation | None) -> bool:
+    if earlier is None:
+        return False
+    return bool(
+        np.mean(feature_distance(now.features, earlier.features) < SAME_SITUATION_DISTANCE)
+        >= FIXED_VIEW_SHARE
+    )

@@ -20,7 +20,7 @@ DECODER_WEIGHT = 4.0
 MIN_BACKED_PROBABILITY, MIN_UNBACKED_PROBABILITY = 0.25, 0.6
 # Learned phrases suit their scene whatever is happening in it.
 LEARNED_HANDICAP = 2.0
-MIN_SUBJECT_PROBABILITY = 0.7
+MIN_SUBJECT_PROBABILITY, SURE_SUBJECT_PROBABILITY = 0.7, 0.9
 # A caption fails its check when its margin has fallen by this much.
 FAILED_CHECK_LOGITS = 2.0
 BARE_SUBJECTS: dict[Subject, str] = {
@@ -68,6 +68,13 @@ class Describer:
 
     def still_holds(self, description: Description, recall: Recall) -> bool:
         return self.margin(description.phrase, recall) > description.margin - FAILED_CHECK_LOGITS
+
+    def is_sure_of_other_subject(self, subject: Subject | None, recall: Recall) -> bool:
+        likeliest, probability = _subjects(recall).most_common(1)[0]
+        is_presence_change = (likeliest is None) != (subject is None)
+        return (
+            is_presence_change and probability >= SURE_SUBJECT_PROBABILITY and self.glance(recall) is not None
+        )
 
     def glance(self, recall: Recall) -> Description | None:
         """What the memory alone is sure of, for when there is no time for the decoder."""

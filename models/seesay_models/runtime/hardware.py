@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass
 
 import cv2
-import faiss
+import faiss  # noqa: F401  (loaded first, so that its OpenMP is limited too)
 import torch
+from threadpoolctl import threadpool_limits
 
 from seesay_models.errors import ModelError
 from seesay_models.options import DeviceChoice
@@ -34,9 +35,12 @@ class Hardware:
         return cls(torch.device("cpu"), None, threads)
 
     def limit_library_threads(self) -> None:
-        """Leaves the cores to the networks: the arrays that these libraries see are small."""
+        """Leaves the cores to the networks: these libraries see small arrays, and spin while they wait.
+
+        OpenMP keeps its count for each thread, so every thread that runs a stage must call this.
+        """
+        threadpool_limits(1)
         cv2.setNumThreads(1)
-        faiss.omp_set_num_threads(1)
         torch_runs_networks = self.device.type == "cpu" and self.dtype is not None
         torch.set_num_threads(self.threads if torch_runs_networks else 1)
 

@@ -15,10 +15,11 @@ from seesay.gateway.feed import Feed
 from seesay.gateway.stream import LiveStream, end_message
 from seesay.gateway.supervisor import supervise
 from seesay.ingest.processes import decode_pushed_images, play_video
-from seesay.links import QUEUED_FRAMES, Close, Links, PushedImage, Session, WorkerFailed, WorkerReady
+from seesay.links import QUEUED_FRAMES, Close, Links, PushedImage, WorkerFailed, WorkerReady
 from seesay.settings import Settings
 from seesay.store.store import Store
 from seesay.worker import run_worker
+from seesay_models.events import Session
 from seesay_models.options import ModelOptions
 
 READY_WAIT_S = 60

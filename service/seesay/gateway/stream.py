@@ -7,10 +7,10 @@ from collections import deque
 from datetime import UTC, datetime, timedelta
 
 from seesay.gateway.feed import Feed
-from seesay.links import BadImage, Preview, Session
+from seesay.links import BadImage, Preview
 from seesay_client.messages import Caption, Error, EventEnd, EventStart, Region, State, Status
 from seesay_client.timing import StreamClock
-from seesay_models.events import Captioned, Closed, Ended, Progress, Started
+from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Started
 
 STATUS_INTERVAL_S = 2.0
 OFFLINE_S = 5.0

@@ -13,12 +13,12 @@ from seesay.links import (
     Links,
     Preview,
     PushedImage,
-    Session,
     follow_gateway,
 )
 from seesay_client.frames import InputError
 from seesay_client.timing import FrameRateCap, StreamClock
 from seesay_client.video import looped, paced
+from seesay_models.events import Session
 from seesay_models.picture import Picture
 
 # Of the images that wait for one stream, only the newest are decoded.

@@ -1,0 +1,1 @@
+"""Timings and measurements. Each module is a command: see docs/performance.md."""
