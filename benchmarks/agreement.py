@@ -1,6 +1,7 @@
 """How often int8 with cached patches picks transformers' own next token, on consecutive decode points."""
 
 import itertools
+from statistics import mean
 
 from benchmarks.baseline import Baseline
 from benchmarks.footage import frames_of, machine, parser_with_data, resampled, scene
@@ -31,15 +32,11 @@ def main() -> None:
         for frame in itertools.islice(points, first, first + arguments.points):
             expected = baseline.continuation(frame.pixels, QUESTION, ANSWER_OPENING, MAX_TOKENS)
             _, logits, _ = decoder.draft_logits(patches.encode(frame.pixels), [expected[:-1]])
-            agreed += [
-                ours == theirs for ours, theirs in zip(logits.argmax(-1).tolist(), expected, strict=True)
-            ]
+            agreed += [ours == theirs for ours, theirs in zip(logits.argmax(-1).tolist(), expected, strict=True)]
             shares.append(patches.recomputed_share)
-        print(
-            f"{name}: {sum(agreed) / len(agreed):.1%} of {len(agreed)} tokens, {sum(shares) / len(shares):.0%} of patches recomputed"
-        )
+        print(f"{name}: {mean(agreed):.1%} of {len(agreed)} tokens, {mean(shares):.0%} of patches recomputed")
         all_agreed += agreed
-    print(f"All: {sum(all_agreed) / len(all_agreed):.1%} of {len(all_agreed)} tokens")
+    print(f"All: {mean(all_agreed):.1%} of {len(all_agreed)} tokens")
 
 
 if __name__ == "__main__":

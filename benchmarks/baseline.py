@@ -21,9 +21,7 @@ class Baseline:
     def __init__(self, source: Path, hardware: Hardware, dtype: torch.dtype = torch.float32) -> None:
         self.dtype, self._hardware = dtype, hardware
         self._processor = AutoProcessor.from_pretrained(source)
-        self._model = (
-            AutoModelForImageTextToText.from_pretrained(source, dtype=dtype).to(hardware.device).eval()
-        )
+        self._model = AutoModelForImageTextToText.from_pretrained(source, dtype=dtype).to(hardware.device).eval()
 
     @classmethod
     def fastest(cls, source: Path, hardware: Hardware, pixels: Pixels) -> "Baseline":
@@ -39,12 +37,8 @@ class Baseline:
     def caption(self, pixels: Pixels) -> str:
         inputs = self.inputs(pixels, QUESTION)
         with self._all_cores():
-            tokens = self._model.generate(
-                **inputs, max_new_tokens=MAX_NEW_TOKENS, do_sample=False, use_cache=True
-            )
-        return self._processor.decode(
-            tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True
-        ).strip()
+            tokens = self._model.generate(**inputs, max_new_tokens=MAX_NEW_TOKENS, do_sample=False, use_cache=True)
+        return self._processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
 
     def continuation(self, pixels: Pixels, question: str, opening: str, most: int) -> tuple[int, ...]:
         """The greedy tokens after an answer's opening, to the end of its first sentence."""

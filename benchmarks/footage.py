@@ -23,9 +23,7 @@ def parser_with_data(description: str | None) -> argparse.ArgumentParser:
 def items_of(data: Path, name: str) -> list[dict]:
     """Of `fixed-camera`, only the scenes."""
     items = json.loads((data / name / "manifest.json").read_text())["items"]
-    return [
-        item | {"video": str(data / name / item["video"])} for item in items if item.get("kind") != "sign"
-    ]
+    return [item | {"video": str(data / name / item["video"])} for item in items if item.get("kind") != "sign"]
 
 
 def scene(data: Path, name: str) -> str:
@@ -52,4 +50,5 @@ def machine() -> str:
     name = re.search(r"model name\s*: (.*)", cpu)
     features = [flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx512_bf16") if f" {flag}" in cpu]
     hardware = Hardware.choose()
-    return f"{name[1] if name else platform.processor()} ({', '.join(features)}), {hardware.threads} threads, {hardware.device}"
+    processor = f"{name[1] if name else platform.processor()} ({', '.join(features)})"
+    return f"{processor}, {hardware.threads} threads, {hardware.device}"

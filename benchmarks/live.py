@@ -97,18 +97,15 @@ def pace(service: Service, data: Path) -> None:
             print(f"  {at_s:6.1f}  {message.type:9}  {message.text}")
     statuses = [status for _, status in run.of(Status)]
     fps = [status.fps for status in statuses if status.fps]
-    print(
-        f"Analysed: median {np.median(fps):.1f} fps, least {min(fps):.1f}; {statuses[-1].dropped} of {len(run.sent)} dropped"
-    )
+    print(f"Analysed: median {np.median(fps):.1f} fps, least {min(fps):.1f}")
+    print(f"Dropped: {statuses[-1].dropped} of {len(run.sent)} frames")
     print(f"Caption age: {spread(run.ages_s())}")
 
 
 def reaction(service: Service, data: Path) -> None:
     """Each stretch is cut to and held, played, and held again: two changes whose moments are known."""
     stretches = [stretch(scene(data, name), from_s, MOTION_S) for name, from_s in MOVING]
-    stretches += [
-        stretch(item["video"], 0.3, MOTION_S) for item in items_of(data, "falls") if not item["fall"]
-    ][:2]
+    stretches += [stretch(item["video"], 0.3, MOTION_S) for item in items_of(data, "falls") if not item["fall"]][:2]
     order = np.random.default_rng(0).permutation(len(stretches))
     pictures: list[np.ndarray] = []
     changes: list[tuple[str, float, float]] = []
@@ -145,9 +142,7 @@ def removal(service: Service, data: Path) -> None:
         captions = [(at_s - 4, caption.text) for at_s, caption in run.of(Caption)]
         named = [text for at_s, text in captions if at_s < 0][-1]
         gone = [
-            (at_s, text)
-            for at_s, text in captions
-            if at_s > 0 and word not in text.lower() and "moves" not in text
+            (at_s, text) for at_s, text in captions if at_s > 0 and word not in text.lower() and "moves" not in text
         ]
         outcome = f"{gone[0][1]!r} after {gone[0][0]:.2f} s" if gone else "never replaced"
         print(f"Removal: {named!r} -> {outcome}")

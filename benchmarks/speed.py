@@ -45,8 +45,7 @@ def measure(name: str, items: list[dict], models: Models, baseline: Baseline, sa
     videos, duration_s = [item["video"] for item in items], sum(item["duration_s"] for item in items)
     pictures, changed_points = survey(videos, samples)
     pairs = [
-        (seconds(partial(baseline.caption, pixels)), seconds(partial(decode_unseen, pixels)))
-        for pixels in pictures
+        (seconds(partial(baseline.caption, pixels)), seconds(partial(decode_unseen, pixels))) for pixels in pictures
     ]
     stock_s, ours_s = np.mean(pairs, axis=0)
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:

@@ -48,9 +48,7 @@ class LiveRunner:
     def push(self, session: Session, picture: Picture, dropped_before: int = 0) -> None:
         with self._changed:
             if session not in self._streams:
-                self._streams[session] = _Stream(
-                    self._models.pipeline(partial(self._report, session), session.stream)
-                )
+                self._streams[session] = _Stream(self._models.pipeline(partial(self._report, session), session.stream))
             stream = self._streams[session]
             stream.dropped += dropped_before + (len(stream.slot) == SLOT_PICTURES)
             stream.slot.append(picture)

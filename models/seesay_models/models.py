@@ -46,9 +46,7 @@ class Models:
 
     def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
         """A named stream learns its own captions. One without a name leaves the memory as it was."""
-        return StreamPipeline(
-            self.frame_lane(), Describer(self.decoder, self.embedder, self.bank, stream), emit
-        )
+        return StreamPipeline(self.frame_lane(), Describer(self.decoder, self.embedder, self.bank, stream), emit)
 
     def caption_unpaced(self, pictures: Iterable[Picture]) -> list[Output]:
         """The live pipeline with all the time it wants: it sees no future frame, and drops none."""

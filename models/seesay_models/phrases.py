@@ -3,6 +3,7 @@
 The decoder and the memory deal in phrases ("a person walking in a room"), and users read sentences.
 """
 
+import itertools
 import re
 from typing import Literal
 
@@ -108,9 +109,7 @@ PARTICIPLES = frozenset(
     ]
 )
 ADJECTIVES_OF_STATE = "empty|dark|blank|blurred"
-PLURAL_OPENING = re.compile(
-    r"(two|three|four|five|six|several|many|some|multiple|people|a (group|couple) of)\b"
-)
+PLURAL_OPENING = re.compile(r"(two|three|four|five|six|several|many|some|multiple|people|a (group|couple) of)\b")
 MEDIUM = re.compile(
     r"^an? ((black and white|close-up|blurry|blurred|grainy|nighttime|surveillance|security|aerial) )*"
     r"(photo|photograph|image|picture|view|shot|footage|video|still|close-up) of "
@@ -145,7 +144,7 @@ def cleaned(phrase: str) -> str | None:
     words = phrase.rstrip(" ,").split()
     while words and words[-1] in DANGLING:
         words.pop()
-    pairs = [pair for pair in zip(words, words[1:], strict=False) if not DANGLING.issuperset(pair)]
+    pairs = [pair for pair in itertools.pairwise(words) if not DANGLING.issuperset(pair)]
     if len(words) < 2 or len(set(pairs)) < len(pairs):
         return None
     return " ".join(words).rstrip(",")
@@ -195,9 +194,7 @@ def is_plural(phrase: str) -> bool:
     if PLURAL_OPENING.match(phrase) or re.search(r" and an? ", " ".join(head)):
         return True
     return (
-        bool(head)
-        and head[0] not in ("a", "an")
-        and bool(re.search("([^su]s|people|men|ren|fish|sheep)$", head[-1]))
+        bool(head) and head[0] not in ("a", "an") and bool(re.search("([^su]s|people|men|ren|fish|sheep)$", head[-1]))
     )
 
 

@@ -47,9 +47,7 @@ WHOLE_PICTURE = Region(0.0, 0.0, 1.0, 1.0)
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     shrinks_much = pixels.shape[1] > 1.5 * width or pixels.shape[0] > 1.5 * height
-    return cv2.resize(
-        pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_CUBIC
-    )
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_CUBIC)
 
 
 def crop(pixels: Pixels, region: Region) -> Pixels:

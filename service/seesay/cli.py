@@ -60,9 +60,7 @@ def serve(
 
 @app.command()
 def watch(
-    source: Annotated[
-        str, typer.Argument(help="A file, a camera's address, or a device such as /dev/video0.")
-    ],
+    source: Annotated[str, typer.Argument(help="A file, a camera's address, or a device such as /dev/video0.")],
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
@@ -78,9 +76,7 @@ def watch(
         if isinstance(report, Captioned):
             typer.echo(f"{clock_time(report.t_s):>17}  {report.text}")
         elif isinstance(report, Ended):
-            typer.secho(
-                f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}  {report.text}", bold=True
-            )
+            typer.secho(f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}  {report.text}", bold=True)
 
     watch_frames(_load_models(settings), played(source), show)
 
@@ -88,9 +84,7 @@ def watch(
 @app.command()
 def caption(
     videos: Annotated[list[str], typer.Argument(metavar="VIDEO...")],
-    live: Annotated[
-        bool, typer.Option("--live", help="Use the live pipeline, unpaced. Always so at present.")
-    ] = False,
+    live: Annotated[bool, typer.Option("--live", help="Use the live pipeline, unpaced. Always so at present.")] = False,
     output_format: Annotated[Format, typer.Option("--format")] = Format.text,
     length: Annotated[Length, typer.Option(help="The summary's length.")] = Length.short,
     models_dir: ModelsDir = None,
@@ -106,9 +100,7 @@ def caption(
     for source in videos:
         try:
             if is_camera(source):
-                raise InputError(
-                    "`seesay caption` takes files. For a camera or an address, use `seesay watch`."
-                )
+                raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
             with Video(source) as video:
                 from seesay.local import caption_video
 

@@ -56,10 +56,7 @@ def render(result: VideoResult, output_format: Format) -> str:
     if output_format == Format.json:
         return result.model_dump_json()
     if output_format == Format.text:
-        lines = [
-            f"  {clock_time(event.start_s)} - {clock_time(event.end_s)}  {event.text}"
-            for event in result.events
-        ]
+        lines = [f"  {clock_time(event.start_s)} - {clock_time(event.end_s)}  {event.text}" for event in result.events]
         return "\n".join([f"{result.source}: {result.summary}", *lines])
     subtitles = pysubs2.SSAFile()
     for event in result.events:

@@ -24,7 +24,8 @@ def run_worker(links: Links, options: ModelOptions) -> None:
     from seesay_models.live import LiveRunner
     from seesay_models.models import Models
 
-    context, sending = zmq.Context.instance(), threading.Lock()
+    context: zmq.Context = zmq.Context.instance()
+    sending = threading.Lock()
     reports = context.socket(zmq.PUSH)
     reports.connect(links.address("reports"))
 

@@ -37,9 +37,7 @@ class AsyncClient:
         """Plays a file or a camera to the service in real time, and yields that stream's messages."""
         return self.push(stream, _unblocked((frame.t_s, frame.jpeg()) for frame in played(os.fspath(source))))
 
-    async def push(
-        self, stream: str, images: AsyncIterable[tuple[float | None, bytes]]
-    ) -> AsyncGenerator[Message]:
+    async def push(self, stream: str, images: AsyncIterable[tuple[float | None, bytes]]) -> AsyncGenerator[Message]:
         """Sends (time, JPEG, PNG or WebP) pairs, and yields messages until the last final caption."""
 
         async def send(socket: ClientConnection) -> None:
@@ -62,9 +60,7 @@ class AsyncClient:
                 sending.cancel()
                 await asyncio.gather(sending, return_exceptions=True)
 
-    async def subscribe(
-        self, streams: Sequence[str] = (), after: int | None = None
-    ) -> AsyncGenerator[Message]:
+    async def subscribe(self, streams: Sequence[str] = (), after: int | None = None) -> AsyncGenerator[Message]:
         """Yields the messages of some or all streams, from after a `seq` if one is given."""
         query: dict[str, object] = {"stream": [streams] if isinstance(streams, str) else streams}
         if after is not None:

@@ -29,8 +29,6 @@ class Frame(NamedTuple):
 
 def analysed_size(width: float, height: float) -> tuple[int, int]:
     if width * height > MAX_PIXELS:
-        raise InputError(
-            f"The picture is {width:.0f}x{height:.0f}, above the limit of {MAX_PIXELS:,} pixels."
-        )
+        raise InputError(f"The picture is {width:.0f}x{height:.0f}, above the limit of {MAX_PIXELS:,} pixels.")
     scale = min(1, SHORT_SIDE_PX / min(width, height), LONG_SIDE_PX / max(width, height))
     return max(1, round(width * scale)), max(1, round(height * scale))

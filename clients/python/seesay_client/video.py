@@ -46,11 +46,7 @@ class Video:
         except av.FFmpegError as error:
             # PyAV's own message repeats the whole address.
             raise InputError(f"{self.name} cannot be opened as a video: {error.strerror}.") from None
-        tracks = [
-            track
-            for track in self._container.streams.video
-            if Disposition.attached_pic not in track.disposition
-        ]
+        tracks = [track for track in self._container.streams.video if Disposition.attached_pic not in track.disposition]
         if not tracks:
             self._container.close()
             raise InputError(f"{self.name} has no video track.")
@@ -77,13 +73,9 @@ class Video:
             t_s = clock.time(source_s - first_s)
             self.read_s = t_s + frame_s
             if cap.admits(t_s):
-                width, height = analysed_size(
-                    frame.width * float(self._track.sample_aspect_ratio or 1), frame.height
-                )
+                width, height = analysed_size(frame.width * float(self._track.sample_aspect_ratio or 1), frame.height)
                 scaled = reformatter.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
-                yield Frame(
-                    t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90)))
-                )
+                yield Frame(t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90))))
         if first_s is None:
             raise InputError(f"{self.name} has no picture that can be decoded.")
 

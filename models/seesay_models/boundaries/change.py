@@ -73,7 +73,7 @@ class ChangeMap:
             shift = 2 * np.array(cv2.phaseCorrelate(before.contrast.copy(), now.contrast.copy())[0])
             if 0.2 < np.abs(shift).max() < MAX_SHAKE_PX:
                 moved = cv2.warpAffine(
-                    exposed, np.column_stack([np.eye(2), shift]), None, borderMode=cv2.BORDER_REPLICATE
+                    exposed, np.column_stack([np.eye(2), shift]), exposed.shape[:2], borderMode=cv2.BORDER_REPLICATE
                 )
                 share = min(share, _changed_share(now.colour, moved), key=np.sum)
         return Change(

@@ -43,7 +43,7 @@ class SignalReader:
         self._t_s: float | None = None
         self._features = np.empty(0)
         self._features_s = -np.inf
-        self._averages = np.empty(0)
+        self._averages: np.ndarray = np.empty(0)
 
     def read(self, picture: Picture) -> Reading:
         thumbnail = thumbnail_of(picture.pixels)

@@ -29,9 +29,7 @@ class LabelledPicture:
     end: float
 
 
-def spliced_sequence(
-    clips: Sequence[Clip], frames: int, random: np.random.Generator
-) -> Iterator[LabelledPicture]:
+def spliced_sequence(clips: Sequence[Clip], frames: int, random: np.random.Generator) -> Iterator[LabelledPicture]:
     camera, teacher = BadCamera(random), ChangeMap()
     step_s = 1 / random.choice(FRAME_RATES)
     mean_shot_s = random.choice([3, 8, 100])
@@ -54,9 +52,7 @@ def spliced_sequence(
 class Shot:
     """One view of one clip, in which the clip, the camera and a pasted object each start and stop."""
 
-    def __init__(
-        self, clips: Sequence[Clip], random: np.random.Generator, unlike: Clip | None = None
-    ) -> None:
+    def __init__(self, clips: Sequence[Clip], random: np.random.Generator, unlike: Clip | None = None) -> None:
         self._random = random
         others = [clip for clip in clips if clip is not unlike] or clips
         weights = np.sqrt([len(clip) for clip in others])
@@ -64,13 +60,11 @@ class Shot:
         self._times_s = np.array([picture.t_s for picture in self.clip]) - self.clip[0].t_s
         self._clip_s = random.uniform(0, self._times_s[-1])
         # Below a zoom of 1 the clip is tiled, which makes a crowd of small figures.
-        self._view = np.array(
-            [*random.uniform(-0.2, 0.2, 2), np.log(random.choice([0.3, 0.5, 1, 1, 1.5, 2.5]))]
-        )
+        self._view = np.array([*random.uniform(-0.2, 0.2, 2), np.log(random.choice([0.3, 0.5, 1, 1, 1.5, 2.5]))])
         self._colours = random.permutation(3)
         self._brightness = random.choice([1, 1, 0.7, 0.4])
         self._camera_moves = random.random() < 0.3
-        donor = clips[random.integers(len(clips))][0].pixels
+        donor = clips[int(random.integers(len(clips)))][0].pixels
         size = np.exp(random.uniform(np.log(10), np.log(130)))
         self._object = resize(donor[len(donor) // 3 :], int(size), int(size * random.uniform(1, 1.9)))
         self._object_place = random.uniform(0, 1, 2)

@@ -73,9 +73,7 @@ class EventTracker:
         """The events that this frame ends, then those that are open. The arrays have one value a block."""
         previous_s, self._t_s = self._t_s, t_s
         if previous_s is None or self._is_cut(t_s, end):
-            ended = self._end_still(t_s) + [
-                replace(event.span, end_s=t_s, cut_off=True) for event in self._open
-            ]
+            ended = self._end_still(t_s) + [replace(event.span, end_s=t_s, cut_off=True) for event in self._open]
             span = Span(next(self._numbers), t_s, t_s, WHOLE_PICTURE, WHOLE_PICTURE, follows_cut=True)
             self._open = [_Open(span, np.ones(GRID, bool), located=False)]
             self._moved_s.fill(-np.inf)
@@ -98,18 +96,14 @@ class EventTracker:
         return ended
 
     def _is_cut(self, t_s: float, end: np.ndarray) -> bool:
-        just_cut = any(
-            event.span.follows_cut and t_s - event.span.start_s < MIN_S_BETWEEN_CUTS for event in self._open
-        )
+        just_cut = any(event.span.follows_cut and t_s - event.span.start_s < MIN_S_BETWEEN_CUTS for event in self._open)
         return not just_cut and end.mean() > self.options.end_probability
 
     def _end_still(self, t_s: float) -> list[Span]:
         still = [event.span for event in self._open if t_s - event.span.changed_s >= self.options.still_s]
         self._open = [event for event in self._open if t_s - event.span.changed_s < self.options.still_s]
         # An event in which little moved, such as a still shot, lasts long enough to be read.
-        return [
-            replace(span, end_s=max(span.changed_s, span.start_s + self.options.still_s)) for span in still
-        ]
+        return [replace(span, end_s=max(span.changed_s, span.start_s + self.options.still_s)) for span in still]
 
     def _follow(self, t_s: float, groups: list[np.ndarray], trail: np.ndarray) -> list[np.ndarray]:
         """Gives each event, oldest first, the moving group that it overlaps most. Returns the others."""

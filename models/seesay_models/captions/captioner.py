@@ -91,9 +91,7 @@ class Captioner:
         """Each with how long it has waited."""
         with self._lock:
             tasks = [(*task, event) for event in self._events.values() if (task := event.next_task())]
-            return [
-                (task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s
-            ]
+            return [(task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s]
 
     def _follow(self, event: _Event) -> None:
         seen = event.seen
@@ -124,9 +122,7 @@ class Captioner:
         elif not event.is_settled:
             self._settle(event)
         telling = story.final(span)
-        self._emit(
-            Ended(span.number, span.start_s, span.end_s, span.region, telling.text, telling.confidence)
-        )
+        self._emit(Ended(span.number, span.start_s, span.end_s, span.region, telling.text, telling.confidence))
         if story.latest and story.latest.confidence >= LEARNED_CONFIDENCE:
             self._describer.learn(story.latest)
         with self._lock:
@@ -154,9 +150,7 @@ class Captioner:
 
     def _someone_came_or_went(self, event: _Event, recall: Recall) -> bool:
         known = event.story.latest or event.story.before
-        return known is not None and self._describer.is_sure_of_other_subject(
-            subject_of(known.phrase), recall
-        )
+        return known is not None and self._describer.is_sure_of_other_subject(subject_of(known.phrase), recall)
 
     def _write_unless_obvious(self, event: _Event) -> None:
         """An arrival or a departure is told at once, and the decoder waits until there is more to see."""
@@ -212,7 +206,4 @@ class Captioner:
 def _view_is_fixed(now: Observation, earlier: Observation | None) -> bool:
     if earlier is None:
         return False
-    return bool(
-        np.mean(feature_distance(now.features, earlier.features) < SAME_SITUATION_DISTANCE)
-        >= FIXED_VIEW_SHARE
-    )
+    return bool(np.mean(feature_distance(now.features, earlier.features) < SAME_SITUATION_DISTANCE) >= FIXED_VIEW_SHARE)

@@ -72,9 +72,7 @@ class Describer:
     def is_sure_of_other_subject(self, subject: Subject | None, recall: Recall) -> bool:
         likeliest, probability = _subjects(recall).most_common(1)[0]
         is_presence_change = (likeliest is None) != (subject is None)
-        return (
-            is_presence_change and probability >= SURE_SUBJECT_PROBABILITY and self.glance(recall) is not None
-        )
+        return is_presence_change and probability >= SURE_SUBJECT_PROBABILITY and self.glance(recall) is not None
 
     def glance(self, recall: Recall) -> Description | None:
         """What the memory alone is sure of, for when there is no time for the decoder."""
@@ -96,9 +94,7 @@ class Describer:
         ]
         drafts = [entry.phrase for entry in (*retrieved, *recall.learned)]
         picture = self._patches.encode(pixels, exact=exact)
-        own, scored = self._decoder.write(
-            picture, [*drafts, self._last_written] if self._last_written else drafts
-        )
+        own, scored = self._decoder.write(picture, [*drafts, self._last_written] if self._last_written else drafts)
         self._last_written = own.text
 
         candidates: list[tuple[float, Phrase, str, str]] = [
@@ -113,9 +109,7 @@ class Describer:
             candidates.append((self.margin(phrase, recall), own, phrase, sentence_of(phrase)))
         if not candidates:
             return self.glance(recall)
-        fit, chosen, phrase, sentence = max(
-            candidates, key=lambda c: c[0] + DECODER_WEIGHT * c[1].mean_log_prob
-        )
+        fit, chosen, phrase, sentence = max(candidates, key=lambda c: c[0] + DECODER_WEIGHT * c[1].mean_log_prob)
         confidence = math.sqrt(math.exp(chosen.mean_log_prob) * _agreement(phrase, fit, recall))
         return self._described(phrase, sentence, confidence, recall, is_own=chosen is own)
 
@@ -142,7 +136,5 @@ def _subjects(recall: Recall) -> Counter[Subject | None]:
 def _agreement(phrase: str, fit: float, recall: Recall) -> float:
     """From 0 to 1: how well the phrase fits the picture, and how far the memory retrieves its action."""
     verb = verb_of(phrase)
-    same_verb = sum(
-        chance for statement, chance in recall.statements.items() if verb_of(phrase_of(statement)) == verb
-    )
+    same_verb = sum(chance for statement, chance in recall.statements.items() if verb_of(phrase_of(statement)) == verb)
     return (1 / (1 + math.exp(-(fit + 3) / 2)) + same_verb) / 2

@@ -56,12 +56,7 @@ class Story:
         now, actor = self.latest, self._last_actor()
         if now is None:
             return None
-        if (
-            actor is None
-            and len(self._steps) == 1
-            and self.before
-            and gist(now.phrase) == gist(self.before.phrase)
-        ):
+        if actor is None and len(self._steps) == 1 and self.before and gist(now.phrase) == gist(self.before.phrase):
             return None
         if actor and subject_of(actor.phrase) == "person" and self._has_left(actor, span):
             return Telling(
@@ -83,26 +78,16 @@ class Story:
             left = self._has_left(actor, span)
             main = self._longest_held(span)
             if main is None:
-                return (
-                    Telling(as_sentence(f"{_who(actor)} left"), actor.confidence)
-                    if left
-                    else self._as_it_is(span)
-                )
+                return Telling(as_sentence(f"{_who(actor)} left"), actor.confidence) if left else self._as_it_is(span)
             doing = split(main.phrase)[1]
-            deeds = (
-                ["came into view"] * came
-                + [f"{_be(main, past=True)} {doing}"] * bool(doing)
-                + ["left"] * left
-            )
+            deeds = ["came into view"] * came + [f"{_be(main, past=True)} {doing}"] * bool(doing) + ["left"] * left
             if not deeds:
                 return self._as_it_is(span)
             told = " and ".join(filter(None, [", ".join(deeds[:-1]), deeds[-1]]))
             return Telling(as_sentence(f"{_who(main)} {told}"), main.confidence)
         doing = split(actor.phrase)[1]
         if doing and came:
-            return Telling(
-                as_sentence(f"{_who(actor)} came into view and {_be(actor)} {doing}"), actor.confidence
-            )
+            return Telling(as_sentence(f"{_who(actor)} came into view and {_be(actor)} {doing}"), actor.confidence)
         if doing and (earlier := self._earlier_posture(actor)):
             text = f"{_who(actor)} {_be(actor, past=True)} {verb_of(earlier.phrase)} and {_be(actor)} now {doing}"
             return Telling(as_sentence(text), min(actor.confidence, earlier.confidence))

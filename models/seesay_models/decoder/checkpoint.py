@@ -39,9 +39,7 @@ def _read(source: Path, prefixes: tuple[str, ...]) -> dict[str, Tensor]:
         with safe_open(file, "pt") as stored:
             for name in filter(lambda name: name.startswith(prefixes), stored.keys()):
                 levels = [
-                    level
-                    for level in name.split(".")
-                    if level not in LEVELS_LEFT_OUT and not level.endswith("_model")
+                    level for level in name.split(".") if level not in LEVELS_LEFT_OUT and not level.endswith("_model")
                 ]
                 weights[".".join(levels)] = stored.get_tensor(name).float()
     for fused, parts in FUSED.items():

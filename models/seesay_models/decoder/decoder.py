@@ -62,9 +62,7 @@ class Decoder:
     def tokenize(self, phrase: str) -> Tokens:
         return self._encode(f" {phrase}")
 
-    def draft_logits(
-        self, picture: Tensor, drafts: Sequence[Tokens]
-    ) -> tuple[DraftTree, Tensor, list[Tensor]]:
+    def draft_logits(self, picture: Tensor, drafts: Sequence[Tokens]) -> tuple[DraftTree, Tensor, list[Tensor]]:
         tree = DraftTree(self.prompt, drafts)
         logits, *cache = self.language(*tree.inputs(picture), *empty_language_cache(self.shapes))
         return tree, logits.float(), cache
@@ -102,9 +100,7 @@ class Decoder:
                 following = log_probs[tree.rows[written]]
             else:
                 following, cache = self._step(token, picture, cache)
-        return Phrase(
-            self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)])
-        ), scored
+        return Phrase(self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)])), scored
 
     def _ends_here(self, length: int, following: Tensor) -> bool:
         token = int(following.argmax())
@@ -125,8 +121,7 @@ class Decoder:
     def _vision_examples(self) -> list[tuple[Tensor, ...]]:
         cache, positions = empty_vision_cache(self.shapes), torch.arange(self.shapes.patches)
         return [
-            (torch.from_numpy(cut_patches(pixels, self.shapes)), positions, *cache)
-            for pixels in calibration_pixels()
+            (torch.from_numpy(cut_patches(pixels, self.shapes)), positions, *cache) for pixels in calibration_pixels()
         ]
 
     def _language_examples(self) -> list[tuple[Tensor, ...]]:
@@ -136,13 +131,11 @@ class Decoder:
         examples = []
         for example in self._vision_examples():
             tokens, picture, positions, sees, wanted = tree.inputs(self.vision(*example)[0])
-            examples.append(
-                (tokens, picture, positions, torch.nn.functional.pad(sees, (2, 0)), wanted, *cache)
-            )
+            examples.append((tokens, picture, positions, torch.nn.functional.pad(sees, (2, 0)), wanted, *cache))
         return examples
 
     def _vision_blueprint(self, model: str) -> Blueprint:
-        cache_axes = tuple({} for _ in range(2 * self.shapes.vision_layers + 1))
+        cache_axes: tuple[dict, ...] = tuple({} for _ in range(2 * self.shapes.vision_layers + 1))
         return Blueprint(
             "decoder-vision",
             model,

@@ -22,9 +22,7 @@ class VisionLayer(nn.Module):
     def forward(self, x: Tensor, positions: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, ...]:
         queries, new_keys, new_values = self.qkv_proj(self.layer_norm1(x)).chunk(3, -1)
         keys, values = keys.index_put((positions,), new_keys), values.index_put((positions,), new_values)
-        by_head = [
-            part.unflatten(1, (self.heads, -1)).transpose(0, 1)[None] for part in (queries, keys, values)
-        ]
+        by_head = [part.unflatten(1, (self.heads, -1)).transpose(0, 1)[None] for part in (queries, keys, values)]
         attended = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2])
         x = x + self.out_proj(attended[0].transpose(0, 1).flatten(1))
         return x + self.fc2(functional.gelu(self.fc1(self.layer_norm2(x)), approximate="tanh")), keys, values

@@ -71,7 +71,7 @@ class _StreamMemory:
         # The newest is spared, or a memory full of old favourites could learn nothing.
         candidates = [number for number, known in self.entries.items() if known.used_at < self._now]
         number = min(candidates or self.entries, key=lambda number: self._worth(self.entries[number]))
-        self.index.remove_ids(np.array([number]))
+        self.index.remove_ids(faiss.IDSelectorRange(number, number + 1))
         del self.entries[number]
 
     def _worth(self, known: _Learned) -> float:
@@ -99,9 +99,7 @@ class MemoryBank:
 
     def recall(self, picture: Vector, stream: str | None = None) -> Recall:
         """Learned entries take no part in the fusion, so a wrong one cannot pull a picture towards itself."""
-        _, (hits,), (vectors,) = self._index.search_and_reconstruct(
-            picture[None], min(SHARED_HITS, len(self._shared))
-        )
+        _, (hits,), (vectors,) = self._index.search_and_reconstruct(picture[None], min(SHARED_HITS, len(self._shared)))
         attention = softmax(LOGIT_SCALE * vectors @ picture + self._log_priors[hits])
         fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * attention @ vectors
         logits = LOGIT_SCALE * vectors @ fused
@@ -113,9 +111,7 @@ class MemoryBank:
         if stream is not None and (memory := self._streams.get(stream)):
             (numbers,) = memory.index.search(fused[None], LEARNED_HITS)[1]
             learned = [memory.entries[number].entry for number in numbers if number >= 0]
-        return Recall(
-            fused, dict(sorted(statements.items(), key=lambda item: -item[1])), float(logits.max()), learned
-        )
+        return Recall(fused, dict(sorted(statements.items(), key=lambda item: -item[1])), float(logits.max()), learned)
 
     def learn(self, stream: str, entry: Entry, vector: Vector) -> None:
         """Learning a phrase again is what counts as a use of it."""

@@ -46,9 +46,7 @@ class Embedder:
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.model = model
         self._source = runtime.folder.source(model)
-        self._picture_px = json.loads((self._source / "preprocessor_config.json").read_text())["size"][
-            "width"
-        ]
+        self._picture_px = json.loads((self._source / "preprocessor_config.json").read_text())["size"]["width"]
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
         self._tokenizer.enable_padding(length=TEXT_TOKENS, pad_id=self._tokenizer.token_to_id("<pad>"))
         self._tokenizer.enable_truncation(TEXT_TOKENS)
@@ -56,7 +54,7 @@ class Embedder:
             Blueprint(
                 "memory-picture",
                 model,
-                lambda: PictureTower(self._pretrained().vision_model),
+                lambda: PictureTower(self._pretrained("vision_model")),
                 lambda: [(self._picture_input(pixels),) for pixels in calibration_pixels()],
                 int8=lambda name: encoder_policy(name) if ".encoder." in name else None,
             )
@@ -65,7 +63,7 @@ class Embedder:
             Blueprint(
                 "memory-text",
                 model,
-                lambda: TextTower(self._pretrained().text_model),
+                lambda: TextTower(self._pretrained("text_model")),
                 lambda: [(self._text_input(sentence),) for sentence in CALIBRATION_SENTENCES],
                 int8=lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),
             )
@@ -84,13 +82,13 @@ class Embedder:
     def _text_input(self, text: str) -> Tensor:
         return torch.tensor(self._tokenizer.encode(text.lower()).ids)
 
-    def _pretrained(self) -> nn.Module:
+    def _pretrained(self, tower: str) -> nn.Module:
         from transformers import SiglipModel
         from transformers.utils import logging
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        return SiglipModel.from_pretrained(self._source, dtype=torch.float32)
+        return SiglipModel.from_pretrained(self._source, dtype=torch.float32).get_submodule(tower)
 
 
 def _unit(outputs: Sequence[Tensor]) -> Vector:

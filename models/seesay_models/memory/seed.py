@@ -27,9 +27,7 @@ def seed_entries() -> list[Entry]:
         # A statement gains from fitting many places, but by less than their number.
         log_prior = -math.log(group.get("rarity", 1) * math.sqrt(len(endings)))
         for statement in group["statements"]:
-            entries += [
-                Entry(f"{statement}.", phrase_of(statement + ending), log_prior) for ending in endings
-            ]
+            entries += [Entry(f"{statement}.", phrase_of(statement + ending), log_prior) for ending in endings]
     return entries
 
 

@@ -47,9 +47,7 @@ class TorchNetwork:
         self.placement = f"{device.type}, torch {str(dtype).removeprefix('torch.')}"
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
-        return self._module(
-            *(x.to(self._device, self._dtype if x.is_floating_point() else x.dtype) for x in inputs)
-        )
+        return self._module(*(x.to(self._device, self._dtype if x.is_floating_point() else x.dtype) for x in inputs))
 
 
 class OnnxNetwork:

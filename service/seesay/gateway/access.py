@@ -45,9 +45,7 @@ class Access:
 
     def _is_own_page(self, connection: HTTPConnection) -> bool:
         if origin := connection.headers.get("origin"):
-            return (
-                urlsplit(origin).netloc == connection.headers.get("host") or origin in self._allowed_origins
-            )
+            return urlsplit(origin).netloc == connection.headers.get("host") or origin in self._allowed_origins
         return connection.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
 
 

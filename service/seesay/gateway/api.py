@@ -1,11 +1,11 @@
 """The HTTP routes."""
 
+import re
 from collections.abc import AsyncIterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-import fastapi
 from fastapi import (
     APIRouter,
     Body,
@@ -33,10 +33,15 @@ from seesay_client.messages import EventEnd, EventMessage, State
 WEB_FOLDER = Path(__file__).parents[1] / "web"
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 MAX_SEQ = 2**63 - 1
-MAX_NAME_LENGTH = 64
-NAME_PATTERN = r"^\w[\w .-]*$"
 
-StreamName = Annotated[str, fastapi.Path(max_length=MAX_NAME_LENGTH, pattern=NAME_PATTERN)]
+
+def valid_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,63}", name):
+        raise HTTPException(422, "A stream's name is up to 64 letters, digits, spaces, dots, dashes and underscores.")
+    return name
+
+
+StreamName = Annotated[str, Depends(valid_name)]
 StreamNames = Annotated[list[str] | None, Query(alias="stream", max_length=1000)]
 Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
 
@@ -59,9 +64,7 @@ class EventPage(BaseModel):
 
 def create_app(hub: Hub, access: Access, allowed_origins: list[str]) -> FastAPI:
     app = FastAPI(title="Seesay", version=version("seesay"), docs_url=None, redoc_url=None)
-    app.add_middleware(
-        CORSMiddleware, allow_origins=allowed_origins, allow_methods=["*"], allow_headers=["*"]
-    )
+    app.add_middleware(CORSMiddleware, allow_origins=allowed_origins, allow_methods=["*"], allow_headers=["*"])
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -135,9 +138,7 @@ def _caption_routes(hub: Hub) -> APIRouter:
     ) -> EventSourceResponse:
         async def events() -> AsyncIterator[ServerSentEvent]:
             highest_seq = 0
-            async for message in hub.feed.follow(
-                streams or (), after if last_event_id is None else last_event_id
-            ):
+            async for message in hub.feed.follow(streams or (), after if last_event_id is None else last_event_id):
                 event = ServerSentEvent(message.model_dump_json())
                 # A replayed caption can be older than the finals before it, and must not set a browser back.
                 if isinstance(message, EventMessage) and message.seq > highest_seq:

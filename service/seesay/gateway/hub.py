@@ -83,9 +83,7 @@ class Hub:
     async def play(self, name: str, video: Path) -> None:
         """Plays a file over and over as a camera, until cancelled."""
         async with self.stream(name) as stream:
-            await supervise(
-                play_video, lambda: (self._links, stream.session, str(video), stream.clock.last_s)
-            )
+            await supervise(play_video, lambda: (self._links, stream.session, str(video), stream.clock.last_s))
 
     async def stop_streams(self) -> None:
         self._stopping = True

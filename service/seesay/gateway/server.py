@@ -69,9 +69,7 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, demo_v
         print(*hub.placements, sep="\n")
         if not settings.token:
             print(f"The admin token is in {settings.data_dir / TOKEN_FILE}")
-        print(
-            f"Ready. This link signs a browser in, once: {address}/#sign-in={access.sign_in_code}", flush=True
-        )
+        print(f"Ready. This link signs a browser in, once: {address}/#sign-in={access.sign_in_code}", flush=True)
         if demo_video:
             await hub.play(DEMO_STREAM, demo_video)
 

@@ -26,9 +26,7 @@ async def serve_frames(socket: WebSocket, hub: Hub, name: str) -> None:
                     subscription.end()
         except StreamRefused as refusal:
             await socket.accept()
-            await socket.send_text(
-                Error(stream=name, code=refusal.code, message=str(refusal)).model_dump_json()
-            )
+            await socket.send_text(Error(stream=name, code=refusal.code, message=str(refusal)).model_dump_json())
             await socket.close(status.WS_1013_TRY_AGAIN_LATER, refusal.code)
 
 

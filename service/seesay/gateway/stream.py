@@ -79,9 +79,7 @@ class LiveStream:
         """Ends open events with their last caption, for when the worker no longer can."""
         for number, start in self._starts.items():
             last = self._captions.get(number, Captioned(number, start.start_s, "", 0.0))
-            self._feed.publish(
-                end_message(start, self._feed.next_seq(), last.t_s, last.text, last.confidence)
-            )
+            self._feed.publish(end_message(start, self._feed.next_seq(), last.t_s, last.text, last.confidence))
         self._starts.clear()
         self._captions.clear()
 

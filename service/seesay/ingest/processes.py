@@ -31,7 +31,7 @@ class Handover:
 
     def __init__(self, links: Links) -> None:
         self.dropped: Counter[Session] = Counter()
-        context = zmq.Context.instance()
+        context: zmq.Context = zmq.Context.instance()
         self._worker, self._gateway = context.socket(zmq.PUSH), context.socket(zmq.PUSH)
         self._worker.sndhwm = QUEUED_FRAMES
         self._worker.connect(links.address("pictures"))
@@ -61,7 +61,7 @@ def decode_pushed_images(links: Links) -> None:
     follow_gateway()
     handover = Handover(links)
     caps: defaultdict[Session, FrameRateCap] = defaultdict(FrameRateCap)
-    images = zmq.Context.instance().socket(zmq.PULL)
+    images: zmq.Socket = zmq.Context.instance().socket(zmq.PULL)
     images.rcvhwm = QUEUED_FRAMES
     images.connect(links.address("images"))
     while True:

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint install seed boundaries
+
+demo: $(INSTALLED)
+	$(BIN)/seesay demo
+
+test: $(INSTALLED)
+	$(BIN)/seesay models prepare
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: $(INSTALLED)
+
+# The two files of numbers that ship in the wheel.
+seed: $(INSTALLED)
+	$(BIN)/python -m seesay_models.memory.seed
+
+boundaries: $(INSTALLED)
+	$(BIN)/seesay models train-boundaries --output models/seesay_models/boundaries/weights.safetensors \
+		$(DATA)/falls/videos/* $(DATA)/fixed-camera/videos/asl-* $(DATA)/fixed-camera/videos/car-detection.mp4
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@

@@ -1,0 +1,56 @@
+"""Pictures and videos that tests make for themselves."""
+
+import av
+import numpy as np
+
+from seesay_client.frames import Frame
+from seesay_models.picture import Picture, resize
+from seesay_models.samples import sample_pixels
+
+FPS = 15
+
+
+def street():
+    return resize(sample_pixels("bikes.mp4", 160), 640, 360)
+
+
+def man_in_car():
+    return resize(sample_pixels("carphone_pristine.mp4", 60), 640, 360)
+
+
+def with_figure(scene, x, y=150):
+    scene = scene.copy()
+    scene[y : y + 110, x : x + 70] = resize(man_in_car()[:, 180:420], 70, 110)
+    return scene
+
+
+def timed(pictures, fps=FPS):
+    return [Picture(number / fps, pixels) for number, pixels in enumerate(pictures)]
+
+
+def noisy(pictures, levels=4):
+    random = np.random.default_rng(0)
+    for pixels in pictures:
+        yield (
+            (pixels + levels * random.standard_normal((*pixels.shape[:2], 1), np.float32)).clip(0, 255).astype(np.uint8)
+        )
+
+
+def jpeg(pixels):
+    return Frame(0, pixels).jpeg()
+
+
+def write_video(path, pictures, fps=FPS, rotation=0, pixel_aspect=None, first_frame=0):
+    with av.open(f"file:{path}", "w") as container:
+        track = container.add_stream("libx264", fps)
+        track.height, track.width = pictures[0].shape[:2]
+        if rotation:
+            track.set_display_rotation(rotation)
+        if pixel_aspect:
+            track.codec_context.sample_aspect_ratio = pixel_aspect
+        for number, pixels in enumerate(pictures, first_frame):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            frame.pts = number
+            container.mux(track.encode(frame))
+        container.mux(track.encode())
+    return str(path)

@@ -1,0 +1,144 @@
+import pytest
+import torch
+from transformers import SmolVLMForConditionalGeneration
+
+from benchmarks.baseline import Baseline
+from benchmarks.gpu import play
+from benchmarks.random_models import write_random_models
+from seesay.settings import load_settings
+from seesay_models.decoder.decoder import ANSWER_OPENING, MAX_TOKENS, QUESTION, Decoder
+from seesay_models.decoder.language import PICTURE_SLOT
+from seesay_models.errors import ModelError
+from seesay_models.models import Models
+from seesay_models.options import CPU_DECODER
+from seesay_models.picture import resize
+from seesay_models.runtime.folder import ModelsFolder
+from seesay_models.runtime.hardware import Hardware
+from seesay_models.runtime.network import Runtime
+from seesay_models.samples import sample_pixels
+from tests.media import man_in_car, street, with_figure
+
+
+def in_torch(models_dir, dtype=torch.float32):
+    hardware = Hardware(torch.device("cpu"), dtype, 2)
+    hardware.limit_library_threads()
+    return Runtime(ModelsFolder(models_dir), hardware)
+
+
+@pytest.fixture(scope="module")
+def runtime():
+    return in_torch(load_settings().models_dir)
+
+
+@pytest.fixture(scope="module")
+def float_decoder(runtime):
+    return Decoder(CPU_DECODER, runtime)
+
+
+@pytest.fixture(scope="module")
+def stock(runtime):
+    return Baseline(runtime.folder.source(CPU_DECODER), runtime.hardware)
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return write_random_models(tmp_path_factory.mktemp("tiny"), tiny=True)
+
+
+def test_the_prompt_is_the_one_that_the_models_own_processor_builds(float_decoder, stock):
+    expected = stock.inputs(street(), QUESTION, f" {ANSWER_OPENING}")["input_ids"][0].tolist()
+    image_token = expected[float_decoder.prompt.index(PICTURE_SLOT)]
+    assert [image_token if token == PICTURE_SLOT else token for token in float_decoder.prompt] == expected
+
+
+def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
+    own, _ = float_decoder.write(float_decoder.new_patch_cache().encode(man_in_car()))
+    assert "car" in own.text
+    assert stock.continuation(man_in_car(), QUESTION, ANSWER_OPENING, MAX_TOKENS)[: len(own.tokens)] == own.tokens
+
+
+def test_in_float_no_draft_changes_what_is_written(float_decoder):
+    picture = float_decoder.new_patch_cache().encode(street())
+    plain, _ = float_decoder.write(picture)
+    half_right = " ".join(plain.text.split()[:3]) + " made of cheese"
+    for drafts in ([plain.text], [half_right], ["two dogs"], ["a cat", half_right, f"{plain.text} at dusk"]):
+        drafted, _ = float_decoder.write(picture, drafts)
+        assert drafted.tokens == plain.tokens
+        assert drafted.log_probs == pytest.approx(plain.log_probs, abs=1e-3)
+
+
+def test_a_draft_scores_the_same_alone_and_among_others(float_decoder):
+    picture = float_decoder.new_patch_cache().encode(man_in_car())
+    drafts = ["a man sitting in a car", "a man riding a horse", "an empty kitchen"]
+    together = float_decoder.write(picture, drafts)[1]
+    assert float_decoder.write(picture, drafts[1:2])[1][0].log_probs == pytest.approx(together[1].log_probs, abs=1e-3)
+    assert max(together, key=lambda draft: draft.mean_log_prob).text == drafts[0]
+
+
+def test_a_right_draft_costs_one_pass(float_decoder, monkeypatch):
+    picture = float_decoder.new_patch_cache().encode(man_in_car())
+    plain, _ = float_decoder.write(picture)
+    language, passes = float_decoder.language, []
+    monkeypatch.setattr(float_decoder, "language", lambda *inputs: passes.append(1) or language(*inputs))
+    float_decoder.write(picture, [plain.text])
+    assert len(passes) == 1
+
+
+def test_only_changed_patches_are_recomputed_and_the_result_stays_close(models):
+    patches = models.decoder.new_patch_cache()
+    before = patches.encode(with_figure(street(), 100))
+    cached = patches.encode(with_figure(street(), 160))
+    assert patches.recomputed_share < 0.3
+    exact = patches.encode(with_figure(street(), 160), exact=True)
+    assert patches.recomputed_share == 1
+    assert (cached - exact).norm() < 0.75 * (before - exact).norm()
+
+
+def test_int8_mostly_picks_the_token_that_transformers_picks(models, stock):
+    agreed = []
+    for pixels in (
+        street(),
+        man_in_car(),
+        sample_pixels("bigbuckbunny.mp4", 90),
+        sample_pixels("bikes.mp4", 50),
+    ):
+        expected = stock.continuation(pixels, QUESTION, ANSWER_OPENING, MAX_TOKENS)
+        _, logits, _ = models.decoder.draft_logits(models.decoder.new_patch_cache().encode(pixels), [expected[:-1]])
+        agreed += [ours == theirs for ours, theirs in zip(logits.argmax(-1).tolist(), expected, strict=True)]
+    assert sum(agreed) / len(agreed) > 0.8
+
+
+def test_shapes_come_from_the_config(tiny):
+    decoder = Decoder(tiny.decoder, in_torch(tiny.models_dir))
+    assert (decoder.shapes.image_px, decoder.shapes.patch_px, decoder.shapes.picture_tokens) == (384, 14, 81)
+    pixels = resize(street(), 384, 384)
+    tokens = torch.tensor([[1 if token == PICTURE_SLOT else token for token in decoder.prompt] + [7, 8]])
+    scaled = torch.from_numpy(pixels).permute(2, 0, 1)[None, None] / 127.5 - 1
+    with torch.no_grad():
+        expected = SmolVLMForConditionalGeneration.from_pretrained(tiny.decoder)(tokens, pixel_values=scaled).logits
+    _, logits, _ = decoder.draft_logits(decoder.new_patch_cache().encode(pixels), [(7, 8)])
+    torch.testing.assert_close(logits, expected[0, -3:], atol=1e-3, rtol=1e-3)
+
+
+def test_other_shapes_export_too(tiny):
+    exported, original = (
+        Decoder(tiny.decoder, Runtime.start(tiny)),
+        Decoder(tiny.decoder, in_torch(tiny.models_dir)),
+    )
+    ours, theirs = (d.draft_logits(d.new_patch_cache().encode(street()), [(7, 8)])[1] for d in (exported, original))
+    assert torch.cosine_similarity(ours, theirs).min() > 0.98
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_every_stage_runs_in_the_precisions_that_a_gpu_uses(tiny, dtype):
+    models = Models(tiny, in_torch(tiny.models_dir, dtype))
+    frames_s, points_s = play(models, 1)
+    assert (len(frames_s), len(points_s)) == (15, 2)
+    original = Decoder(tiny.decoder, in_torch(tiny.models_dir))
+    ours, theirs = (d.draft_logits(d.new_patch_cache().encode(street()), [])[1] for d in (models.decoder, original))
+    assert torch.cosine_similarity(ours, theirs).min() > 0.98
+
+
+def test_a_model_of_another_kind_is_refused_by_name(tiny):
+    with pytest.raises(ModelError, match="must be a SmolVLM2 model"):
+        Decoder(tiny.resnet, in_torch(tiny.models_dir))

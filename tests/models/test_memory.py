@@ -1,0 +1,66 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seesay_models.memory.bank import CAPACITY, Entry, MemoryBank
+from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries, seed_tag
+from seesay_models.options import EMBEDDER
+from tests.media import man_in_car
+
+AXES = np.eye(16, dtype=np.float32)
+
+
+def entry(name):
+    return Entry(f"{name}.", str(name))
+
+
+def small_bank(**limits):
+    return MemoryBank([entry("walking"), entry("sitting")], AXES[:2], **limits)
+
+
+def knows(bank, stream, number):
+    return entry(number) in bank.recall(AXES[number], stream).learned
+
+
+def test_the_shipped_vectors_are_of_todays_seed_sentences(models):
+    entries, shipped = seed_entries(), np.load(SHIPPED_VECTORS)
+    assert shipped["tag"] == seed_tag(EMBEDDER, entries), "run `make seed`"
+    assert shipped["vectors"][100] @ models.embedder.phrase(entries[100].phrase) > 0.99
+    assert len(entries) < CAPACITY / 2
+
+
+def test_a_real_picture_recalls_what_it_shows(models):
+    assert "car" in next(iter(models.bank.recall(models.embedder.picture(man_in_car())).statements))
+
+
+def test_the_fused_vector_leans_towards_what_was_retrieved():
+    picture = (0.12 * AXES[0] + 0.05 * AXES[1] + 0.99 * AXES[2]).astype(np.float32)
+    recall = small_bank().recall(picture)
+    assert next(iter(recall.statements)) == "walking."
+    assert recall.fused[0] > picture[0] and recall.fused[1] < picture[1]
+
+
+def test_what_a_stream_learns_is_its_own_and_does_not_move_the_ranking():
+    bank = small_bank()
+    before = bank.recall(AXES[5], "door")
+    bank.learn("door", entry(5), AXES[5])
+    assert knows(bank, "door", 5)
+    assert not knows(bank, "yard", 5) and not knows(bank, None, 5)
+    assert bank.recall(AXES[5], "door").statements == before.statements
+
+
+def test_the_least_used_goes_first_and_among_equals_the_least_recent():
+    bank = small_bank(quota=3)
+    for number in (2, 2, 2, 3, 4, 5):
+        bank.learn("door", entry(number), AXES[number])
+    assert [number for number in range(2, 6) if knows(bank, "door", number)] == [2, 4, 5]
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(2, 15))))
+def test_the_bank_stays_within_its_capacity_and_keeps_every_shared_entry(lessons):
+    bank = small_bank(capacity=8, quota=4)
+    for stream, number in lessons:
+        bank.learn(stream, entry(number), AXES[number])
+        assert len(bank) <= 8
+        assert knows(bank, stream, number)
+    assert set(bank.recall(AXES[0]).statements) == {"walking.", "sitting."}

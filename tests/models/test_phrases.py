@@ -1,0 +1,70 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seesay_models.memory.seed import seed_entries
+from seesay_models.phrases import cleaned, gist, phrase_of, sentence_of, subject_of
+
+
+@pytest.mark.parametrize(
+    ("written", "sentence"),
+    [
+        ("a man standing in a room", "A person is standing in a room."),
+        ("a man and a woman sitting at a table", "A man and a woman are sitting at a table."),
+        ("a group of people walking down a hallway", "A group of people are walking down a hallway."),
+        ("three plastic bottles placed on a table", "Three plastic bottles are placed on a table."),
+        ("a person with a hat riding a horse", "A person with a hat is riding a horse."),
+        (
+            "a parking lot with several cars parked in it",
+            "There is a parking lot with several cars parked in it.",
+        ),
+        ("a tall building at night", "There is a tall building at night."),
+        ("a black and white photo of a dog running", "A dog is running."),
+        ("a man standing on a bike, possibly in a", "A person is standing on a bike."),
+        ("a woman speaking at the Paris conference of 2019", "A person is speaking."),
+    ],
+)
+def test_the_decoders_phrase_becomes_a_whole_sentence_without_guesswork(written, sentence):
+    assert sentence_of(cleaned(written)) == sentence
+
+
+@pytest.mark.parametrize("written", ["", "a", "a large, ornate, ornate, ornate, ornate", "<b>", "John Smith"])
+def test_an_unfit_phrase_is_dropped(written):
+    assert cleaned(written) is None
+
+
+@pytest.mark.parametrize(
+    ("phrase", "subject"),
+    [
+        ("two people talking", "person"),
+        ("a red car driving", "vehicle"),
+        ("an empty car park", None),
+        ("a store with a person", None),
+    ],
+)
+def test_the_subject_is_the_head_of_the_phrase(phrase, subject):
+    assert subject_of(phrase) == subject
+
+
+def test_the_gist_changes_with_the_meaning_and_not_the_wording():
+    assert gist("a person standing at a table") == gist("a woman in a coat standing in a room")
+    assert gist("a person standing at a table") != gist("a person lying on the floor")
+    assert gist("three bottles placed on a table") != gist("two bottles placed on a table")
+
+
+def test_a_seed_statement_about_someone_survives_the_round_trip():
+    statements = {entry.statement for entry in seed_entries() if subject_of(entry.phrase)}
+    assert {sentence_of(phrase_of(statement)) for statement in statements} == statements
+
+
+@given(
+    st.text()
+    | st.lists(
+        st.sampled_from(["a", "the", "two", "man", "is", "of", "with", "in", "and", ",", "sitting", ".", "cars"])
+    ).map(" ".join)
+)
+def test_whatever_the_decoder_writes_is_dropped_or_becomes_a_plain_sentence(written):
+    if phrase := cleaned(written):
+        sentence = sentence_of(phrase)
+        assert gist(phrase)
+        assert sentence.endswith(".") and not set(sentence) & set("<>&\n")

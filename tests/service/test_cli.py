@@ -1,0 +1,86 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pysubs2
+import pytest
+
+from seesay.errors import SetupError
+from seesay.results import Format, Length, TimedCaption, VideoResult, render, summarize
+from seesay.settings import load_settings
+from seesay_models.samples import sample_video
+from tests.media import man_in_car, street, write_video
+
+EVENTS = [
+    TimedCaption(start_s=0, end_s=1, text="Brief.", confidence=0.5),
+    TimedCaption(start_s=1, end_s=61.5, text="Salt & <b>pepper</b>.", confidence=0.5),
+]
+
+
+def seesay(*arguments, **variables):
+    command = [sys.executable, "-m", "seesay", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | variables)
+
+
+def test_caption_prints_a_line_a_video_and_goes_on_past_a_bad_one(tmp_path):
+    two_shots = write_video(tmp_path / "two shots.mp4", [street()] * 20 + [man_in_car()] * 20)
+    real = str(sample_video("carphone_pristine.mp4"))
+    done = seesay("caption", two_shots, tmp_path / "missing.mp4", real, "--live", "--format", "json")
+    first, second = map(json.loads, done.stdout.splitlines())
+    assert done.returncode == 1 and "missing.mp4 cannot be opened" in done.stderr
+    assert (first["source"], second["source"]) == (two_shots, real)
+    assert [event["start_s"] for event in first["events"]] == pytest.approx([0, 20 / 15], abs=0.01)
+    assert second["duration_s"] == pytest.approx(4, abs=0.05)
+    assert "car" in second["summary"] and "SmolVLM2" in second["model"]
+
+
+def test_watch_prints_interim_and_final_captions():
+    done = seesay("watch", sample_video("carphone_pristine.mp4"))
+    lines = done.stdout.splitlines()
+    assert done.returncode == 0 and len(lines) >= 2
+    assert "0:00.0 - " in lines[-1] and "car" in lines[-1]
+
+
+@pytest.mark.parametrize("command", [("models", "prepare"), ("serve", "--port", "0")])
+def test_models_that_are_missing_while_offline_are_named(tmp_path, command):
+    folders = {name: str(tmp_path / name) for name in ("HF_HOME", "SEESAY_MODELS_DIR", "SEESAY_DATA_DIR")}
+    done = seesay(*command, HF_HUB_OFFLINE="1", **folders)
+    assert done.returncode == 1
+    assert "seesay models prepare DIR" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_port_or_a_data_folder_in_use_is_named(tmp_path, service):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "already in use" in seesay("serve", "--port", taken.getsockname()[1], "--data-dir", tmp_path).stderr
+    assert "Another Seesay service" in seesay("serve", "--port", 0, "--data-dir", service.log.parent / "data").stderr
+
+
+def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
+    config = tmp_path / "seesay.toml"
+    config.write_bytes(b'\xef\xbb\xbfport = 1\r\nhost = "file"\r\nmax_streams = 3\r\n')
+    monkeypatch.setenv("SEESAY_PORT", "2")
+    monkeypatch.setenv("SEESAY_HOST", "variable")
+    settings = load_settings(config, host="flag", port=None)
+    assert (settings.host, settings.port, settings.max_streams) == ("flag", 2, 3)
+
+
+@pytest.mark.parametrize(("line", "cause"), [("prot = 1", "prot"), ("port = 'many'", "port"), ("port =", "line 1")])
+def test_a_mistyped_setting_is_named(tmp_path, line, cause):
+    (tmp_path / "seesay.toml").write_text(line + "\n")
+    with pytest.raises(SetupError, match=cause):
+        load_settings(tmp_path / "seesay.toml")
+
+
+def test_a_longer_summary_tells_more_in_order():
+    assert summarize(EVENTS, Length.short) == EVENTS[1].text
+    assert summarize(EVENTS, Length.medium) == f"Brief. {EVENTS[1].text}"
+
+
+def test_subtitles_keep_their_times_and_their_text_stays_text():
+    result = VideoResult(source="a", duration_s=62, model="m", summary="", events=EVENTS)
+    for kind in (Format.vtt, Format.srt):
+        cues = pysubs2.SSAFile.from_string(render(result, kind))
+        assert (cues.format, [(cue.start, cue.end) for cue in cues]) == (kind, [(0, 1000), (1000, 61500)])
+    assert "Salt &amp; &lt;b&gt;" in render(result, Format.vtt)

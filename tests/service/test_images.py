@@ -1,0 +1,48 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from seesay.ingest.images import decode_image
+from seesay_client import InputError
+from tests.media import jpeg, street
+
+
+def encoded(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("JPEG", "CMYK"), ("PNG", "RGBA"), ("WEBP", "RGB")])
+def test_each_format_gives_the_same_picture(kind, mode):
+    pixels = decode_image(encoded(Image.fromarray(street()).convert(mode), kind))
+    assert np.abs(pixels.astype(int) - street()).mean() < 4
+
+
+def test_sixteen_bit_grey_keeps_its_levels():
+    assert decode_image(encoded(Image.fromarray(np.full((8, 8), 100 * 257, np.uint16)), "PNG")).mean() == 100
+
+
+def test_a_large_photo_is_turned_upright_and_scaled_down():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    sideways = Image.fromarray(street()).resize((3200, 1800)).transpose(Image.Transpose.ROTATE_90)
+    pixels = decode_image(encoded(sideways, "JPEG", exif=exif))
+    assert pixels.shape == (512, 910, 3)
+    assert np.abs(np.asarray(Image.fromarray(pixels).resize((640, 360)), int) - street()).mean() < 4
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: b"", "not a JPEG"),
+        (lambda: encoded(Image.new("RGB", (8, 8)), "BMP"), "not a JPEG"),
+        (lambda: jpeg(street())[:3000], "truncated"),
+        (lambda: encoded(Image.new("1", (9000, 9000)), "PNG"), "above the limit"),
+    ],
+)
+def test_a_bad_image_is_refused_with_its_cause(make, cause):
+    with pytest.raises(InputError, match=cause):
+        decode_image(make())
