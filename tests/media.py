@@ -1,5 +1,7 @@
 """Pictures and videos that tests make for themselves."""
 
+import re
+
 import av
 import numpy as np
 
@@ -16,6 +18,10 @@ def street():
 
 def man_in_car():
     return resize(sample_pixels("carphone_pristine.mp4", 60), 640, 360)
+
+
+def is_of_the_man(caption):
+    return re.search(r"\b(person|man)\b.*\b(car|suit|tie)\b", caption)
 
 
 def with_figure(scene, x, y=150):

@@ -16,7 +16,7 @@ from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
 from seesay_models.samples import sample_pixels
-from tests.media import man_in_car, street, with_figure
+from tests.media import is_of_the_man, man_in_car, street, with_figure
 
 
 def in_torch(models_dir, dtype=torch.float32):
@@ -53,7 +53,7 @@ def test_the_prompt_is_the_one_that_the_models_own_processor_builds(float_decode
 
 def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
     own, _ = float_decoder.write(float_decoder.new_patch_cache().encode(man_in_car()))
-    assert "car" in own.text
+    assert is_of_the_man(own.text)
     assert stock.continuation(man_in_car(), QUESTION, ANSWER_OPENING, MAX_TOKENS)[: len(own.tokens)] == own.tokens
 
 

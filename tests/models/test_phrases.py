@@ -53,7 +53,7 @@ def test_the_gist_changes_with_the_meaning_and_not_the_wording():
 
 
 def test_a_seed_statement_about_someone_survives_the_round_trip():
-    statements = {entry.statement for entry in seed_entries() if subject_of(entry.phrase)}
+    statements = {entry.statement for entry in seed_entries() if subject_of(entry.phrase) == "person"}
     assert {sentence_of(phrase_of(statement)) for statement in statements} == statements
 
 

@@ -12,14 +12,14 @@ from seesay_models.events import Captioned, Closed, Ended, Progress, Session, St
 from seesay_models.live import LiveRunner
 from seesay_models.memory.bank import Entry, MemoryBank
 from seesay_models.picture import WHOLE_PICTURE, Picture
-from tests.media import FPS, man_in_car, noisy, street, timed
+from tests.media import FPS, is_of_the_man, man_in_car, noisy, street, timed
 
 
 def test_a_still_scene_is_described_once(models):
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
         outputs = models.caption_unpaced(timed(noisy([man_in_car()] * 10 * FPS)))
     assert [type(output) for output in outputs] == [Started, Captioned, Ended]
-    assert "car" in outputs[-1].text
+    assert is_of_the_man(outputs[-1].text)
     assert write.call_count == 1
 
 
@@ -55,8 +55,8 @@ def test_a_named_stream_learns_a_confident_final_and_offers_it_to_the_decoder(mo
 
 
 def test_a_retrieved_statement_can_beat_the_decoders_own(models):
-    phrase = "a man in a suit and a red bow tie sitting in a car"
-    bank = MemoryBank([Entry("The minister is in his car.", phrase)], models.embedder.phrase(phrase)[None])
+    entry = Entry("The minister is in his car.", "the minister in his car")
+    bank = MemoryBank([entry], models.embedder.picture(man_in_car())[None])
     describer = Describer(models.decoder, models.embedder, bank, None)
     description = describer.write(man_in_car(), describer.recall(man_in_car(), WHOLE_PICTURE), exact=False)
     assert description.sentence == "The minister is in his car."

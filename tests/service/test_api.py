@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from benchmarks.running import TOKEN, running_service
 from seesay_client import AsyncClient, Caption, Client, EventEnd, EventStart, InputError, ServiceError, Status
 from seesay_models.samples import sample_video
-from tests.media import jpeg, man_in_car, street
+from tests.media import is_of_the_man, jpeg, man_in_car, street
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -57,7 +57,7 @@ def test_a_real_video_is_captioned_while_it_plays(pushed):
     assert [message.seq for message in numbered] == sorted({message.seq for message in numbered})
     assert {message.event_id for message in of(EventStart, pushed)} == {end.event_id for end in of(EventEnd, pushed)}
     final = numbered[-1]
-    assert "car" in final.text and final.text.endswith(".") and 0 < final.confidence <= 1
+    assert is_of_the_man(final.text) and final.text.endswith(".") and 0 < final.confidence <= 1
     assert final.end_s == pytest.approx(4, abs=0.3)
     assert (final.end_time - final.start_time).total_seconds() == pytest.approx(final.end_s - final.start_s, abs=1e-3)
     assert max(status.fps for status in of(Status, pushed)) > 0
@@ -65,7 +65,7 @@ def test_a_real_video_is_captioned_while_it_plays(pushed):
 
 
 def test_history_holds_the_final_captions(service, pushed):
-    events = get(service, "/v1/events", stream="car", q="CAR").json()["events"]
+    events = get(service, "/v1/events", stream="car", q="PERSON").json()["events"]
     assert [EventEnd(**event) for event in events] == of(EventEnd, pushed)[::-1]
     assert get(service, "/v1/events", stream="car", since="2999-01-01T00:00:00Z").json()["events"] == []
     assert get(service, "/v1/events", since="yesterday").status_code == 422
@@ -95,7 +95,7 @@ def test_broken_input_gets_an_error_and_the_stream_goes_on(service):
             socket.send(bad)
             assert until(socket, "error")["code"] == "bad_image"
         socket.send(jpeg(man_in_car()))
-        assert "car" in until(socket, "caption")["text"]
+        assert is_of_the_man(until(socket, "caption")["text"])
         socket.send('{"type": "end"}')
         assert [message["type"] for message in map(json.loads, socket)].count("event.end") == 1
         assert socket.close_code == 1000

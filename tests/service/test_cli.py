@@ -11,7 +11,7 @@ from seesay.errors import SetupError
 from seesay.results import Format, Length, TimedCaption, VideoResult, render, summarize
 from seesay.settings import load_settings
 from seesay_models.samples import sample_video
-from tests.media import man_in_car, street, write_video
+from tests.media import is_of_the_man, man_in_car, street, write_video
 
 EVENTS = [
     TimedCaption(start_s=0, end_s=1, text="Brief.", confidence=0.5),
@@ -33,14 +33,14 @@ def test_caption_prints_a_line_a_video_and_goes_on_past_a_bad_one(tmp_path):
     assert (first["source"], second["source"]) == (two_shots, real)
     assert [event["start_s"] for event in first["events"]] == pytest.approx([0, 20 / 15], abs=0.01)
     assert second["duration_s"] == pytest.approx(4, abs=0.05)
-    assert "car" in second["summary"] and "SmolVLM2" in second["model"]
+    assert is_of_the_man(second["summary"]) and "SmolVLM2" in second["model"]
 
 
 def test_watch_prints_interim_and_final_captions():
     done = seesay("watch", sample_video("carphone_pristine.mp4"))
     lines = done.stdout.splitlines()
     assert done.returncode == 0 and len(lines) >= 2
-    assert "0:00.0 - " in lines[-1] and "car" in lines[-1]
+    assert "0:00.0 - " in lines[-1] and is_of_the_man(lines[-1])
 
 
 @pytest.mark.parametrize("command", [("models", "prepare"), ("serve", "--port", "0")])

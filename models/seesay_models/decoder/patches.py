@@ -11,9 +11,9 @@ from seesay_models.picture import Pixels, resize
 from seesay_models.runtime.network import Network
 
 # Set by benchmarks/agreement.py.
-CHANGED_PATCH_LEVELS = 4.0
-MIN_STALE_REFRESHED = 32
-STALE_REFRESHED_PER_CHANGED = 0.5
+CHANGED_PATCH_LEVELS = 6.0
+MIN_STALE_REFRESHED = 96
+STALE_REFRESHED_PER_CHANGED = 0.4
 FULL_PASS_SHARE = 0.85
 
 
@@ -57,4 +57,8 @@ class PatchCache:
         count += max(MIN_STALE_REFRESHED, int(STALE_REFRESHED_PER_CHANGED * count))
         if count > FULL_PASS_SHARE * len(changed):
             return np.arange(len(changed))
-        return np.sort(np.argsort(np.where(changed, -np.inf, -self._staleness), kind="stable")[:count])
+        # The tower keeps what it knows of the whole scene in a few background patches, whose outputs are long.
+        # A tenth of the unchanged patches holds two thirds of the error of leaving them all alone.
+        lengths = self._cache[-1].float().norm(dim=1).cpu().numpy()
+        need = np.where(changed, np.inf, self._staleness * lengths**3)
+        return np.sort(np.argsort(-need, kind="stable")[:count])
