@@ -117,8 +117,10 @@ def reaction(service: Service, data: Path) -> None:
     run = play(service, "changes", filmed(pictures))
 
     delays: dict[str, list[float]] = {"event.start": [], "first caption": [], "event.end": []}
-    for kind, begins_s, stops_s in changes:
-        starts = [(at_s, start) for at_s, start in run.of(EventStart) if begins_s <= at_s < stops_s + STILL_S]
+    for (kind, begins_s, stops_s), next_s in zip(
+        changes, [*(change[1] for change in changes[1:]), np.inf], strict=True
+    ):
+        starts = [(at_s, start) for at_s, start in run.of(EventStart) if begins_s <= at_s < next_s]
         ids = {start.event_id for _, start in starts}
         captions = [at_s for at_s, caption in run.of(Caption) if caption.event_id in ids]
         ends = [at_s for at_s, end in run.of(EventEnd) if end.event_id in ids]

@@ -70,7 +70,7 @@ def main() -> None:
     sets = {name: items_of(arguments.data, name)[: arguments.clips] for name in arguments.sets}
     first = next(frames_of(sets[arguments.sets[0]][0]["video"])).pixels
     baseline = Baseline.fastest(runtime.folder.source(models.decoder_name), runtime.hardware, first)
-    models.caption_unpaced([Picture(0, first)])
+    models.warm_up()
     print(f"{machine()}; baseline in {baseline.dtype}")
     print("| Set | Video | Stock caption | Our decoder, unseen frame | Faster | All stages, a second of video "
           "| Faster than stock | Than stock that skips | Decoder runs a minute |")  # fmt: skip

@@ -1,12 +1,18 @@
 """Every model, loaded once and shared by all streams."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 
 from seesay_models.boundaries.features import FeatureExtractor
 from seesay_models.boundaries.lane import FrameLane
 from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
 from seesay_models.boundaries.tracker import TrackerOptions
+from seesay_models.captions.captioner import Captioner
 from seesay_models.captions.describer import Describer
+from seesay_models.captions.schedule import CPU_REST_S, DECODE_INTERVAL_S
 from seesay_models.decoder.decoder import Decoder
 from seesay_models.events import Output
 from seesay_models.memory.bank import MemoryBank
@@ -17,6 +23,8 @@ from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
 from seesay_models.runtime.network import Runtime
 
+FRAMES_AHEAD = 32
+
 
 class Models:
     def __init__(self, options: ModelOptions, runtime: Runtime | None = None) -> None:
@@ -26,6 +34,7 @@ class Models:
         on_gpu = runtime.hardware.device.type == "cuda"
         self.decoder_name = options.decoder or (GPU_DECODER if on_gpu else CPU_DECODER)
         self.resnet_name = options.resnet or (GPU_RESNET if on_gpu else CPU_RESNET)
+        self._rest_s = DECODE_INTERVAL_S if on_gpu else CPU_REST_S
         self.ode = BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS)
         self.decoder = Decoder(self.decoder_name, runtime)
         self.extractor = FeatureExtractor(self.resnet_name, runtime)
@@ -41,20 +50,30 @@ class Models:
             f"decoder     {self.decoder_name}: {self.decoder.vision.placement}",
         ]
 
+    def warm_up(self) -> None:
+        """A network's first run is slow, and a live stream's first caption should not be."""
+        self.caption_unpaced([Picture(0, np.zeros((64, 64, 3), np.uint8))])
+
     def frame_lane(self) -> FrameLane:
         return FrameLane(self.extractor, self.ode, TrackerOptions())
 
     def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
         """A named stream learns its own captions. One without a name leaves the memory as it was."""
-        return StreamPipeline(self.frame_lane(), Describer(self.decoder, self.embedder, self.bank, stream), emit)
+        describer = Describer(self.decoder, self.embedder, self.bank, stream)
+        return StreamPipeline(self.frame_lane(), Captioner(describer, emit, self._rest_s), emit)
 
     def caption_unpaced(self, pictures: Iterable[Picture]) -> list[Output]:
         """The live pipeline with all the time it wants: it sees no future frame, and drops none."""
         outputs: list[Output] = []
         pipeline = self.pipeline(outputs.append)
-        for picture in pictures:
-            pipeline.observe(picture)
-            pipeline.catch_up()
+        observations = map(pipeline.lane.observe, pictures)
+        # The lane hears nothing from the decoder, so running it ahead on the other core changes no result.
+        with ThreadPoolExecutor(1, initializer=self.hardware.limit_library_threads) as lane_thread:
+            ahead = deque(lane_thread.submit(next, observations, None) for _ in range(FRAMES_AHEAD))
+            while observation := ahead.popleft().result():
+                ahead.append(lane_thread.submit(next, observations, None))
+                pipeline.accept(observation)
+                pipeline.catch_up()
         pipeline.finish()
         pipeline.catch_up()
         return outputs

@@ -125,6 +125,7 @@ DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | {
     "or",
     "his",
     "her",
+    "front",
 }
 
 
@@ -141,6 +142,10 @@ def cleaned(phrase: str) -> str | None:
     phrase = phrase.replace("SUV", "car").replace("TV", "television").replace("T-shirt", "t-shirt")
     if guess := GUESSWORK.search(phrase):
         phrase = phrase[: guess.start()].rpartition(" ")[0]
+    # In "a street with a person walking", the news is the person.
+    setting, _, inner = phrase.partition(" with ")
+    if not subject_of(setting) and subject_of(inner) and verb_of(inner).endswith("ing"):
+        phrase = GENDERED.sub("a person", inner)
     words = phrase.rstrip(" ,").split()
     while words and words[-1] in DANGLING:
         words.pop()
@@ -155,8 +160,7 @@ def split(phrase: str) -> tuple[str, str]:
     words = phrase.split()
     masked = COMPOUNDS.sub(lambda compound: "- -", phrase).split()
     for place, word in enumerate(masked[1:], 1):
-        # "A room with a person standing in it" is about the room, but "a man with a hat walking" is not.
-        if word in ("that", "which", "who", "where") or (word == "with" and not _noun_subject(words[:place])):
+        if word in ("with", "that", "which", "who", "where"):
             break
         is_verb = word in PARTICIPLES or (word.endswith("ing") and word not in NOUNS_IN_ING)
         if word in ("is", "are"):
@@ -172,17 +176,10 @@ def _head(phrase: str) -> list[str]:
     return words[: next((place for place, word in enumerate(words) if word in PREPOSITIONS), None)]
 
 
-def _noun_subject(words: list[str]) -> Subject | None:
-    for word in words:
-        for subject, nouns in SUBJECT_NOUNS.items():
-            if re.fullmatch(f"({nouns})s?,?", word):
-                return subject
-    return None
-
-
 def subject_of(phrase: str) -> Subject | None:
     """The kind of thing that can come and go which a phrase is about, if any."""
-    return _noun_subject(_head(phrase)[-1:])
+    noun = "".join(_head(phrase)[-1:])
+    return next((subject for subject, nouns in SUBJECT_NOUNS.items() if re.fullmatch(f"({nouns})s?,?", noun)), None)
 
 
 def verb_of(phrase: str) -> str:

@@ -48,6 +48,7 @@ def watch_frames(models: Models, frames: Iterable[Frame], show: Callable[[Report
         if isinstance(content, Closed):
             runner.stop()
 
+    models.warm_up()
     runner = LiveRunner(models, report)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(runner.run)

@@ -39,6 +39,7 @@ def run_worker(links: Links, options: ModelOptions) -> None:
         report(None, WorkerFailed(str(error)))
         context.destroy()  # waits until the report is sent
         return
+    models.warm_up()
     runner = LiveRunner(models, report)
 
     def receive() -> None:

@@ -13,7 +13,7 @@ from seesay_models.phrases import cleaned, gist, phrase_of, sentence_of, subject
         ("a man and a woman sitting at a table", "A man and a woman are sitting at a table."),
         ("a group of people walking down a hallway", "A group of people are walking down a hallway."),
         ("three plastic bottles placed on a table", "Three plastic bottles are placed on a table."),
-        ("a person with a hat riding a horse", "A person with a hat is riding a horse."),
+        ("a street scene with a man riding a horse", "A person is riding a horse."),
         (
             "a parking lot with several cars parked in it",
             "There is a parking lot with several cars parked in it.",

@@ -42,8 +42,8 @@ class _Event(Watch):
 class Captioner:
     """`note` is called by the per-frame lane and is quick. `work` may run in another thread."""
 
-    def __init__(self, describer: Describer, emit: Callable[[Output], None]) -> None:
-        self._describer, self._emit = describer, emit
+    def __init__(self, describer: Describer, emit: Callable[[Output], None], rest_s: float) -> None:
+        self._describer, self._emit, self._rest_s = describer, emit, rest_s
         self._lock = threading.Lock()
         self._events: dict[int, _Event] = {}
         self._now_s = 0.0
@@ -80,7 +80,7 @@ class Captioner:
             case Task.FIRST | Task.SETTLE if event.is_steady:
                 self._settle(event)
             case Task.FIRST:
-                self._write_unless_obvious(event)
+                self._first(event)
             case Task.FINAL:
                 return self._final(event, late=waited_s > LATE_FINAL_S)
             case _:
@@ -90,14 +90,28 @@ class Captioner:
     def _due(self) -> list[tuple[Task, float, _Event]]:
         """Each with how long it has waited."""
         with self._lock:
-            tasks = [(*task, event) for event in self._events.values() if (task := event.next_task())]
+            tasks = [(*task, event) for event in self._events.values() if (task := event.next_task(self._rest_s))]
             return [(task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s]
+
+    def _first(self, event: _Event) -> None:
+        """Who has come is told at once, from the memory alone; what they do has to wait for the decoder."""
+        recall = self._recall(event)
+        if not event.span.follows_cut and (glance := self._describer.glance(recall)) and subject_of(glance.phrase):
+            self._glance(event, recall)
+        else:
+            self._write(event, recall)
 
     def _follow(self, event: _Event) -> None:
         seen = event.seen
-        is_old = event.written is None or seen.picture.t_s - event.written.picture.t_s >= REWRITE_INTERVAL_S
-        if (is_old and differ(seen, event.written, SAME_PICTURE_DISTANCE)) or not self._holds(event):
-            self._write_unless_obvious(event)
+        age_s = seen.picture.t_s - event.written.picture.t_s if event.written else np.inf
+        is_due = age_s >= REWRITE_INTERVAL_S and differ(seen, event.written, SAME_PICTURE_DISTANCE)
+        if not is_due and self._holds(event):
+            return
+        recall = self._recall(event)
+        if self._someone_came_or_went(event, recall):
+            self._glance(event, recall)
+        else:
+            self._write(event, recall)
 
     def _settle(self, event: _Event) -> None:
         """Says how things ended up, from the whole picture and with no patch that remembers what has gone."""
@@ -152,14 +166,6 @@ class Captioner:
         known = event.story.latest or event.story.before
         return known is not None and self._describer.is_sure_of_other_subject(subject_of(known.phrase), recall)
 
-    def _write_unless_obvious(self, event: _Event) -> None:
-        """An arrival or a departure is told at once, and the decoder waits until there is more to see."""
-        recall = self._recall(event)
-        if self._someone_came_or_went(event, recall):
-            self._glance(event, recall)
-        else:
-            self._write(event, recall)
-
     def _glance(self, event: _Event, recall: Recall) -> None:
         assert event.recall is not None
         self._remember(event, event.recall[0], self._describer.glance(recall), recall)
@@ -172,7 +178,7 @@ class Captioner:
 
     def _remember(self, event: _Event, seen: Observation, new: Description | None, recall: Recall) -> None:
         event.checked, event.looked_s = seen, seen.picture.t_s
-        if new is None:
+        if new is None or (not event.is_settled and event.story.is_too_soon_to_be_parked(new)):
             return
         old = event.story.latest
         if old is not None and gist(old.phrase) == gist(new.phrase):

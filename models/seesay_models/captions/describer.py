@@ -17,7 +17,7 @@ MAX_CLOSE_VIEW_AREA = 0.45
 # A candidate's score is in SigLIP2's logits; one nat a token of the decoder's is worth this many.
 DECODER_WEIGHT = 4.0
 # Below these probabilities a retrieved statement is a guess, with the decoder's backing and without.
-MIN_BACKED_PROBABILITY, MIN_UNBACKED_PROBABILITY = 0.25, 0.6
+MIN_BACKED_PROBABILITY, MIN_UNBACKED_PROBABILITY = 0.33, 0.7
 # Learned phrases suit their scene whatever is happening in it.
 LEARNED_HANDICAP = 2.0
 MIN_SUBJECT_PROBABILITY, SURE_SUBJECT_PROBABILITY = 0.7, 0.9

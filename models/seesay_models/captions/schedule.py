@@ -10,6 +10,8 @@ from seesay_models.boundaries.signals import feature_distance
 from seesay_models.boundaries.tracker import Span
 
 DECODE_INTERVAL_S = 0.5
+# On a CPU the decoder is still at work when the next decode point comes, so that one is passed over.
+CPU_REST_S = 1.0
 # Lets whatever opened an event come far enough into view to be recognised.
 FIRST_LOOK_DELAY_S = 0.3
 STEADY_S = 0.3
@@ -68,8 +70,8 @@ class Watch:
             if differ(observation, self.steady_since, SAME_PICTURE_DISTANCE):
                 self.steady_since = observation
 
-    def next_task(self) -> tuple[Task, float] | None:
-        """With the time at which it is due."""
+    def next_task(self, rest_s: float) -> tuple[Task, float] | None:
+        """With the time at which it is due. A moving picture is left alone for `rest_s` after the decoder saw it."""
         span = self.span
         if span.end_s is not None:
             return Task.FINAL, self.ended_s
@@ -78,5 +80,6 @@ class Watch:
         if self.is_steady and not self.is_settled:
             return Task.SETTLE, self.steady_since.picture.t_s + STEADY_S
         if span.changed_s > self.looked_s or self.held_back:
-            return Task.FOLLOW, self.looked_s + DECODE_INTERVAL_S
+            rested_s = self.written.picture.t_s + rest_s if self.written else -np.inf
+            return Task.FOLLOW, max(self.looked_s + DECODE_INTERVAL_S, rested_s)
         return None

@@ -51,6 +51,11 @@ class Story:
             t_s = self._steps.pop().t_s
         self._steps.append(_Step(t_s, description))
 
+    def is_too_soon_to_be_parked(self, description: Description) -> bool:
+        """One picture cannot tell a parked vehicle from a moving one, but one that was not there has moved."""
+        was_absent = self.before is not None and subject_of(self.before.phrase) is None
+        return verb_of(description.phrase) == "parked" and was_absent
+
     def interim(self, span: Span) -> Telling | None:
         """What is so now. None if there is nothing to say that was not so before the event."""
         now, actor = self.latest, self._last_actor()
