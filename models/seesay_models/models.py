@@ -36,10 +36,10 @@ class Models:
         self.resnet_name = options.resnet or (GPU_RESNET if on_gpu else CPU_RESNET)
         self._rest_s = DECODE_INTERVAL_S if on_gpu else CPU_REST_S
         self.ode = BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS)
-        self.decoder = Decoder(self.decoder_name, runtime)
+        seed = seed_entries()
+        self.decoder = Decoder(self.decoder_name, runtime, (entry.phrase for entry in seed))
         self.extractor = FeatureExtractor(self.resnet_name, runtime)
         self.embedder = Embedder(options.embedder, runtime)
-        seed = seed_entries()
         self.bank = MemoryBank(seed, seed_vectors(seed, self.embedder, runtime.folder))
 
     def placements(self) -> list[str]:

@@ -9,6 +9,7 @@ from seesay.settings import load_settings
 from seesay_models.decoder.decoder import ANSWER_OPENING, MAX_TOKENS, QUESTION, Decoder
 from seesay_models.decoder.language import PICTURE_SLOT
 from seesay_models.errors import ModelError
+from seesay_models.memory.seed import seed_entries
 from seesay_models.models import Models
 from seesay_models.options import CPU_DECODER
 from seesay_models.picture import resize
@@ -36,6 +37,11 @@ def float_decoder(runtime):
 
 
 @pytest.fixture(scope="module")
+def guessing_decoder(runtime):
+    return Decoder(CPU_DECODER, runtime, [entry.phrase for entry in seed_entries()])
+
+
+@pytest.fixture(scope="module")
 def stock(runtime):
     return Baseline(runtime.folder.source(CPU_DECODER), runtime.hardware)
 
@@ -57,12 +63,12 @@ def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
     assert stock.continuation(man_in_car(), QUESTION, ANSWER_OPENING, MAX_TOKENS)[: len(own.tokens)] == own.tokens
 
 
-def test_in_float_no_draft_changes_what_is_written(float_decoder):
+def test_in_float_no_draft_changes_what_is_written(float_decoder, guessing_decoder):
     picture = float_decoder.new_patch_cache().encode(street())
     plain, _ = float_decoder.write(picture)
     half_right = " ".join(plain.text.split()[:3]) + " made of cheese"
-    for drafts in ([plain.text], [half_right], ["two dogs"], ["a cat", half_right, f"{plain.text} at dusk"]):
-        drafted, _ = float_decoder.write(picture, drafts)
+    for drafts in ([], [plain.text], [half_right], ["two dogs"], ["a cat", half_right, f"{plain.text} at dusk"]):
+        drafted, _ = guessing_decoder.write(picture, drafts)
         assert drafted.tokens == plain.tokens
         assert drafted.log_probs == pytest.approx(plain.log_probs, abs=1e-3)
 

@@ -1,6 +1,6 @@
 """Writes a phrase about a picture, and scores drafts in the same pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from seesay_models.decoder.checkpoint import load_language_model, load_vision_tower
-from seesay_models.decoder.drafts import DraftTree, Tokens
+from seesay_models.decoder.drafts import DraftTree, Guesser, Tokens
 from seesay_models.decoder.language import PICTURE_SLOT, empty_language_cache
 from seesay_models.decoder.patches import PatchCache, cut_patches
 from seesay_models.decoder.shapes import Shapes
@@ -41,7 +41,8 @@ class Phrase:
 
 
 class Decoder:
-    def __init__(self, model: str, runtime: Runtime) -> None:
+    def __init__(self, model: str, runtime: Runtime, known_phrases: Iterable[str] = ()) -> None:
+        """Known phrases make it faster, and change nothing that it writes."""
         self.shapes = Shapes.of(model, runtime.folder)
         self._source = runtime.folder.source(model)
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
@@ -53,6 +54,7 @@ class Decoder:
             *[PICTURE_SLOT] * self.shapes.picture_tokens,
             *self._encode(f"<fake_token_around_image>{QUESTION}{END_OF_TURN}\nAssistant: {ANSWER_OPENING}"),
         )
+        self._guesser = Guesser(map(self.tokenize, known_phrases))
         self.vision = runtime.load(self._vision_blueprint(model))
         self.language = runtime.load(self._language_blueprint(model))
 
@@ -73,7 +75,7 @@ class Decoder:
         As far as some draft is what the decoder would have written, that costs no further pass.
         """
         draft_tokens = [self.tokenize(draft) for draft in drafts]
-        tree, logits, cache = self.draft_logits(picture, draft_tokens)
+        tree, logits, cache = self.draft_logits(picture, [*draft_tokens, self._guesser.guess(())])
         log_probs = logits.log_softmax(-1)
         scored = []
         for draft, tokens in zip(drafts, draft_tokens, strict=True):
@@ -81,6 +83,7 @@ class Decoder:
             scored.append(Phrase(draft, tokens, tuple(log_probs[rows, list(tokens)].tolist())))
 
         written: Tokens = ()
+        branch: Tokens = ()
         chances: list[float] = []
         end_chances: list[float] = []
         following = log_probs[0]
@@ -92,14 +95,15 @@ class Decoder:
                 break
             token = int(following.argmax())
             chances.append(float(following[token]))
-            if written in tree.rows and (*written, token) not in tree.rows:
-                kept = tree.cache_rows(written).to(cache[0].device)
-                cache = [part.index_select(2, kept) for part in cache]
             written += (token,)
-            if written in tree.rows:
-                following = log_probs[tree.rows[written]]
+            if (*branch, token) in tree.rows:
+                branch += (token,)
             else:
-                following, cache = self._step(token, picture, cache)
+                kept = tree.cache_rows(branch).to(cache[0].device)
+                tree, branch = DraftTree((token,), [self._guesser.guess(written)], len(kept)), ()
+                logits, *cache = self.language(*tree.inputs(picture), *(part.index_select(2, kept) for part in cache))
+                log_probs = logits.float().log_softmax(-1)
+            following = log_probs[tree.rows[branch]]
         return Phrase(self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)])), scored
 
     def _ends_here(self, length: int, following: Tensor) -> bool:
@@ -107,19 +111,13 @@ class Decoder:
         could_end = length >= MIN_TOKENS and float(following[self._full_stop]) > COULD_END_LOG_PROB
         return token in self._endings or (token in self._joins and could_end)
 
-    def _step(self, token: int, picture: Tensor, cache: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        position = cache[0].shape[2]
-        sees = torch.ones(1, position + 1, dtype=torch.bool)
-        logits, *cache = self.language(
-            torch.tensor([token]), picture, torch.tensor([position]), sees, torch.tensor([0]), *cache
-        )
-        return logits[0].float().log_softmax(-1), cache
-
     def _encode(self, text: str) -> Tokens:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def _vision_examples(self) -> list[tuple[Tensor, ...]]:
-        cache, positions = empty_vision_cache(self.shapes), torch.arange(self.shapes.patches)
+        # Tracing would take one tensor, passed many times, for one input.
+        cache = [part.clone() for part in empty_vision_cache(self.shapes)]
+        positions = torch.arange(self.shapes.patches)
         return [
             (torch.from_numpy(cut_patches(pixels, self.shapes)), positions, *cache) for pixels in calibration_pixels()
         ]

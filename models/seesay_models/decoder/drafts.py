@@ -1,18 +1,21 @@
-"""Lays a prompt and several draft continuations out as one pass of the language model."""
+"""Drafts: likely continuations, which one pass of the language model checks all at once."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
 Tokens = tuple[int, ...]
 
+GUESSED_TOKENS = 2
+
 
 class DraftTree:
-    """Drafts share the rows of their common beginnings, and each sees only the prompt and itself."""
+    """A trunk and its drafts. They share the rows of common beginnings, and no draft sees another."""
 
-    def __init__(self, prompt: Tokens, drafts: Sequence[Tokens]) -> None:
-        self._prompt = prompt
+    def __init__(self, trunk: Tokens, drafts: Sequence[Tokens], cached: int = 0) -> None:
+        self._trunk, self._cached = trunk, cached
         beginnings = [(), *(draft[:length] for draft in drafts for length in range(1, len(draft) + 1))]
         self.rows = {beginning: row for row, beginning in enumerate(dict.fromkeys(beginnings))}
         """For each beginning of a draft, the row of logits that predicts its next token."""
@@ -20,19 +23,39 @@ class DraftTree:
     def inputs(self, picture: Tensor) -> tuple[Tensor, ...]:
         """The language model's arguments, up to the cache."""
         branches = list(self.rows)[1:]
-        last = len(self._prompt) - 1
-        tokens = [*self._prompt, *(beginning[-1] for beginning in branches)]
-        positions = [*range(last + 1), *(last + len(beginning) for beginning in branches)]
-        sees = torch.ones(len(tokens), len(tokens), dtype=torch.bool).tril().numpy()
+        last = len(self._trunk) - 1
+        tokens = [*self._trunk, *(beginning[-1] for beginning in branches)]
+        positions = torch.tensor([*range(last + 1), *(last + len(beginning) for beginning in branches)]) + self._cached
+        sees = torch.ones(len(tokens), self._cached + len(tokens), dtype=torch.bool).tril(self._cached).numpy()
         for beginning in branches:
             row = last + self.rows[beginning]
             sees[row] = sees[last + self.rows[beginning[:-1]]]
-            sees[row, row] = True
-        wanted = torch.arange(last, len(tokens))
-        return torch.tensor(tokens), picture, torch.tensor(positions), torch.from_numpy(sees), wanted
+            sees[row, self._cached + row] = True
+        return torch.tensor(tokens), picture, positions, torch.from_numpy(sees), torch.arange(last, len(tokens))
 
     def cache_rows(self, beginning: Tokens) -> Tensor:
         """What a token that follows this beginning attends to."""
-        last = len(self._prompt) - 1
+        last = self._cached + len(self._trunk) - 1
         own = [last + self.rows[beginning[:length]] for length in range(1, len(beginning) + 1)]
         return torch.tensor([*range(last + 1), *own])
+
+
+class Guesser:
+    """Continues a phrase as known phrases most often do. A pass reads every weight, so a guess costs little."""
+
+    def __init__(self, phrases: Iterable[Tokens]) -> None:
+        following: defaultdict[Tokens, Counter[int]] = defaultdict(Counter)
+        for phrase in phrases:
+            for place, token in enumerate(phrase):
+                for context in {phrase[:place][-2:], phrase[:place][-1:]}:
+                    following[context][token] += 1
+        self._likeliest = {context: counts.most_common(1)[0][0] for context, counts in following.items()}
+
+    def guess(self, written: Tokens) -> Tokens:
+        guessed = written
+        for _ in range(GUESSED_TOKENS):
+            token = self._likeliest.get(guessed[-2:], self._likeliest.get(guessed[-1:]))
+            if token is None:
+                break
+            guessed += (token,)
+        return guessed[len(written) :]

@@ -56,4 +56,4 @@ class VisionTower(nn.Module):
 
 
 def empty_vision_cache(shapes: Shapes) -> list[Tensor]:
-    return [torch.zeros(shapes.patches, shapes.vision_width) for _ in range(2 * shapes.vision_layers + 1)]
+    return [torch.zeros(shapes.patches, shapes.vision_width)] * (2 * shapes.vision_layers + 1)
