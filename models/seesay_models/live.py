@@ -50,6 +50,8 @@ class LiveRunner:
             if session not in self._streams:
                 self._streams[session] = _Stream(self._models.pipeline(partial(self._report, session), session.stream))
             stream = self._streams[session]
+            if stream.closing:
+                return
             stream.dropped += dropped_before + (len(stream.slot) == SLOT_PICTURES)
             stream.slot.append(picture)
             stream.pushed_at = time.monotonic()

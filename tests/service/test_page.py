@@ -42,3 +42,4 @@ def test_the_demo_page_signs_in_once_and_captions_the_demo_and_a_webcam(tmp_path
         stranger.get_by_role("button", name="Sign in").click()
         expect(stranger.locator("#picture")).to_be_visible()
         assert errors == []
+    assert "Traceback" not in service.log.read_text()

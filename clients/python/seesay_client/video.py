@@ -100,11 +100,11 @@ def _open(source: str) -> InputContainer:
     return av.open(f"file:{source}", metadata_errors="replace")
 
 
-def looped(source: str) -> Iterator[Frame]:
+def looped(source: str, speed: float) -> Iterator[Frame]:
     start_s = 0.0
     while True:
         with Video(source) as video:
-            yield from (Frame(start_s + frame.t_s, frame.pixels) for frame in video.frames())
+            yield from (Frame((start_s + frame.t_s) / speed, frame.pixels) for frame in video.frames())
         start_s += video.read_s
 
 

@@ -25,6 +25,7 @@ from seesay_models.picture import WHOLE_PICTURE
 
 REWRITE_INTERVAL_S = 2.0
 # Past these waits, a first caption comes from the memory alone and a final one from what is already known.
+# After a cut, any wait is too long: the new scene needs the decoder more.
 LATE_FIRST_S, LATE_FINAL_S = 0.3, 1.0
 # A new wording of the same thing replaces the old only if it fits this much better.
 REWORDING_LOGITS = 2.5
@@ -82,7 +83,7 @@ class Captioner:
             case Task.FIRST:
                 self._first(event)
             case Task.FINAL:
-                return self._final(event, late=waited_s > LATE_FINAL_S)
+                return self._final(event, late=waited_s > (0 if event.span.cut_off else LATE_FINAL_S))
             case _:
                 self._follow(event)
         self._say(event)

@@ -80,6 +80,8 @@ class Watch:
         if self.is_steady and not self.is_settled:
             return Task.SETTLE, self.steady_since.picture.t_s + STEADY_S
         if span.changed_s > self.looked_s or self.held_back:
+            if self.written is None and span.follows_cut:
+                return Task.FOLLOW, self.looked_s
             rested_s = self.written.picture.t_s + rest_s if self.written else -np.inf
             return Task.FOLLOW, max(self.looked_s + DECODE_INTERVAL_S, rested_s)
         return None

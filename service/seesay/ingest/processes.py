@@ -23,6 +23,8 @@ from seesay_models.picture import Picture
 
 # Of the images that wait for one stream, only the newest are decoded.
 NEWEST_DECODED = 4
+# The sample video cuts every two seconds, which leaves no time to read a caption.
+PLAYBACK_SPEED = 0.4
 MOST_TAKEN_AT_ONCE = 2 * QUEUED_FRAMES
 
 
@@ -89,7 +91,7 @@ def decode_pushed_images(links: Links) -> None:
 def play_video(links: Links, session: Session, path: str, last_s: float | None) -> None:
     follow_gateway()
     handover, clock = Handover(links), StreamClock(last_s)
-    for frame in paced(looped(path)):
+    for frame in paced(looped(path, PLAYBACK_SPEED)):
         t_s = clock.time(frame.t_s)
         handover.report(session, Preview(t_s, frame.jpeg()))
         handover.picture(session, Picture(t_s, frame.pixels))
