@@ -20,7 +20,12 @@ def caption_video(models: Models, video: Video, length: Length = Length.short) -
     outputs = models.caption_unpaced(_with_progress(video))
     finals = sorted((output for output in outputs if isinstance(output, Ended)), key=lambda end: end.number)
     events = [
-        TimedCaption(start_s=round(end.start_s, 3), end_s=round(end.end_s, 3), text=end.text, confidence=end.confidence)
+        TimedCaption(
+            start_s=round(end.start_s, 3),
+            end_s=round(end.end_s if end.end_s < video.last_frame_s else video.read_s, 3),
+            text=end.text,
+            confidence=end.confidence,
+        )
         for end in finals
     ]
     return VideoResult(

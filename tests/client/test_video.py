@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.footage import frames_of
 from seesay_client import InputError
 from seesay_client.messages import parse_message
-from seesay_client.timing import FrameRateCap, StreamClock
+from seesay_client.timing import MAX_GAP_S, FrameRateCap, StreamClock
 from seesay_client.video import Video, display_name
 from seesay_models.picture import resize
 from tests.media import street, write_video
@@ -66,6 +66,7 @@ def test_the_clock_always_runs_forwards(source_times):
     times = [clock.time(source_s) for source_s in source_times]
     assert times[0] == source_times[0]
     assert times == sorted(set(times))
+    assert times[-1] - times[0] <= len(times) * MAX_GAP_S
 
 
 @given(st.lists(st.floats(0, 0.09), min_size=1, max_size=200))

@@ -33,6 +33,12 @@ def test_an_object_that_is_taken_away_leaves_the_caption_within_two_seconds(mode
     assert "red " not in captions[-1].text and "moves" not in captions[-1].text
 
 
+def test_on_a_snapshot_camera_each_final_is_of_its_own_scene(models):
+    outputs = models.caption_unpaced(timed([man_in_car(), street()], fps=0.25))
+    finals = sorted((output for output in outputs if isinstance(output, Ended)), key=lambda end: end.number)
+    assert [bool(is_of_the_man(final.text)) for final in finals] == [True, False]
+
+
 def test_a_file_teaches_nothing_and_gives_the_same_result_twice(models):
     pictures, entries = timed([man_in_car()] * FPS + [street()] * FPS), len(models.bank)
     assert models.caption_unpaced(pictures) == models.caption_unpaced(pictures)

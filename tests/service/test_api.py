@@ -1,6 +1,8 @@
 import asyncio
 import json
 import stat
+import subprocess
+import sys
 import time
 
 import httpx
@@ -78,6 +80,18 @@ def test_websocket_and_sse_resume_alike(service, pushed):
     assert read_sse(service, 1, {"Last-Event-ID": str(start.seq)}, stream="car", after=0) == [
         (final.seq, final.model_dump(mode="json"))
     ]
+
+
+def test_a_program_that_leaves_a_subscription_half_read_exits_quietly(service, pushed):
+    program = f"""
+from seesay_client import Client
+for message in Client({service.url!r}, {TOKEN!r}).subscribe(after=0):
+    break
+held = Client({service.url!r}, {TOKEN!r}).subscribe(after=0)
+print(next(held).type)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=30)
+    assert (done.stdout, done.stderr) == ("event.start\n", "")
 
 
 def test_broken_input_gets_an_error_and_the_stream_goes_on(service):

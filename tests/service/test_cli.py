@@ -32,7 +32,7 @@ def test_caption_prints_a_line_a_video_and_goes_on_past_a_bad_one(tmp_path):
     assert done.returncode == 1 and "missing.mp4 cannot be opened" in done.stderr
     assert (first["source"], second["source"]) == (two_shots, real)
     assert [event["start_s"] for event in first["events"]] == pytest.approx([0, 20 / 15], abs=0.01)
-    assert second["duration_s"] == pytest.approx(4, abs=0.05)
+    assert second["events"][-1]["end_s"] == second["duration_s"] == pytest.approx(4, abs=0.05)
     assert is_of_the_man(second["summary"]) and "SmolVLM2" in second["model"]
 
 

@@ -39,6 +39,7 @@ def test_a_large_photo_is_turned_upright_and_scaled_down():
     [
         (lambda: b"", "not a JPEG"),
         (lambda: encoded(Image.new("RGB", (8, 8)), "BMP"), "not a JPEG"),
+        (lambda: encoded(Image.new("RGB", (30, 20)), "WEBP", exif=b"II*\0"), "cannot be decoded"),
         (lambda: jpeg(street())[:3000], "truncated"),
         (lambda: encoded(Image.new("1", (9000, 9000)), "PNG"), "above the limit"),
     ],

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
+import threading
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from queue import SimpleQueue
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
-from anyio.from_thread import start_blocking_portal
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
@@ -55,6 +57,8 @@ class AsyncClient:
                 async for text in socket:
                     if message := parse_message(text):
                         yield message
+                if not sending.done():
+                    raise ServiceError("The service closed the stream before its end.")
                 await sending
             finally:
                 sending.cancel()
@@ -69,6 +73,7 @@ class AsyncClient:
             async for text in socket:
                 if message := parse_message(text):
                     yield message
+        raise ServiceError("The service ended the subscription. Resume it with `after`.")
 
     @asynccontextmanager
     async def _connect(self, path: str) -> AsyncIterator[ClientConnection]:
@@ -77,6 +82,8 @@ class AsyncClient:
                 self._url.replace("http", "ws", 1) + path,
                 additional_headers={"Authorization": f"Bearer {self._token}".strip()},
                 compression=None,
+                # A socket that stops being read stops answering pings, and the service hangs up.
+                max_queue=None,
                 open_timeout=OPEN_TIMEOUT_S,
             )
         except InvalidStatus as error:
@@ -115,9 +122,29 @@ async def _unblocked(items: Iterable[Item]) -> AsyncIterator[Item]:
 
 
 def _blocking(messages: AsyncGenerator[Message]) -> Iterator[Message]:
-    async def following() -> Message | None:
-        return await anext(messages, None)
+    """Runs the generator in a thread that never keeps the program alive, and stops it with the iterator."""
+    inbox: SimpleQueue[Message | Exception | None] = SimpleQueue()
+    abandoned: Future[None] = Future()
 
-    with start_blocking_portal() as portal:
-        while message := portal.call(following):
-            yield message
+    async def forward() -> None:
+        try:
+            async for message in messages:
+                inbox.put(message)
+            inbox.put(None)
+        except Exception as error:
+            inbox.put(error)
+
+    async def forward_until_abandoned() -> None:
+        waits = [asyncio.create_task(forward()), asyncio.wrap_future(abandoned)]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        waits[0].cancel()
+        await asyncio.wait(waits[:1])
+
+    threading.Thread(target=lambda: asyncio.run(forward_until_abandoned()), daemon=True).start()
+    try:
+        while item := inbox.get():
+            if isinstance(item, Exception):
+                raise item
+            yield item
+    finally:
+        abandoned.cancel()

@@ -39,6 +39,7 @@ def display_name(source: str) -> str:
 class Video:
     def __init__(self, source: str) -> None:
         self.name = display_name(source)
+        self.last_frame_s = 0.0
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         try:
@@ -73,6 +74,7 @@ class Video:
             t_s = clock.time(source_s - first_s)
             self.read_s = t_s + frame_s
             if cap.admits(t_s):
+                self.last_frame_s = t_s
                 width, height = analysed_size(frame.width * float(self._track.sample_aspect_ratio or 1), frame.height)
                 scaled = reformatter.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
                 yield Frame(t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90))))

@@ -73,7 +73,8 @@ class EventTracker:
         """The events that this frame ends, then those that are open. The arrays have one value a block."""
         previous_s, self._t_s = self._t_s, t_s
         if previous_s is None or self._is_cut(t_s, end):
-            ended = self._end_still(t_s) + [replace(event.span, end_s=t_s, cut_off=True) for event in self._open]
+            last = self._end_still(t_s) + [replace(event.span, end_s=t_s) for event in self._open]
+            ended = [replace(span, cut_off=True) for span in last]
             span = Span(next(self._numbers), t_s, t_s, WHOLE_PICTURE, WHOLE_PICTURE, follows_cut=True)
             self._open = [_Open(span, np.ones(GRID, bool), located=False)]
             self._moved_s.fill(-np.inf)

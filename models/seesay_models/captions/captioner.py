@@ -27,6 +27,8 @@ REWRITE_INTERVAL_S = 2.0
 # Past these waits, a first caption comes from the memory alone and a final one from what is already known.
 # After a cut, any wait is too long: the new scene needs the decoder more.
 LATE_FIRST_S, LATE_FINAL_S = 0.3, 1.0
+# Past this, no model runs for a final caption, so that an overloaded stream's backlog stays bounded.
+GIVE_UP_S = 10.0
 # A new wording of the same thing replaces the old only if it fits this much better.
 REWORDING_LOGITS = 2.5
 LEARNED_CONFIDENCE = 0.55
@@ -83,7 +85,7 @@ class Captioner:
             case Task.FIRST:
                 self._first(event)
             case Task.FINAL:
-                return self._final(event, late=waited_s > (0 if event.span.cut_off else LATE_FINAL_S))
+                return self._final(event, waited_s)
             case _:
                 self._follow(event)
         self._say(event)
@@ -125,11 +127,11 @@ class Captioner:
                 self._say(event)
             self._write(event, recall, exact=exact)
 
-    def _final(self, event: _Event, *, late: bool) -> None:
+    def _final(self, event: _Event, waited_s: float) -> None:
         span, story = event.span, event.story
         assert span.end_s is not None
-        if late:
-            if story.latest is None:
+        if waited_s > (0 if span.cut_off else LATE_FINAL_S):
+            if story.latest is None and waited_s < GIVE_UP_S:
                 self._glance(event, self._recall(event))
         elif span.cut_off:
             if event.written is None or not self._holds(event):

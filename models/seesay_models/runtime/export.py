@@ -19,7 +19,8 @@ MIN_COSINE = 0.98
 def export(blueprint: Blueprint, path: Path, threads: int) -> None:
     usual_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     with tqdm(total=4, desc=f"Preparing {blueprint.name}", unit="step") as progress:
         module = blueprint.build().eval().requires_grad_(False)
         examples = blueprint.examples()

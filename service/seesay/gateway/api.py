@@ -32,12 +32,13 @@ from seesay_client.messages import EventEnd, EventMessage, State
 
 WEB_FOLDER = Path(__file__).parents[1] / "web"
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+NAME_RULE = "A stream's name is up to 64 letters, digits, underscores and, after the first, spaces, dots and dashes."
 MAX_SEQ = 2**63 - 1
 
 
 def valid_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .-]{0,63}", name):
-        raise HTTPException(422, "A stream's name is up to 64 letters, digits, spaces, dots, dashes and underscores.")
+        raise HTTPException(422, NAME_RULE)
     return name
 
 
@@ -112,6 +113,8 @@ def _stream_routes(hub: Hub) -> APIRouter:
 
     @router.get("/{name}/picture")
     async def newest_picture(name: StreamName) -> Response:
+        if not connected(name).preview:
+            raise HTTPException(404, f"The stream {name} has no picture.")
         # A pushed image is a client's own bytes, so a browser must never take it for a page.
         headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         return Response(connected(name).preview, media_type="application/octet-stream", headers=headers)

@@ -68,6 +68,7 @@ class LiveStream:
                 self.clock.last_s = t_s
                 self.note_frame(t_s, jpeg)
             case BadImage(reason):
+                self.preview = b""
                 self.complain("bad_image", reason)
             case Closed():
                 self.drained.set()

@@ -20,7 +20,9 @@ def _opened(data: bytes) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
             yield image, analysed_size(*image.size)
     except Image.UnidentifiedImageError:
         raise InputError("The message is not a JPEG, PNG or WebP image.") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # Pillow raises many kinds on damaged data, and all streams share this process
         raise InputError(f"The image cannot be decoded: {error}") from None
 
 
