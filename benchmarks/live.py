@@ -116,23 +116,27 @@ def reaction(service: Service, data: Path) -> None:
         pictures += moving[1:] + [moving[-1]] * int(STILL_S * FPS)
     run = play(service, "changes", filmed(pictures))
 
-    delays: dict[str, list[float]] = {"event.start": [], "first caption": [], "event.end": []}
+    delays: dict[str, list[float]] = {"event.start": [], "first caption": [], "first description": [], "event.end": []}
     for (kind, begins_s, stops_s), next_s in zip(
         changes, [*(change[1] for change in changes[1:]), np.inf], strict=True
     ):
         starts = [(at_s, start) for at_s, start in run.of(EventStart) if begins_s <= at_s < next_s]
         ids = {start.event_id for _, start in starts}
-        captions = [at_s for at_s, caption in run.of(Caption) if caption.event_id in ids]
+        captions = [(at_s, caption.text) for at_s, caption in run.of(Caption) if caption.event_id in ids]
         ends = [at_s for at_s, end in run.of(EventEnd) if end.event_id in ids]
         row = (
             starts[0][0] - begins_s if starts else np.inf,
-            min(captions, default=np.inf) - begins_s,
+            captions[0][0] - begins_s if captions else np.inf,
+            next((at_s for at_s, text in captions if not text.startswith("Something moves")), np.inf) - begins_s,
             max(ends, default=np.inf) - stops_s,
         )
         print(f"  {kind:6} at {begins_s:5.1f} s: {len(starts)} event(s)", *(f"{delay:5.2f}" for delay in row))
         for values, delay in zip(delays.values(), row, strict=True):
             values.append(delay)
     print(f"Missed changes: {delays['event.start'].count(np.inf)} of {len(changes)}")
+    described = delays.pop("first description")
+    print(f"Changes whose interim captions only say where something moves: {described.count(np.inf)}")
+    delays["first caption that says more, in the others"] = [delay for delay in described if delay < np.inf]
     for name, values in delays.items():
         print(f"{name}: {spread(values)}")
 

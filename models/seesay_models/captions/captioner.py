@@ -41,6 +41,11 @@ class _Event(Watch):
     story: Story = field(default_factory=Story)
     recall: tuple[Observation, bool, Recall] | None = None
 
+    @property
+    def recalled(self) -> Observation:
+        assert self.recall is not None
+        return self.recall[0]
+
 
 class Captioner:
     """`note` is called by the per-frame lane and is quick. `work` may run in another thread."""
@@ -97,12 +102,16 @@ class Captioner:
             return [(task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s]
 
     def _first(self, event: _Event) -> None:
-        """Who has come is told at once, from the memory alone; what they do has to wait for the decoder."""
-        recall = self._recall(event)
-        if not event.span.follows_cut and (glance := self._describer.glance(recall)) and subject_of(glance.phrase):
-            self._glance(event, recall)
-        else:
-            self._write(event, recall)
+        """Who moves, or failing that where, is told at once. What they do has to wait for the decoder."""
+        recall, before = self._recall(event), event.story.before
+        if event.span.follows_cut:
+            return self._write(event, recall)
+        is_as_before = before and subject_of(before.phrase) and self._describer.still_holds(before, recall)
+        known = before if is_as_before else self._describer.glance(recall)
+        if known and subject_of(known.phrase):
+            return self._remember(event, event.recalled, known, recall)
+        self._say(event)
+        self._write(event, recall)
 
     def _follow(self, event: _Event) -> None:
         seen = event.seen
@@ -170,8 +179,7 @@ class Captioner:
         return known is not None and self._describer.is_sure_of_other_subject(subject_of(known.phrase), recall)
 
     def _glance(self, event: _Event, recall: Recall) -> None:
-        assert event.recall is not None
-        self._remember(event, event.recall[0], self._describer.glance(recall), recall)
+        self._remember(event, event.recalled, self._describer.glance(recall), recall)
 
     def _write(self, event: _Event, recall: Recall, *, exact: bool = False) -> None:
         event.written = seen = event.seen

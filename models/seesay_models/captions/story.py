@@ -68,7 +68,7 @@ class Story:
                 "The people have left." if is_plural(actor.phrase) else "The person has left.",
                 actor.confidence,
             )
-        if self._has_come(now, span) and self._looked_s - span.start_s < GLIMPSE_S:
+        if self._has_come(now, span) and (self._looked_s - span.start_s < GLIMPSE_S or not verb_of(now.phrase)):
             verb = "come" if is_plural(now.phrase) else "comes"
             return Telling(as_sentence(f"{_who(now)} {verb} into view"), now.confidence)
         return Telling(now.sentence, now.confidence)
