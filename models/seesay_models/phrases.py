@@ -17,67 +17,12 @@ SUBJECT_NOUNS: dict[Subject, str] = {
     "animal": "dog|cat|bird|horse|cow|sheep|deer|fox|bear|fish|rabbit|animal",
 }
 PREPOSITIONS = frozenset(
-    [
-        "in",
-        "on",
-        "at",
-        "with",
-        "of",
-        "by",
-        "near",
-        "under",
-        "over",
-        "behind",
-        "beside",
-        "inside",
-        "outside",
-        "from",
-        "to",
-        "into",
-        "against",
-        "through",
-        "across",
-        "along",
-        "down",
-        "up",
-        "around",
-        "next",
-        "that",
-        "which",
-        "who",
-        "where",
-        "for",
-    ]
+    "in on at with of by near under over behind beside inside outside from to into against through across along"
+    " down up around next that which who where for".split()
 )
 NOUNS_IN_ING = frozenset(
-    [
-        "building",
-        "ceiling",
-        "clothing",
-        "evening",
-        "morning",
-        "king",
-        "ring",
-        "wing",
-        "thing",
-        "something",
-        "string",
-        "spring",
-        "swing",
-        "sibling",
-        "painting",
-        "railing",
-        "lighting",
-        "flooring",
-        "setting",
-        "landing",
-        "opening",
-        "awning",
-        "wedding",
-        "meeting",
-        "lightning",
-        "during",
-    ]
+    "building ceiling clothing evening morning king ring wing thing something string spring swing sibling"
+    " painting railing lighting flooring setting landing opening awning wedding meeting lightning during".split()
 )
 # In these an -ing word describes the noun after it, and is no verb.
 COMPOUNDS = re.compile(
@@ -87,26 +32,8 @@ COMPOUNDS = re.compile(
     r"|city|street|market|studio|alley|rink|glass|show|pot)s?\b"
 )
 PARTICIPLES = frozenset(
-    [
-        "parked",
-        "placed",
-        "seated",
-        "arranged",
-        "gathered",
-        "lined",
-        "stacked",
-        "displayed",
-        "positioned",
-        "mounted",
-        "dressed",
-        "engaged",
-        "filled",
-        "covered",
-        "surrounded",
-        "shown",
-        "closed",
-        "crashed",
-    ]
+    "parked placed seated arranged gathered lined stacked displayed positioned mounted dressed engaged filled"
+    " covered surrounded shown closed crashed".split()
 )
 ADJECTIVES_OF_STATE = "empty|dark|blank|blurred"
 PLURAL_OPENING = re.compile(r"(two|three|four|five|six|several|many|some|multiple|people|a (group|couple) of)\b")
@@ -117,16 +44,9 @@ MEDIUM = re.compile(
 GENDERED = re.compile(r"^an? (young |old |elderly |older )?(man|woman)\b(?! and)")
 # The decoder cannot know names, dates or motives from a picture, and it reads text badly.
 GUESSWORK = re.compile(r"[^a-z ,'-]|\b(possibly|likely|probably|named|called|titled|image|sentence)\b")
-DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | {
-    "a",
-    "an",
-    "the",
-    "and",
-    "or",
-    "his",
-    "her",
-    "front",
-}
+DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | frozenset(
+    "a an the and or his her front".split()
+)
 
 
 def phrase_of(sentence: str) -> str:

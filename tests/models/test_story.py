@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.describer import Description
@@ -37,6 +38,14 @@ def test_someone_comes_and_goes():
 
 def test_someone_who_was_there_before_the_event_leaves():
     assert told(STANDING, EMPTY) == ["The person has left.", "A person left."]
+
+
+def test_a_doubtful_last_sight_does_not_hide_a_departure():
+    story, span = Story(), Span(0, 0, 6, AT_THE_EDGE, AT_THE_EDGE, follows_cut=True)
+    heel = replace(seen(STANDING), subjects=Counter({None: 0.8, "person": 0.2}))
+    for t_s, description in enumerate((seen(STANDING), heel, seen(EMPTY))):
+        story.add(t_s, description, view_is_fixed=True)
+    assert story.interim(span).text == "The person has left."
 
 
 def test_a_change_of_posture_is_told():

@@ -1,11 +1,11 @@
 """An event's running memory, of fixed size, and the sentences that it adds up to."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.describer import Description
-from seesay_models.phrases import as_sentence, gist, is_plural, split, subject_of, verb_of
+from seesay_models.phrases import Subject, as_sentence, gist, is_plural, split, subject_of, verb_of
 from seesay_models.picture import Region
 
 REMEMBERED = 8
@@ -37,6 +37,8 @@ class Story:
         self.before: Description | None = None
         """How the same scene looked just before the event, if that is known."""
         self._steps: deque[_Step] = deque(maxlen=REMEMBERED)
+        # The last sight of someone is often of a heel at the picture's edge, so the surest one is kept.
+        self._surest: Counter[Subject | None] = Counter()
         self._looked_s = 0.0
         self._view_is_fixed = True
 
@@ -47,6 +49,7 @@ class Story:
     def add(self, t_s: float, description: Description, *, view_is_fixed: bool) -> None:
         """When the camera itself moves, someone who is lost from view has not left."""
         self._looked_s, self._view_is_fixed = t_s, view_is_fixed
+        self._surest |= description.subjects
         if self.latest and gist(self.latest.phrase) == gist(description.phrase):
             t_s = self._steps.pop().t_s
         self._steps.append(_Step(t_s, description))
@@ -124,10 +127,22 @@ class Story:
         return None
 
     def _has_come(self, actor: Description, span: Span) -> bool:
-        return _crossed_edge(span, absent=self.before, present=actor)
+        return self._crossed_edge(actor, span, absent=self.before)
 
     def _has_left(self, actor: Description, span: Span) -> bool:
-        return self._view_is_fixed and _crossed_edge(span, absent=self.latest, present=actor)
+        return self._view_is_fixed and self._crossed_edge(actor, span, absent=self.latest)
+
+    def _crossed_edge(self, actor: Description, span: Span, absent: Description | None) -> bool:
+        subject = subject_of(actor.phrase)
+        surest = self._surest | self.before.subjects if self.before else self._surest
+        return (
+            subject is not None
+            and absent is not None
+            and subject_of(absent.phrase) is None
+            and absent.subjects[subject] < MAX_ABSENT_PROBABILITY
+            and surest[subject] > MIN_PRESENT_PROBABILITY
+            and _touches_edge(span.region)
+        )
 
 
 def movement(span: Span) -> Telling:
@@ -146,18 +161,6 @@ def _who(description: Description) -> str:
 
 def _be(description: Description, *, past: bool = False) -> str:
     return (("is", "are"), ("was", "were"))[past][is_plural(description.phrase)]
-
-
-def _crossed_edge(span: Span, absent: Description | None, present: Description) -> bool:
-    subject = subject_of(present.phrase)
-    return (
-        subject is not None
-        and absent is not None
-        and subject_of(absent.phrase) is None
-        and absent.subjects[subject] < MAX_ABSENT_PROBABILITY
-        and present.subjects[subject] > MIN_PRESENT_PROBABILITY
-        and _touches_edge(span.region)
-    )
 
 
 def _touches_edge(region: Region) -> bool:
