@@ -11,7 +11,9 @@ from seesay_models.picture import Pixels, resize
 from seesay_models.runtime.network import Network
 
 # Set by benchmarks/agreement.py.
-CHANGED_PATCH_LEVELS = 6.0
+CHANGED_PATCH_LEVELS = (3.0, 6.0)
+# Between those bounds, this share of the picture's contrast: on bare asphalt, a faint change is all there is.
+CHANGED_PATCH_CONTRAST = 0.2
 MIN_STALE_REFRESHED = 96
 STALE_REFRESHED_PER_CHANGED = 0.4
 FULL_PASS_SHARE = 0.85
@@ -37,7 +39,7 @@ class PatchCache:
         patches = cut_patches(pixels, self._shapes)
         if self._patches is None:
             self._patches, self._cache, exact = patches.copy(), empty_vision_cache(self._shapes), True
-        positions = np.arange(len(patches)) if exact else self._choose(cv2.absdiff(patches, self._patches))
+        positions = np.arange(len(patches)) if exact else self._choose(patches, self._patches)
         tokens, *self._cache = self._tower(
             torch.from_numpy(patches[positions]), torch.from_numpy(positions), *self._cache
         )
@@ -46,10 +48,10 @@ class PatchCache:
         self.recomputed_share = len(positions) / len(patches)
         return tokens
 
-    def _choose(self, differences: np.ndarray) -> np.ndarray:
+    def _choose(self, patches: np.ndarray, cached: np.ndarray) -> np.ndarray:
         """The changed patches, and the unchanged ones around which most has changed since their last turn."""
-        levels = differences.mean(1, dtype=np.float32)
-        changed = levels > CHANGED_PATCH_LEVELS
+        levels = cv2.absdiff(patches, cached).mean(1, dtype=np.float32)
+        changed = levels > np.clip(CHANGED_PATCH_CONTRAST * patches[:, ::16].std(), *CHANGED_PATCH_LEVELS)
         side = self._shapes.patches_per_side
         nearby = cv2.GaussianBlur(changed.reshape(side, side).astype(np.float32), (0, 0), 1.5).ravel()
         self._staleness += nearby + changed.mean() + 0.02 * levels
