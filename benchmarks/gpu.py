@@ -15,9 +15,11 @@ from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.random_models import write_random_models
 from seesay_models.captions.describer import Describer
+from seesay_models.captions.look import Looker
 from seesay_models.captions.schedule import DECODE_INTERVAL_S
 from seesay_models.models import Models
-from seesay_models.picture import WHOLE_PICTURE, Picture, resize
+from seesay_models.objects.tracks import Sightings
+from seesay_models.picture import Picture, resize
 
 FPS = 15
 MEMORY_CAP_BYTES = 8e9
@@ -26,17 +28,24 @@ MEMORY_CAP_BYTES = 8e9
 def play(models: Models, video_s: int) -> tuple[list[float], list[float]]:
     """Seconds spent on each frame and on each decode point. Each ends by reading its result on the host."""
     scenery = resize(np.random.default_rng(0).integers(0, 256, (36, 64, 3), np.uint8), 640, 360)
-    lane, describer = models.frame_lane(), Describer(models.decoder, models.embedder, models.bank, "timed")
+    lane, looker = models.frame_lane(), Looker(models.detector, models.embedder, models.bank, "timed")
+    describer, sightings = (
+        Describer(models.decoder, models.embedder, models.detector, models.bank, "timed"),
+        Sightings(),
+    )
+    span = None
     frames_s: list[float] = []
     points_s: list[float] = []
     for number in range(video_s * FPS):
         picture = Picture(number / FPS, np.roll(scenery, 7 * number, axis=1))
         started = time.perf_counter()
-        lane.observe(picture)
+        seen = lane.observe(picture)
+        span = seen.spans[-1] if seen.spans else span
         frames_s.append(time.perf_counter() - started)
         if picture.t_s >= len(points_s) * DECODE_INTERVAL_S:
             started = time.perf_counter()
-            describer.write(picture.pixels, describer.recall(picture.pixels, WHOLE_PICTURE), exact=True)
+            look = looker.look(seen, span, None, sightings, at_rest=False)
+            describer.describe(look, [describer.propose(look, exact=True)], sightings, None)
             points_s.append(time.perf_counter() - started)
     return frames_s, points_s
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import torch
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from transformers import (
+    DetrConfig,
+    DetrForObjectDetection,
     ResNetConfig,
     ResNetModel,
     SiglipConfig,
@@ -42,7 +44,7 @@ DECODER_TINY = {
 
 
 def write_random_models(folder: Path, *, tiny: bool) -> ModelOptions:
-    """Full size is the 500M decoder, ResNet-101 and SigLIP2 base."""
+    """Full size is the 500M decoder, ResNet-101, SigLIP2 base and DETR."""
     torch.manual_seed(0)
     config = SmolVLMConfig(**(DECODER_TINY if tiny else DECODER_500M), image_token_id=1, pad_token_id=2)
     SmolVLMForConditionalGeneration(config).save_pretrained(folder / "decoder")
@@ -56,7 +58,13 @@ def write_random_models(folder: Path, *, tiny: bool) -> ModelOptions:
     SiglipModel(siglip).save_pretrained(folder / "embedder")
     (folder / "embedder/preprocessor_config.json").write_text(json.dumps({"size": {"width": 224, "height": 224}}))
     _write_tokenizer(folder / "embedder", words)
-    paths = {name: str(folder / name) for name in ("decoder", "resnet", "embedder")}
+
+    backbone = ResNetConfig(**(resnet if tiny else {}), out_features=["stage4"])
+    layers = {"encoder_layers": 1, "decoder_layers": 1} if tiny else {}
+    DetrForObjectDetection(DetrConfig(backbone_config=backbone, num_labels=91, **layers)).save_pretrained(
+        folder / "detector"
+    )
+    paths = {name: str(folder / name) for name in ("decoder", "resnet", "embedder", "detector")}
     return ModelOptions(models_dir=folder / "prepared", **paths)
 
 

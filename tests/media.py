@@ -24,12 +24,6 @@ def is_of_the_man(caption):
     return re.search(r"\b(person|man)\b.*\b(car|suit|tie)\b", caption)
 
 
-def with_figure(scene, x, y=150):
-    scene = scene.copy()
-    scene[y : y + 110, x : x + 70] = resize(man_in_car()[:, 180:420], 70, 110)
-    return scene
-
-
 def timed(pictures, fps=FPS):
     return [Picture(number / fps, pixels) for number, pixels in enumerate(pictures)]
 

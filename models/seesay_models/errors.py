@@ -1,2 +1,2 @@
 class ModelError(Exception):
-    """A model cannot be found, fetched or run. The message tells a user why."""
+    """A model, or a file that it is given, cannot be found, fetched or used. The message tells a user why."""

@@ -9,15 +9,19 @@ import numpy as np
 from seesay_models.boundaries.features import FeatureExtractor
 from seesay_models.boundaries.lane import FrameLane
 from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
+from seesay_models.boundaries.sensor import Sensor
 from seesay_models.boundaries.tracker import TrackerOptions
 from seesay_models.captions.captioner import Captioner
 from seesay_models.captions.describer import Describer
-from seesay_models.captions.schedule import CPU_REST_S, DECODE_INTERVAL_S
+from seesay_models.captions.look import Looker
+from seesay_models.captions.schedule import CPU_PACE, GPU_PACE
 from seesay_models.decoder.decoder import Decoder
 from seesay_models.events import Output
 from seesay_models.memory.bank import MemoryBank
 from seesay_models.memory.embedder import Embedder
-from seesay_models.memory.seed import seed_entries, seed_vectors
+from seesay_models.memory.seed import seed_entries, vectors_of
+from seesay_models.memory.vocabulary import vocabulary_entries
+from seesay_models.objects.detector import Detector
 from seesay_models.options import CPU_DECODER, CPU_RESNET, GPU_DECODER, GPU_RESNET, ModelOptions
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
@@ -34,13 +38,17 @@ class Models:
         on_gpu = runtime.hardware.device.type == "cuda"
         self.decoder_name = options.decoder or (GPU_DECODER if on_gpu else CPU_DECODER)
         self.resnet_name = options.resnet or (GPU_RESNET if on_gpu else CPU_RESNET)
-        self._rest_s = DECODE_INTERVAL_S if on_gpu else CPU_REST_S
+        self.pace = GPU_PACE if on_gpu else CPU_PACE
         self.ode = BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS)
+        self.tracker_options = TrackerOptions(turn_threshold=float(self.ode.turn_threshold))
         seed = seed_entries()
+        site = vocabulary_entries(options.vocabulary.expanduser()) if options.vocabulary else []
         self.decoder = Decoder(self.decoder_name, runtime, (entry.phrase for entry in seed))
         self.extractor = FeatureExtractor(self.resnet_name, runtime)
         self.embedder = Embedder(options.embedder, runtime)
-        self.bank = MemoryBank(seed, seed_vectors(seed, self.embedder, runtime.folder))
+        self.detector = Detector(options.detector, runtime)
+        vectors = [vectors_of(entries, self.embedder, runtime.folder) for entries in (seed, site) if entries]
+        self.bank = MemoryBank(seed + site, np.concatenate(vectors))
 
     def placements(self) -> list[str]:
         return [
@@ -48,6 +56,7 @@ class Models:
             "boundaries  neural ODE: cpu, torchdiffeq",
             f"memory      {self.embedder.model}: {self.embedder.picture_tower.placement}; FAISS on cpu",
             f"decoder     {self.decoder_name}: {self.decoder.vision.placement}",
+            f"detector    {self.detector.model}: {self.detector.network.placement}",
         ]
 
     def warm_up(self) -> None:
@@ -55,12 +64,13 @@ class Models:
         self.caption_unpaced([Picture(0, np.zeros((64, 64, 3), np.uint8))])
 
     def frame_lane(self) -> FrameLane:
-        return FrameLane(self.extractor, self.ode, TrackerOptions())
+        return FrameLane(Sensor(self.extractor, self.ode), self.tracker_options)
 
     def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
         """A named stream learns its own captions. One without a name leaves the memory as it was."""
-        describer = Describer(self.decoder, self.embedder, self.bank, stream)
-        return StreamPipeline(self.frame_lane(), Captioner(describer, emit, self._rest_s), emit)
+        looker = Looker(self.detector, self.embedder, self.bank, stream)
+        describer = Describer(self.decoder, self.embedder, self.detector, self.bank, stream)
+        return StreamPipeline(self.frame_lane(), Captioner(looker, describer, emit, self.pace), emit)
 
     def caption_unpaced(self, pictures: Iterable[Picture]) -> list[Output]:
         """The live pipeline with all the time it wants: it sees no future frame, and drops none."""

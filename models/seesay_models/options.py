@@ -13,6 +13,7 @@ GPU_DECODER = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 CPU_RESNET = "timm/resnet18.a1_in1k"
 GPU_RESNET = "timm/resnet50.a1_in1k"
 EMBEDDER = "google/siglip2-base-patch16-224"
+DETECTOR = "facebook/detr-resnet-50"
 
 
 class ModelOptions(BaseModel):
@@ -22,6 +23,8 @@ class ModelOptions(BaseModel):
     decoder: str | None = None
     resnet: str | None = None
     embedder: str = EMBEDDER
+    detector: str = DETECTOR
+    vocabulary: Path | None = None
     boundary_weights: Path | None = None
     device: DeviceChoice = "auto"
     threads: PositiveInt | None = None

@@ -5,13 +5,17 @@ The decoder and the memory deal in phrases ("a person walking in a room"), and u
 
 import itertools
 import re
+from functools import lru_cache
 from typing import Literal
 
 Subject = Literal["person", "hand", "vehicle", "animal"]
 
+CACHED_PHRASES = 8192
+NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 SUBJECT_NOUNS: dict[Subject, str] = {
     "person": "person|people|m[ae]n|wom[ae]n|child|children|boy|girl|baby|kid|lady|individual|crowd|couple|band"
-    "|audience|presenter|player|runner|cyclist|worker|officer|chef|singer|pedestrian|customer",
+    "|audience|presenter|player|runner|cyclist|worker|officer|chef|singer|pedestrian|customer"
+    "|passenger|driver|courier|guard|soldier|dancer|musician|athlete|wrestler|surfer|skier|student|teacher|reporter",
     "hand": "hand",
     "vehicle": "car|van|truck|bus|buses|suv|vehicle|train|plane|airplane|boat|tractor|digger|forklift",
     "animal": "dog|cat|bird|horse|cow|sheep|deer|fox|bear|fish|rabbit|animal",
@@ -41,12 +45,25 @@ MEDIUM = re.compile(
     r"^an? ((black and white|close-up|blurry|blurred|grainy|nighttime|surveillance|security|aerial) )*"
     r"(photo|photograph|image|picture|view|shot|footage|video|still|close-up) of "
 )
-GENDERED = re.compile(r"^an? (young |old |elderly |older )?(man|woman)\b(?! and)")
+# A small decoder guesses at sex and age.
+ONE_PERSON = r"an? (young |old |elderly |older |little )*(man|woman|boy|girl|lady)\b"
+NEUTRAL_WORDS = {
+    rf"\b{ONE_PERSON} and {ONE_PERSON}": "two people",
+    rf"\b{ONE_PERSON}": "a person",
+    r"\b(young |old |elderly |older |little )*(men and women|men|women|boys|girls)\b": "people",
+    r"\b(his|her)\b(?= )": "their",
+    r"\b(him|her)\b": "them",
+    r"\blaying\b(?= (on|in|down)\b)": "lying",
+}
 # The decoder cannot know names, dates or motives from a picture, and it reads text badly.
-GUESSWORK = re.compile(r"[^a-z ,'-]|\b(possibly|likely|probably|named|called|titled|image|sentence)\b")
-DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | frozenset(
-    "a an the and or his her front".split()
+GUESSWORK = re.compile(
+    r"[^a-z ,'-]|, \w+ing\b"
+    r"|\b(possibly|likely|probably|named|called|titled|image|sentence|including|surveillance|security camera)\b"
 )
+DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | frozenset(
+    "a an the and or their front".split()
+)
+UNFINISHED = re.compile(rf"( ({'|'.join(sorted(PREPOSITIONS))}))+ (an?|the) (?!.* (an?|the) )\S+$")
 
 
 def phrase_of(sentence: str) -> str:
@@ -58,14 +75,18 @@ def phrase_of(sentence: str) -> str:
 
 def cleaned(phrase: str) -> str | None:
     """The decoder's phrase without what it cannot know. None if it is not fit to be said."""
-    phrase = GENDERED.sub("a person", MEDIUM.sub("", phrase.strip().rstrip(".")))
+    phrase = MEDIUM.sub("", phrase.strip().rstrip("."))
+    for pattern, neutral in NEUTRAL_WORDS.items():
+        phrase = re.sub(pattern, neutral, phrase)
     phrase = phrase.replace("SUV", "car").replace("TV", "television").replace("T-shirt", "t-shirt")
     if guess := GUESSWORK.search(phrase):
-        phrase = phrase[: guess.start()].rpartition(" ")[0]
+        kept = phrase[: guess.start() + 2 * guess[0].startswith(",")].rpartition(" ")[0]
+        # Cut in the middle of "in a traditional ...", the whole of that part goes.
+        phrase = kept if kept.endswith(",") else UNFINISHED.sub("", kept)
     # In "a street with a person walking", the news is the person.
     setting, _, inner = phrase.partition(" with ")
     if not subject_of(setting) and subject_of(inner) and verb_of(inner).endswith("ing"):
-        phrase = GENDERED.sub("a person", inner)
+        phrase = re.sub(r" \w+( top of| front of)? (it|them)$", "", inner)
     words = phrase.rstrip(" ,").split()
     while words and words[-1] in DANGLING:
         words.pop()
@@ -73,6 +94,18 @@ def cleaned(phrase: str) -> str | None:
     if len(words) < 2 or len(set(pairs)) < len(pairs):
         return None
     return " ".join(words).rstrip(",")
+
+
+def cut_before(phrase: str, place: int) -> str | None:
+    """The phrase without the part that brings in the word at this place. None if that is its subject or object."""
+    words = phrase[:place].split()
+    starts = [number for number, word in enumerate(words) if word in PREPOSITIONS]
+    shorter = cleaned(" ".join(words[: starts[-1]])) if starts else None
+    return shorter if shorter and verb_of(shorter) not in PARTICIPLES - {"parked"} else None
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
 def split(phrase: str) -> tuple[str, str]:
@@ -96,12 +129,14 @@ def _head(phrase: str) -> list[str]:
     return words[: next((place for place, word in enumerate(words) if word in PREPOSITIONS), None)]
 
 
+@lru_cache(CACHED_PHRASES)
 def subject_of(phrase: str) -> Subject | None:
     """The kind of thing that can come and go which a phrase is about, if any."""
     noun = "".join(_head(phrase)[-1:])
     return next((subject for subject, nouns in SUBJECT_NOUNS.items() if re.fullmatch(f"({nouns})s?,?", noun)), None)
 
 
+@lru_cache(CACHED_PHRASES)
 def verb_of(phrase: str) -> str:
     return split(phrase)[1].partition(" ")[0].replace("seated", "sitting")
 
@@ -115,6 +150,7 @@ def is_plural(phrase: str) -> bool:
     )
 
 
+@lru_cache(CACHED_PHRASES)
 def gist(phrase: str) -> tuple[str, ...]:
     """What must differ for two phrases to mean different things: how many of what, doing what."""
     head = _head(phrase) or [phrase]

@@ -1,6 +1,8 @@
 """What goes into the pipeline."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 VIEW_MARGIN = 1.3
-MIN_VIEW_SHARE = 0.55
+STRAY_SHARE = 0.03
 
 Pixels = NDArray[np.uint8]
 """Height x width x 3, RGB, upright, square pixels."""
@@ -28,9 +30,28 @@ class Region(NamedTuple):
     w: float
     h: float
 
+    @classmethod
+    def around(cls, mass: np.ndarray) -> "Region":
+        """Where a map of the picture has its mass, but for a stray bit on each side."""
+        limits = np.array([STRAY_SHARE, 1 - STRAY_SHARE]) * mass.sum()
+        (left, right), (top, bottom) = (np.searchsorted(mass.sum(axis).cumsum(), limits).tolist() for axis in (0, 1))
+        height, width = mass.shape
+        return cls(left / width, top / height, (right + 1 - left) / width, (bottom + 1 - top) / height)
+
+    @classmethod
+    def enclosing(cls, regions: Iterable["Region"]) -> "Region":
+        return reduce(cls.union, regions)
+
     @property
     def area(self) -> float:
         return self.w * self.h
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.w / 2, self.y + self.h / 2
+
+    def widened(self, margin: float) -> "Region":
+        return Region(self.x - margin, self.y - margin, self.w + 2 * margin, self.h + 2 * margin)
 
     def overlap(self, other: "Region") -> float:
         both = self.union(other)
@@ -50,16 +71,16 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_CUBIC)
 
 
-def crop(pixels: Pixels, region: Region) -> Pixels:
+def crop(pixels: np.ndarray, region: Region) -> np.ndarray:
     height, width = pixels.shape[:2]
-    left, top = int(region.x * width), int(region.y * height)
+    left, top = min(int(region.x * width), width - 1), min(int(region.y * height), height - 1)
     return pixels[top : top + max(1, round(region.h * height)), left : left + max(1, round(region.w * width))]
 
 
-def view_around(region: Region, pixels: Pixels) -> Region:
+def view_around(region: Region, pixels: Pixels, least_share: float) -> Region:
     """A square with room around the region, for the still parts of whatever moves in it."""
     height, width = pixels.shape[:2]
-    side = max(VIEW_MARGIN * max(region.w * width, region.h * height), MIN_VIEW_SHARE * min(width, height))
+    side = max(VIEW_MARGIN * max(region.w * width, region.h * height), least_share * min(width, height))
     w, h = min(1, side / width), min(1, side / height)
     x = min(max(0, region.x + (region.w - w) / 2), 1 - w)
     y = min(max(0, region.y + (region.h - h) / 2), 1 - h)

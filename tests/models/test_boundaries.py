@@ -1,15 +1,18 @@
-import cv2
 import numpy as np
 import pytest
 import torch
 
 from benchmarks.footage import frames_of
+from benchmarks.generated import NUISANCES, events_in, filmed, still, two_movers, with_figure
 from seesay_models.boundaries import training
 from seesay_models.boundaries.ode import BoundaryOde
+from seesay_models.boundaries.scoring import event_f1, precision_and_recall
+from seesay_models.boundaries.sensor import Sensed
+from seesay_models.boundaries.signals import SIGNALS
 from seesay_models.boundaries.tracker import GRID, EventTracker
-from seesay_models.picture import Picture
+from seesay_models.picture import Picture, resize
 from seesay_models.samples import sample_video
-from tests.media import FPS, man_in_car, noisy, street, timed, with_figure
+from tests.media import FPS, man_in_car, noisy, street, timed
 
 
 def spans_of(models, pictures):
@@ -35,29 +38,39 @@ def test_motion_has_the_same_times_and_place_at_any_frame_rate(models, fps):
     assert moving.region == pytest.approx((60 / 640, 150 / 360, 250 / 640, 110 / 360), abs=0.1)
 
 
-def test_noise_a_clock_and_a_change_of_exposure_start_no_event(models):
+@pytest.mark.parametrize("nuisance", NUISANCES)
+def test_a_bad_camera_on_a_still_scene_starts_no_event(models, nuisance):
+    assert len(events_in(still(street(), nuisance, 10), models)) == 1
+
+
+def test_a_cut_between_two_grey_scenes_inside_black_bars_starts_an_event(models):
+    def framed(scene):
+        grey = np.repeat(resize(scene, 440, 260)[..., 1:2], 3, 2)
+        return np.pad(grey // 2 + 40, ((50, 50), (100, 100), (0, 0)))
+
+    pictures = filmed([framed(street())] * 3 * FPS + [framed(man_in_car())] * FPS)
+    assert [start_s for start_s, _ in events_in(pictures, models)] == [0, 3]
+
+
+def test_an_event_ends_where_a_figure_stops_travelling_and_fidgets(models):
     scene = street()
-
-    def filmed(number):
-        pixels = cv2.convertScaleAbs(scene, alpha=1 if number < 5 * FPS else 0.7)
-        return cv2.putText(pixels, f"12:30:{number // FPS:02}", (10, 26), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255,) * 3, 2)
-
-    assert len(spans_of(models, timed(noisy(map(filmed, range(12 * FPS)), 8)))) == 1
+    places = [40 + 70 * min(t_s, 7) + 9 * np.sin(9 * t_s) * (t_s > 7) for t_s in np.arange(0, 12, 1 / FPS)]
+    first, second = spans_of(models, timed(with_figure(scene, int(x)) for x in places))
+    assert first.end_s == second.start_s == pytest.approx(7, abs=1)
+    assert second.continues is None
 
 
 def test_two_separate_movers_are_two_overlapping_events(models):
-    scene = street()
-    steps = [int(40 * np.clip(number / FPS - 3, 0, 4)) for number in range(8 * FPS)]
-    pictures = (with_figure(with_figure(scene, 40, 20 + step), 520, 220 - step) for step in steps)
-    _, *movers = spans_of(models, timed(pictures))
+    _, *movers = spans_of(models, two_movers(street()))
     left, right = sorted(movers, key=lambda span: span.region.x)
     assert left.region.x + left.region.w < 0.5 < right.region.x
     assert min(left.end_s, right.end_s) - max(left.start_s, right.start_s) > 2.5
 
 
 def test_an_event_that_never_stops_is_continued_every_30_seconds():
-    tracker, everywhere = EventTracker(), np.ones(GRID, bool)
-    spans = [span for t_s in range(70) for span in tracker.update(t_s, everywhere, np.ones(GRID), np.zeros(GRID))]
+    tracker, everywhere = EventTracker(), np.ones(GRID)
+    frames = [Sensed(t_s, everywhere, everywhere, 0, np.zeros((36, 8)), None) for t_s in range(70)]
+    spans = [span for sensed in frames for span in tracker.update(sensed)]
     ended = [span for span in spans if span.end_s is not None] + tracker.finish()
     assert [(span.start_s, span.end_s, span.continues) for span in ended] == [
         (0, 30, None),
@@ -67,7 +80,7 @@ def test_an_event_that_never_stops_is_continued_every_30_seconds():
 
 
 def test_a_long_gap_between_frames_leaves_the_state_finite(models):
-    state, logits, _ = models.ode(models.ode.initial_state(), torch.tensor([1e9]), torch.ones(1, 36, 9))
+    state, logits, _ = models.ode(models.ode.initial_state(), torch.tensor([1e9]), torch.ones(1, 36, SIGNALS))
     assert state.isfinite().all() and logits.isfinite().all()
 
 
@@ -80,3 +93,9 @@ def test_training_lowers_the_loss(models):
         return torch.nn.functional.binary_cross_entropy_with_logits(logits, examples[2]).item()
 
     assert loss(training.train(examples, 20)) < 0.6 * loss(BoundaryOde())
+
+
+def test_an_event_is_matched_to_one_label_at_most():
+    assert precision_and_recall([(0, 10)], [(0, 10), (0, 10)]) == (1, 0.5)
+    assert precision_and_recall([(0, 6), (20, 30)], [(0, 10)]) == (0.25, 0.5)
+    assert event_f1([(1, 0.5), (0, 0.5)]) == 50

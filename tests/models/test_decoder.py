@@ -3,6 +3,7 @@ import torch
 from transformers import SmolVLMForConditionalGeneration
 
 from benchmarks.baseline import Baseline
+from benchmarks.generated import with_figure
 from benchmarks.gpu import play
 from benchmarks.random_models import write_random_models
 from seesay.settings import load_settings
@@ -17,7 +18,7 @@ from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
 from seesay_models.samples import sample_pixels
-from tests.media import is_of_the_man, man_in_car, street, with_figure
+from tests.media import is_of_the_man, man_in_car, street
 
 
 def in_torch(models_dir, dtype=torch.float32):

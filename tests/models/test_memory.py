@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seesay_models.errors import ModelError
 from seesay_models.memory.bank import CAPACITY, Entry, MemoryBank
 from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries, seed_tag
+from seesay_models.memory.vocabulary import vocabulary_entries
 from seesay_models.options import EMBEDDER
 from tests.media import man_in_car
 
@@ -30,13 +33,13 @@ def test_the_shipped_vectors_are_of_todays_seed_sentences(models):
 
 
 def test_a_real_picture_recalls_what_it_shows(models):
-    assert "car" in next(iter(models.bank.recall(models.embedder.picture(man_in_car())).statements))
+    assert "car" in next(iter(models.bank.recall(models.embedder.picture(man_in_car())).statements)).phrase
 
 
 def test_the_fused_vector_leans_towards_what_was_retrieved():
     picture = (0.12 * AXES[0] + 0.05 * AXES[1] + 0.99 * AXES[2]).astype(np.float32)
     recall = small_bank().recall(picture)
-    assert next(iter(recall.statements)) == "walking."
+    assert next(iter(recall.statements)) == entry("walking")
     assert recall.fused[0] > picture[0] and recall.fused[1] < picture[1]
 
 
@@ -63,4 +66,30 @@ def test_the_bank_stays_within_its_capacity_and_keeps_every_shared_entry(lessons
         bank.learn(stream, entry(number), AXES[number])
         assert len(bank) <= 8
         assert knows(bank, stream, number)
-    assert set(bank.recall(AXES[0]).statements) == {"walking.", "sitting."}
+    assert set(bank.recall(AXES[0]).statements) == {entry("walking"), entry("sitting")}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_vocabulary_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    typed = (
+        "# Bay 3\r\na forklift is  lifting a pallet\r\n\r\nThe café is empty.\r\nA forklift is lifting a pallet.\r\n"
+    )
+    (tmp_path / "site.txt").write_bytes(typed.encode(encoding))
+    statements = [entry.statement for entry in vocabulary_entries(tmp_path / "site.txt")]
+    assert statements == ["A forklift is lifting a pallet.", "The café is empty."]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "cannot be read"),
+        (b"# nothing", "0 sentences"),
+        (b"ok\n" + b"word " * 50, "Line 2"),
+        (b"PK\3\4\0\0a", "plain text"),
+    ],
+)
+def test_a_vocabulary_that_cannot_be_used_says_why(tmp_path, content, cause):
+    if content:
+        (tmp_path / "site.txt").write_bytes(content)
+    with pytest.raises(ModelError, match=cause):
+        vocabulary_entries(tmp_path / "site.txt")

@@ -4,13 +4,14 @@ from hypothesis import strategies as st
 
 from seesay_models.memory.seed import seed_entries
 from seesay_models.phrases import cleaned, gist, phrase_of, sentence_of, subject_of
+from seesay_models.stances import at_pace
 
 
 @pytest.mark.parametrize(
     ("written", "sentence"),
     [
         ("a man standing in a room", "A person is standing in a room."),
-        ("a man and a woman sitting at a table", "A man and a woman are sitting at a table."),
+        ("a man and a woman sitting at a table", "Two people are sitting at a table."),
         ("a group of people walking down a hallway", "A group of people are walking down a hallway."),
         ("three plastic bottles placed on a table", "Three plastic bottles are placed on a table."),
         ("a street scene with a man riding a horse", "A person is riding a horse."),
@@ -21,6 +22,10 @@ from seesay_models.phrases import cleaned, gist, phrase_of, sentence_of, subject
         ("a tall building at night", "There is a tall building at night."),
         ("a black and white photo of a dog running", "A dog is running."),
         ("a man standing on a bike, possibly in a", "A person is standing on a bike."),
+        ("a young boy laying on his side", "A person is lying on their side."),
+        ("a man standing in front of a traditional Japanese gate", "A person is standing."),
+        ("a stage with a band performing on it", "A band is performing."),
+        ("a man lying on the floor, wearing a blue shirt", "A person is lying on the floor."),
         ("a woman speaking at the Paris conference of 2019", "A person is speaking."),
     ],
 )
@@ -50,6 +55,21 @@ def test_the_gist_changes_with_the_meaning_and_not_the_wording():
     assert gist("a person standing at a table") == gist("a woman in a coat standing in a room")
     assert gist("a person standing at a table") != gist("a person lying on the floor")
     assert gist("three bottles placed on a table") != gist("two bottles placed on a table")
+
+
+@pytest.mark.parametrize(
+    ("phrase", "travelling", "expected"),
+    [
+        ("a person standing at a table", True, "a person walking near a table"),
+        ("a person walking through a store", False, "a person standing in a store"),
+        ("a person riding a bicycle", False, "a person sitting on a bicycle"),
+        ("cars parked on a road", True, "cars driving on a road"),
+        ("a person driving a car", False, "a person driving a car"),
+        ("a person lying on the floor", True, "a person lying on the floor"),
+    ],
+)
+def test_the_motion_decides_between_verbs_that_look_alike(phrase, travelling, expected):
+    assert at_pace(phrase, travelling=travelling) == expected
 
 
 def test_a_seed_statement_about_someone_survives_the_round_trip():

@@ -7,18 +7,20 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from seesay_models.captions.describer import Describer
 from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Started
 from seesay_models.live import LiveRunner
 from seesay_models.memory.bank import Entry, MemoryBank
-from seesay_models.picture import WHOLE_PICTURE, Picture
+from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries
+from seesay_models.memory.vocabulary import vocabulary_entries
+from seesay_models.picture import Picture, resize
+from seesay_models.samples import sample_pixels
 from tests.media import FPS, is_of_the_man, man_in_car, noisy, street, timed
 
 
 def test_a_still_scene_is_described_once(models):
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
         outputs = models.caption_unpaced(timed(noisy([man_in_car()] * 10 * FPS)))
-    assert [type(output) for output in outputs] == [Started, Captioned, Ended]
+    assert [type(output) for output in outputs if type(output) is not Captioned] == [Started, Ended]
     assert is_of_the_man(outputs[-1].text)
     assert write.call_count == 1
 
@@ -45,27 +47,54 @@ def test_a_file_teaches_nothing_and_gives_the_same_result_twice(models):
     assert len(models.bank) == entries
 
 
-def test_a_named_stream_learns_a_confident_final_and_offers_it_to_the_decoder(models, monkeypatch):
-    monkeypatch.setattr("seesay_models.captions.captioner.LEARNED_CONFIDENCE", 0.3)
+def caption_as(stream, models):
     outputs = []
-    pipeline = models.pipeline(outputs.append, "learner")
+    pipeline = models.pipeline(outputs.append, stream)
     pipeline.observe(Picture(0, man_in_car()))
+    pipeline.catch_up()
     pipeline.finish()
     pipeline.catch_up()
-    describer = Describer(models.decoder, models.embedder, models.bank, "learner")
-    recall = describer.recall(man_in_car(), WHOLE_PICTURE)
-    assert [entry.statement for entry in recall.learned] == [outputs[-1].text]
+    return outputs[-1]
+
+
+def test_a_named_stream_learns_a_confident_final_and_offers_it_to_the_decoder(models, monkeypatch):
+    monkeypatch.setattr("seesay_models.captions.captioner.LEARNED_CONFIDENCE", 0.2)
+    final = caption_as("learner", models)
+    (learned,) = models.bank.recall(models.embedder.picture(man_in_car()), "learner").learned
+    assert learned.statement == final.text
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
-        describer.write(man_in_car(), recall, exact=False)
-    assert recall.learned[0].phrase in write.call_args.args[1]
+        caption_as("learner", models)
+    assert learned.phrase in write.call_args.args[1]
 
 
-def test_a_retrieved_statement_can_beat_the_decoders_own(models):
-    entry = Entry("The minister is in his car.", "the minister in his car")
-    bank = MemoryBank([entry], models.embedder.picture(man_in_car())[None])
-    describer = Describer(models.decoder, models.embedder, bank, None)
-    description = describer.write(man_in_car(), describer.recall(man_in_car(), WHOLE_PICTURE), exact=False)
-    assert description.sentence == "The minister is in his car."
+def test_a_wrong_learned_caption_gains_nothing_from_being_learned_often(models):
+    wrong = Entry("A person is juggling oranges.", "a person juggling oranges")
+    for _ in range(50):
+        models.bank.learn("misled", wrong, models.embedder.picture(man_in_car()))
+    assert caption_as("misled", models).text == caption_as(None, models).text
+
+
+def test_a_sites_sentence_is_said_in_its_own_words_where_it_fits_and_only_there(models, tmp_path, monkeypatch):
+    sentence = "A passenger in a suit and red bow tie talks in a car."
+    (tmp_path / "site.txt").write_text(sentence)
+    entries = seed_entries() + vocabulary_entries(tmp_path / "site.txt")
+    vectors = np.vstack([np.load(SHIPPED_VECTORS)["vectors"], models.embedder.phrase(entries[-1].phrase)])
+    monkeypatch.setattr(models, "bank", MemoryBank(entries, vectors))
+    finals = [models.caption_unpaced(timed([scene]))[-1].text for scene in (man_in_car(), street())]
+    assert [text == sentence for text in finals] == [True, False]
+
+
+def test_two_things_in_two_places_each_get_their_own_caption(models):
+    def scene(step):
+        pixels = np.full((360, 640, 3), 200, np.uint8)
+        pixels[20 + step : 170 + step, 10:200] = resize(man_in_car(), 190, 150)
+        pixels[190 - step : 340 - step, 440:630] = resize(sample_pixels("bigbuckbunny.mp4", 100)[:, 200:900], 190, 150)
+        return pixels
+
+    outputs = models.caption_unpaced(timed(scene(int(35 * np.clip(n / FPS - 2.5, 0, 4))) for n in range(9 * FPS)))
+    finals = [output for output in outputs if isinstance(output, Ended) and output.number > 0]
+    left, right = sorted(finals, key=lambda final: final.region.x)
+    assert "person" in left.text and "person" not in right.text
 
 
 def test_the_frame_lane_goes_on_while_the_decoder_is_stuck_and_a_flood_is_dropped(models):

@@ -15,6 +15,7 @@ INTERVAL_S = 0.25
 CHANGED_LEVELS = 12.0
 NOISE_MARGIN = 4.0
 CHANGED_BLOCK_SHARE = 0.1
+GREY_COLOURFULNESS = 0.01
 MAX_GAIN = 2.5
 MAX_SHAKE_PX = 6.0
 
@@ -27,7 +28,7 @@ def thumbnail_of(pixels: Pixels) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Change:
-    """Each field has one value a block."""
+    """Each array has one value a block."""
 
     share: np.ndarray
     """Of pixels that changed, with exposure and shake taken out."""
@@ -37,6 +38,12 @@ class Change:
     """Change in local contrast, which a switch of lighting hardly causes."""
     step_levels: np.ndarray
     """Plain difference from the previous frame."""
+    step_structure: np.ndarray
+    """Change in local contrast from the previous frame."""
+    detail: np.ndarray
+    """Local contrast itself. Black bars and blank walls look the same on both sides of a cut."""
+    switched: bool
+    """Whether the camera has gone from colour to infrared or back, which changes each thing's shade differently."""
 
     @property
     def blocks(self) -> np.ndarray:
@@ -48,6 +55,7 @@ class _Frame:
         self.t_s = t_s
         self.colour = cv2.blur(thumbnail, (3, 3))
         self.block_colour = _by_block(self.colour).reshape(-1, 3).astype(np.float32) + 8
+        self.colourfulness = float((self.block_colour / self.block_colour.mean(1, keepdims=True)).std(0).mean())
         half = (THUMBNAIL_PX // 2, THUMBNAIL_PX // 2)
         grey = cv2.resize(cv2.cvtColor(self.colour, cv2.COLOR_RGB2GRAY), half, interpolation=cv2.INTER_AREA)
         detail = grey.astype(np.float32) - cv2.blur(grey.astype(np.float32), (7, 7))
@@ -81,7 +89,14 @@ class ChangeMap:
             unsteadied_share,
             _by_block(cv2.absdiff(now.contrast, before.contrast)),
             _by_block(_levels(now.colour, previous.colour).astype(np.float32)),
+            _by_block(cv2.absdiff(now.contrast, previous.contrast)),
+            _by_block(np.abs(now.contrast) + np.abs(previous.contrast)) / 2,
+            _is_grey_beside(now, before) or _is_grey_beside(before, now),
         )
+
+
+def _is_grey_beside(frame: _Frame, other: _Frame) -> bool:
+    return frame.colourfulness < min(GREY_COLOURFULNESS, other.colourfulness / 3)
 
 
 def _levels(first: np.ndarray, second: np.ndarray) -> np.ndarray:

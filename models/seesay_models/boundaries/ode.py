@@ -3,18 +3,21 @@
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchdiffeq import odeint
 
 from seesay_models.boundaries.features import CELLS_PER_SIDE
 from seesay_models.boundaries.signals import SIGNALS
+from seesay_models.errors import ModelError
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
 STATE_WIDTH = 32
 CELLS = CELLS_PER_SIDE**2
 # One Runge-Kutta step is stable this far, and a longer gap says no more about the motion before it.
 MAX_STEP_S = 1.0
+TURN_THRESHOLD = 3.5
 
 
 class BoundaryOde(nn.Module):
@@ -27,6 +30,8 @@ class BoundaryOde(nn.Module):
         evidence_width = 2 * 3 * SIGNALS + 2
         self.observe = nn.GRUCell(evidence_width, STATE_WIDTH)
         self.heads = nn.Sequential(nn.Linear(STATE_WIDTH + evidence_width, 64), nn.ReLU(), nn.Linear(64, 2))
+        # It is kept with the weights because labelled footage sets both.
+        self.turn_threshold = nn.Buffer(torch.tensor(TURN_THRESHOLD))
         places = torch.cartesian_prod(torch.arange(CELLS_PER_SIDE), torch.arange(CELLS_PER_SIDE))
         neighbours = ((places[:, None] - places).abs().amax(-1) <= 1).float()
         self.neighbourhood = nn.Buffer(neighbours / neighbours.sum(1, keepdim=True), persistent=False)
@@ -35,7 +40,10 @@ class BoundaryOde(nn.Module):
     @classmethod
     def load(cls, weights: Path = SHIPPED_WEIGHTS) -> "BoundaryOde":
         model = cls()
-        model.load_state_dict(load_file(weights))
+        try:
+            model.load_state_dict(load_file(weights))
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise ModelError(f"{weights} is not a weights file from `seesay models train-boundaries`.") from error
         return model.eval().requires_grad_(False)
 
     @staticmethod

@@ -12,7 +12,7 @@ from seesay_models.boundaries.features import CELLS_PER_SIDE, FeatureExtractor
 from seesay_models.picture import Picture
 
 BLOCKS_PER_CELL = BLOCKS_PER_SIDE // CELLS_PER_SIDE
-SIGNALS = 9
+SIGNALS = 11
 FEATURE_MEMORIES_S = (1e-3, 0.5, 3.0)
 # Slow drift, which the change map cannot see, still reaches the features this often.
 MAX_FEATURE_AGE_S = 2.0
@@ -21,6 +21,7 @@ MAX_FEATURE_AGE_S = 2.0
 @dataclass(frozen=True)
 class Reading:
     elapsed_s: float
+    thumbnail: np.ndarray
     change: Change
     features: np.ndarray
     signals: np.ndarray
@@ -65,6 +66,8 @@ class SignalReader:
             by_cell(change.structure).mean(1),
             by_cell(change.structure).max(1),
             np.log1p(by_cell(change.step_levels).mean(1)) / 4,
+            by_cell(change.step_structure).mean(1),
+            by_cell(change.detail).mean(1),
             *novelty,
         ]
-        return Reading(elapsed_s, change, self._features, np.stack(signals, 1).astype(np.float32))
+        return Reading(elapsed_s, thumbnail, change, self._features, np.stack(signals, 1).astype(np.float32))

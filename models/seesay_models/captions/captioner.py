@@ -1,4 +1,4 @@
-"""Gives each decode point the least work that keeps its caption true: none, a check, or the decoder."""
+"""Gives each decode point the least work that keeps its caption true: none, a look, or the decoder."""
 
 import threading
 from collections.abc import Callable
@@ -8,55 +8,60 @@ import numpy as np
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.signals import feature_distance
-from seesay_models.captions.describer import Describer, Description
-from seesay_models.captions.schedule import (
-    DECODE_INTERVAL_S,
-    SAME_PICTURE_DISTANCE,
-    SAME_SITUATION_DISTANCE,
-    Task,
-    Watch,
-    differ,
-)
-from seesay_models.captions.story import Story, movement
+from seesay_models.captions.describer import Describer, Description, Proposal
+from seesay_models.captions.look import Look, Looker
+from seesay_models.captions.schedule import SAME_PICTURE_DISTANCE, SAME_SITUATION_DISTANCE, Pace, Task, Watch, differ
+from seesay_models.captions.story import Step, Story, movement
 from seesay_models.events import Captioned, Ended, Output
-from seesay_models.memory.bank import Recall
-from seesay_models.phrases import gist, subject_of
+from seesay_models.objects.tracks import Sightings
+from seesay_models.phrases import subject_of, verb_of
 from seesay_models.picture import WHOLE_PICTURE
 
-REWRITE_INTERVAL_S = 2.0
-# Past these waits, a first caption comes from the memory alone and a final one from what is already known.
-# After a cut, any wait is too long: the new scene needs the decoder more.
+# Past these waits, a first caption comes without the decoder and a final one from what is already known.
+# After a cut, any wait is too long: the new scene needs the models more.
 LATE_FIRST_S, LATE_FINAL_S = 0.3, 1.0
 # Past this, no model runs for a final caption, so that an overloaded stream's backlog stays bounded.
 GIVE_UP_S = 10.0
-# A new wording of the same thing replaces the old only if it fits this much better.
-REWORDING_LOGITS = 2.5
-LEARNED_CONFIDENCE = 0.55
+# A picture that changes only slightly is looked at this often all the same.
+RELOOK_S = 2.0
+# The decoder's phrase is news to a caption that the other stages are less sure of than this.
+SURE_CONFIDENCE = 0.7
+LEARNED_CONFIDENCE = 0.75
+MAX_SECOND_VIEW_AREA = 0.35
 # A camera is fixed if this share of the cells has kept the same features.
 FIXED_VIEW_SHARE = 0.25
 
 
 @dataclass
-class _Event(Watch):
-    story: Story = field(default_factory=Story)
-    recall: tuple[Observation, bool, Recall] | None = None
+class _Scene:
+    """What is known since the last cut."""
 
-    @property
-    def recalled(self) -> Observation:
-        assert self.recall is not None
-        return self.recall[0]
+    sightings: Sightings = field(default_factory=Sightings)
+    description: Description | None = None
+    seen: Observation | None = None
+
+
+@dataclass
+class _Event(Watch):
+    scene: _Scene = field(default_factory=_Scene)
+    story: Story = field(default_factory=Story)
+    look: Look | None = None
+    written: Observation | None = None
+    """The decoder's last frame."""
+    whole: Proposal | None = None
+    close: Proposal | None = None
+    has_had_second_view: bool = False
 
 
 class Captioner:
     """`note` is called by the per-frame lane and is quick. `work` may run in another thread."""
 
-    def __init__(self, describer: Describer, emit: Callable[[Output], None], rest_s: float) -> None:
-        self._describer, self._emit, self._rest_s = describer, emit, rest_s
+    def __init__(self, looker: Looker, describer: Describer, emit: Callable[[Output], None], pace: Pace) -> None:
+        self._looker, self._describer, self._emit, self._pace = looker, describer, emit, pace
         self._lock = threading.Lock()
         self._events: dict[int, _Event] = {}
         self._now_s = 0.0
-        self._scene: Description | None = None
-        self._scene_seen: Observation | None = None
+        self._scene = _Scene()
         self._exactly_encoded: Observation | None = None
 
     def note(self, observation: Observation) -> None:
@@ -64,7 +69,12 @@ class Captioner:
             self._now_s = observation.picture.t_s
             for span in observation.spans:
                 if span.number not in self._events:
-                    self._events[span.number] = _Event(span, observation)
+                    self._scene = _Scene() if span.follows_cut else self._scene
+                    if span.takes_over is None:
+                        event = _Event(span, observation, scene=self._scene)
+                    else:
+                        event = replace(self._events[span.takes_over], said="", has_had_second_view=False)
+                    self._events[span.number] = event
                 self._events[span.number].note(span, observation)
 
     def urgency_s(self) -> float | None:
@@ -80,73 +90,68 @@ class Captioner:
         if not (due := self._due()):
             return
         task, waited_s, event = max(due, key=lambda entry: entry[0].value + entry[1])
-        if not event.said and not event.span.follows_cut:
-            event.story.before = self._scene
-        match task:
-            case Task.FIRST if waited_s > LATE_FIRST_S:
-                self._glance(event, self._recall(event))
-            case Task.FIRST | Task.SETTLE if event.is_steady:
-                self._settle(event)
-            case Task.FIRST:
-                self._first(event)
-            case Task.FINAL:
-                return self._final(event, waited_s)
-            case _:
-                self._follow(event)
+        if event.look is None and event.span.takes_over is None:
+            event.story.before = event.scene.description
+        if task is Task.FINAL:
+            return self._final(event, waited_s)
+        if task is Task.FIRST and event.look is None and waited_s > LATE_FIRST_S:
+            self._look(event)
+        elif event.is_steady and not event.is_settled:
+            self._settle(event)
+        else:
+            self._follow(event)
         self._say(event)
 
     def _due(self) -> list[tuple[Task, float, _Event]]:
         """Each with how long it has waited."""
         with self._lock:
-            tasks = [(*task, event) for event in self._events.values() if (task := event.next_task(self._rest_s))]
+            tasks = [(*task, event) for event in self._events.values() if (task := event.next_task(self._pace))]
             return [(task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s]
 
-    def _first(self, event: _Event) -> None:
-        """Who moves, or failing that where, is told at once. What they do has to wait for the decoder."""
-        recall, before = self._recall(event), event.story.before
-        if event.span.follows_cut:
-            return self._write(event, recall)
-        is_as_before = before and subject_of(before.phrase) and self._describer.still_holds(before, recall)
-        known = before if is_as_before else self._describer.glance(recall)
-        if known and subject_of(known.phrase):
-            return self._remember(event, event.recalled, known, recall)
-        self._say(event)
-        self._write(event, recall)
-
     def _follow(self, event: _Event) -> None:
-        seen = event.seen
-        age_s = seen.picture.t_s - event.written.picture.t_s if event.written else np.inf
-        is_due = age_s >= REWRITE_INTERVAL_S and differ(seen, event.written, SAME_PICTURE_DISTANCE)
-        if not is_due and self._holds(event):
-            return
-        recall = self._recall(event)
-        if self._someone_came_or_went(event, recall):
-            self._glance(event, recall)
-        else:
-            self._write(event, recall)
+        seen, last = event.seen, event.look
+        if last and event.written and not event.is_travelling and not _was_travelling(last):
+            is_old = seen.picture.t_s - last.seen.picture.t_s >= RELOOK_S
+            if not differ(seen, last.seen, SAME_PICTURE_DISTANCE if is_old else SAME_SITUATION_DISTANCE):
+                event.checked_s = seen.picture.t_s
+                return
+        look, description = self._look(event)
+        if self._needs_decoder(event, look, description):
+            self._write(event, look)
+
+    def _needs_decoder(self, event: _Event, look: Look, description: Description | None) -> bool:
+        if event.written is None:
+            return True
+        age_s = look.seen.picture.t_s - event.written.picture.t_s
+        if age_s >= self._pace.rewrite_s * (2 if _is_sure(description) else 1):
+            return True
+        return description is None and age_s >= self._pace.rewrite_s / 2
 
     def _settle(self, event: _Event) -> None:
-        """Says how things ended up, from the whole picture and with no patch that remembers what has gone."""
-        event.settled = event.steady_since
-        exact = differ(event.seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
-        if exact or differ(event.seen, event.written, SAME_PICTURE_DISTANCE):
-            recall = self._recall(event, whole=True)
-            if event.span.end_s is None and self._someone_came_or_went(event, recall):
-                self._glance(event, recall)
-                self._say(event)
-            self._write(event, recall, exact=exact)
+        """Says how things ended up, with no patch that remembers what has gone."""
+        event.settled, seen, look = event.steady_since, event.seen, event.look
+        if look is None or _was_travelling(look) or differ(seen, look.seen, SAME_PICTURE_DISTANCE):
+            look, description = self._look(event)
+        else:
+            event.look = look = look.come_to_rest(event.span, event.scene.sightings)
+            description = self._describe(event, look)
+        # With no one found, the decoder has the last word, and it must not remember what has gone.
+        is_found = description and subject_of(description.phrase) in look.cues.found | {"person"}
+        exact = not is_found and look.is_alone and differ(seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
+        is_unsure = not _is_sure(description) and differ(seen, event.written, SAME_SITUATION_DISTANCE)
+        if exact or is_unsure or event.written is None:
+            self._write(event, look, exact=exact)
 
     def _final(self, event: _Event, waited_s: float) -> None:
         span, story = event.span, event.story
         assert span.end_s is not None
-        if waited_s > (0 if span.cut_off else LATE_FINAL_S):
-            if story.latest is None and waited_s < GIVE_UP_S:
-                self._glance(event, self._recall(event))
-        elif span.cut_off:
-            if event.written is None or not self._holds(event):
-                self._write(event, self._recall(event))
-        elif not event.is_settled:
+        if span.is_taken_over or waited_s > (0 if span.cut_off else LATE_FINAL_S):
+            if event.look is None and waited_s < GIVE_UP_S:
+                self._look(event)
+        elif event.is_steady and not event.is_settled:
             self._settle(event)
+        elif not event.is_settled:
+            self._follow(event)
         telling = story.final(span)
         self._emit(Ended(span.number, span.start_s, span.end_s, span.region, telling.text, telling.confidence))
         if story.latest and story.latest.confidence >= LEARNED_CONFIDENCE:
@@ -154,70 +159,64 @@ class Captioner:
         with self._lock:
             del self._events[span.number]
 
-    def _holds(self, event: _Event) -> bool:
-        """Checks the standing caption against the newest frame: by its features, then by its meaning."""
-        seen, standing = event.seen, event.story.latest
-        if not differ(seen, event.checked, SAME_SITUATION_DISTANCE):
-            event.looked_s = seen.picture.t_s
-            return True
-        recall = self._recall(event)
-        if standing is None or not self._describer.still_holds(standing, recall):
-            return False
-        event.checked = seen
-        return True
+    def _look(self, event: _Event) -> tuple[Look, Description | None]:
+        with self._lock:
+            seen, span, at_rest = event.seen, event.span, event.is_steady
+        event.look = look = self._looker.look(seen, span, event.look, event.scene.sightings, at_rest=at_rest)
+        event.checked_s = event.looked_s = seen.picture.t_s
+        return look, self._describe(event, look)
 
-    def _recall(self, event: _Event, *, whole: bool = False) -> Recall:
-        seen = event.seen
-        if event.recall is None or event.recall[:2] != (seen, whole):
-            focus = WHOLE_PICTURE if whole else event.span.focus
-            event.recall = (seen, whole, self._describer.recall(seen.picture.pixels, focus))
-        event.looked_s = seen.picture.t_s
-        return event.recall[2]
+    def _write(self, event: _Event, look: Look, *, exact: bool = False) -> None:
+        """Whatever the look found out about someone is told first, because the decoder takes a second."""
+        latest = event.story.latest
+        if event.span.end_s is None and (not event.span.follows_cut or (latest and subject_of(latest.phrase))):
+            self._say(event)
+        is_small = look.cues.is_sure and look.view.area <= MAX_SECOND_VIEW_AREA
+        wants_second_view = is_small and event.written and not exact and not event.has_had_second_view
+        event.written = look.seen
+        if wants_second_view or (not look.is_alone and look.view != WHOLE_PICTURE):
+            event.has_had_second_view = True
+            event.close = self._describer.propose(look, close=True)
+        else:
+            event.whole = self._describer.propose(look, exact=exact)
+            if self._describer.encoded_exactly:
+                self._exactly_encoded = look.seen
+        self._describe(event, look)
 
-    def _someone_came_or_went(self, event: _Event, recall: Recall) -> bool:
-        known = event.story.latest or event.story.before
-        return known is not None and self._describer.is_sure_of_other_subject(subject_of(known.phrase), recall)
-
-    def _glance(self, event: _Event, recall: Recall) -> None:
-        self._remember(event, event.recalled, self._describer.glance(recall), recall)
-
-    def _write(self, event: _Event, recall: Recall, *, exact: bool = False) -> None:
-        event.written = seen = event.seen
-        self._remember(event, seen, self._describer.write(seen.picture.pixels, recall, exact=exact), recall)
-        if self._describer.encoded_exactly:
-            self._exactly_encoded = seen
-
-    def _remember(self, event: _Event, seen: Observation, new: Description | None, recall: Recall) -> None:
-        event.checked, event.looked_s = seen, seen.picture.t_s
-        if new is None or (not event.is_settled and event.story.is_too_soon_to_be_parked(new)):
-            return
-        old = event.story.latest
-        if old is not None and gist(old.phrase) == gist(new.phrase):
-            old_margin = self._describer.margin(old.phrase, recall)
-            if old_margin > new.margin - REWORDING_LOGITS:
-                confidence = max(old.confidence, new.confidence)
-                new = replace(old, margin=old_margin, subjects=new.subjects, confidence=confidence)
-        event.story.add(seen.picture.t_s, new, view_is_fixed=_view_is_fixed(seen, self._scene_seen))
-        if self._scene_seen is None or seen.picture.t_s >= self._scene_seen.picture.t_s:
-            self._scene, self._scene_seen = new, seen
+    def _describe(self, event: _Event, look: Look) -> Description | None:
+        scene, seen = event.scene, look.seen
+        proposals = [proposal for proposal in (event.whole, event.close) if proposal]
+        new = self._describer.describe(look, proposals, scene.sightings, event.story.latest)
+        if new is None:
+            event.story.take_back(seen.picture.t_s)
+        else:
+            event.story.add(
+                Step(seen.picture.t_s, new, event.is_settled, look.is_alone and _view_is_fixed(seen, scene.seen))
+            )
+            if look.is_alone and (scene.seen is None or seen.picture.t_s >= scene.seen.picture.t_s):
+                scene.description = new
+                scene.seen = seen
+        return new
 
     def _say(self, event: _Event) -> None:
-        was_held_back, event.held_back = event.held_back, False
         telling = event.story.interim(event.span) or (None if event.said else movement(event.span))
         if telling is None or telling.text == event.said:
             return
-        t_s, newest = event.looked_s, event.seen
-        if not differ(newest, event.checked, SAME_SITUATION_DISTANCE):
+        t_s, newest = event.checked_s, event.seen
+        if event.look and not differ(newest, event.look.seen, SAME_SITUATION_DISTANCE):
             t_s = newest.picture.t_s
-        elif event.said and newest.picture.t_s - t_s >= DECODE_INTERVAL_S and not was_held_back:
-            # The picture moved on while this was written. It gets one chance to be replaced unsaid.
-            event.held_back = not self._holds(event)
-            if event.held_back:
-                event.looked_s = t_s
-                return
-            t_s = event.looked_s
+        elif event.said and event.look and event.written is event.look.seen and newest.picture.t_s - t_s >= 1:
+            return  # the picture moved on while the decoder wrote: the next look checks its phrase first
         event.said = telling.text
-        self._emit(Captioned(event.span.number, t_s, telling.text, telling.confidence))
+        self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2)))
+
+
+def _was_travelling(look: Look) -> bool:
+    return bool(look.cues.person_travels or look.cues.vehicle_travels)
+
+
+def _is_sure(description: Description | None) -> bool:
+    return description is not None and description.confidence >= SURE_CONFIDENCE and bool(verb_of(description.phrase))
 
 
 def _view_is_fixed(now: Observation, earlier: Observation | None) -> bool:

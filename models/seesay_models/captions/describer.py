@@ -1,34 +1,47 @@
-"""What one picture shows: the decoder proposes, and its phrase competes with those that the memory retrieves."""
+"""What one look shows: the decoder proposes, the memory retrieves, and the detector and the motion have a say."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seesay_models.decoder.decoder import Decoder, Phrase
-from seesay_models.memory.bank import Entry, MemoryBank, Recall
+from seesay_models.boundaries.lane import Observation
+from seesay_models.captions.contest import Candidate, Source, verdict, weighed
+from seesay_models.captions.look import Look
+from seesay_models.decoder.decoder import Decoder
+from seesay_models.memory.bank import Entry, MemoryBank
 from seesay_models.memory.embedder import Embedder
-from seesay_models.phrases import Subject, cleaned, phrase_of, sentence_of, subject_of, verb_of
-from seesay_models.picture import Pixels, Region, crop, view_around
+from seesay_models.objects.detector import Detector
+from seesay_models.objects.rectifier import recounted, rectified
+from seesay_models.objects.tracks import Sightings
+from seesay_models.phrases import Subject, cleaned, gist, sentence_of, subject_of
+from seesay_models.picture import WHOLE_PICTURE, crop
+from seesay_models.stances import bare
 
 RETRIEVED_DRAFTS = 3
-MAX_CLOSE_VIEW_AREA = 0.45
-# A candidate's score is in SigLIP2's logits; one nat a token of the decoder's is worth this many.
-DECODER_WEIGHT = 4.0
-# Below these probabilities a retrieved statement is a guess, with the decoder's backing and without.
-MIN_BACKED_PROBABILITY, MIN_UNBACKED_PROBABILITY = 0.33, 0.7
+MIN_DRAFT_PROBABILITY = 0.1
+MIN_STATEMENT_PROBABILITY = 1e-3
+# The decoder's phrase weighs as much as the whole memory when it fits as well as the memory's best. It names the
+# setting too, which makes it fit better whoever does what, so its lead counts only so far.
+MAX_LEAD_LOGITS, LOGITS_PER_NAT = 2.0, 2.5
+# A token's mean log probability under the decoder: for its own phrases, and the least that backs a draft.
+USUAL_LOG_PROB, BACKING_LOG_PROB = -0.9, -1.5
 # Learned phrases suit their scene whatever is happening in it.
-LEARNED_HANDICAP = 2.0
-MIN_SUBJECT_PROBABILITY, SURE_SUBJECT_PROBABILITY = 0.7, 0.9
-# A caption fails its check when its margin has fallen by this much.
+LEARNED_WEIGHT = 0.2
+STALE_WEIGHT = 0.4
+# A proposal no longer holds when its margin has fallen by this much.
 FAILED_CHECK_LOGITS = 2.0
-BARE_SUBJECTS: dict[Subject, str] = {
-    "person": "a person",
-    "hand": "a hand",
-    "vehicle": "a vehicle",
-    "animal": "an animal",
-}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What the decoder made of one view."""
+
+    seen: Observation
+    phrase: str | None
+    margin: float
+    log_probs: dict[str, float]
+    """A token's mean, for its phrase and for the drafts that it scored."""
 
 
 @dataclass(frozen=True)
@@ -36,105 +49,116 @@ class Description:
     phrase: str
     sentence: str
     confidence: float
-    margin: float
-    """How well it fitted the picture that it was made from."""
-    subjects: Counter[Subject | None]
-    """The memory's probabilities for who is in that picture."""
-    is_own: bool = False
-    """Whether the decoder wrote it unaided."""
+    subjects: dict[Subject | None, float]
+    """The probabilities for who is in the picture."""
+    source: Source = "seed"
 
 
 class Describer:
-    """One stream's use of the models. A stream without a name recalls only shared entries and teaches nothing."""
+    """One stream's use of the decoder and the rectifier. A stream without a name teaches the memory nothing."""
 
-    def __init__(self, decoder: Decoder, embedder: Embedder, bank: MemoryBank, stream: str | None) -> None:
-        self._decoder, self._embedder, self._bank, self._stream = decoder, embedder, bank, stream
+    def __init__(
+        self, decoder: Decoder, embedder: Embedder, detector: Detector, bank: MemoryBank, stream: str | None
+    ) -> None:
+        self._decoder, self._embedder, self._detector = decoder, embedder, detector
+        self._bank, self._stream = bank, stream
         self._patches = decoder.new_patch_cache()
         self._last_written = ""
 
     @property
     def encoded_exactly(self) -> bool:
-        """Whether the last `write` recomputed every patch."""
+        """Whether the last proposal for a whole picture recomputed every patch."""
         return self._patches.recomputed_share == 1
 
-    def recall(self, pixels: Pixels, focus: Region) -> Recall:
-        """A small region is looked at closely, so that a figure is not lost in the scenery."""
-        view = view_around(focus, pixels)
-        seen = crop(pixels, view) if view.area <= MAX_CLOSE_VIEW_AREA else pixels
-        return self._bank.recall(self._embedder.picture(np.ascontiguousarray(seen)), self._stream)
+    def propose(self, look: Look, *, exact: bool = False, close: bool = False) -> Proposal:
+        """The decoder on the whole picture, or on the look's own view of it."""
+        likeliest = weighed(self._retrieved(look), look.cues)[:RETRIEVED_DRAFTS]
+        drafts = [one.phrase for one in likeliest if one.weight >= MIN_DRAFT_PROBABILITY]
+        drafts += [entry.phrase for entry in look.recall.learned] + [self._last_written] * bool(self._last_written)
+        pixels = look.seen.picture.pixels
+        if close:
+            picture = self._decoder.new_patch_cache().encode(np.ascontiguousarray(crop(pixels, look.view)))
+        else:
+            picture = self._patches.encode(pixels, exact=exact)
+        own, scored = self._decoder.write(picture, drafts)
+        self._last_written, phrase = own.text, cleaned(own.text)
+        log_probs = {draft.text: draft.mean_log_prob for draft in scored}
+        if phrase is None:
+            return Proposal(look.seen, None, 0, log_probs)
+        return Proposal(look.seen, phrase, self.margin(phrase, look), log_probs | {phrase: own.mean_log_prob})
 
-    def margin(self, phrase: str, recall: Recall) -> float:
-        return recall.margin(self._embedder.phrase(phrase))
+    def holds(self, proposal: Proposal, look: Look) -> bool:
+        if proposal.phrase is None or proposal.seen is look.seen:
+            return True
+        return self.margin(proposal.phrase, look) > min(proposal.margin, MAX_LEAD_LOGITS) - FAILED_CHECK_LOGITS
 
-    def still_holds(self, description: Description, recall: Recall) -> bool:
-        return self.margin(description.phrase, recall) > description.margin - FAILED_CHECK_LOGITS
-
-    def is_sure_of_other_subject(self, subject: Subject | None, recall: Recall) -> bool:
-        likeliest, probability = _subjects(recall).most_common(1)[0]
-        is_presence_change = (likeliest is None) != (subject is None)
-        return is_presence_change and probability >= SURE_SUBJECT_PROBABILITY and self.glance(recall) is not None
-
-    def glance(self, recall: Recall) -> Description | None:
-        """What the memory alone is sure of, for when there is no time for the decoder."""
-        statement, probability = next(iter(recall.statements.items()))
-        if probability >= MIN_UNBACKED_PROBABILITY:
-            return self._described(phrase_of(statement), statement, probability / 2, recall)
-        subject, probability = _subjects(recall).most_common(1)[0]
-        if subject and probability >= MIN_SUBJECT_PROBABILITY:
-            phrase = f"{BARE_SUBJECTS[subject]} in view"
-            return self._described(phrase, sentence_of(phrase), probability / 2, recall)
-        return None
-
-    def write(self, pixels: Pixels, recall: Recall, *, exact: bool) -> Description | None:
+    def describe(
+        self, look: Look, proposals: list[Proposal], sightings: Sightings, standing: Description | None
+    ) -> Description | None:
         """None when no candidate can be believed."""
-        retrieved = [
-            Entry(statement, phrase_of(statement), math.log(probability))
-            for statement, probability in list(recall.statements.items())[:RETRIEVED_DRAFTS]
-            if probability >= MIN_BACKED_PROBABILITY
-        ]
-        drafts = [entry.phrase for entry in (*retrieved, *recall.learned)]
-        picture = self._patches.encode(pixels, exact=exact)
-        own, scored = self._decoder.write(picture, [*drafts, self._last_written] if self._last_written else drafts)
-        self._last_written = own.text
+        proposals = [proposal for proposal in proposals if self.holds(proposal, look)]
+        log_probs = {phrase: score for proposal in proposals for phrase, score in proposal.log_probs.items()}
 
-        candidates: list[tuple[float, Phrase, str, str]] = [
-            (entry.log_prior, draft, entry.phrase, entry.statement)
-            for entry, draft in zip(retrieved, scored, strict=False)
-        ]
+        def is_backed(phrase: str) -> bool:
+            return look.cues.backs(phrase) or log_probs.get(look.cues.reconciled(phrase), -math.inf) >= BACKING_LOG_PROB
+
+        candidates = [replace(one, is_backed=is_backed(one.phrase)) for one in self._retrieved(look)]
         candidates += [
-            (self.margin(entry.phrase, recall) - LEARNED_HANDICAP, draft, entry.phrase, entry.statement)
-            for entry, draft in zip(recall.learned, scored[len(retrieved) :], strict=False)
+            Candidate(entry.phrase, LEARNED_WEIGHT * self._weight(entry.phrase, look), "learned", is_backed=True)
+            for entry in look.recall.learned
+            if log_probs.get(entry.phrase, -math.inf) >= BACKING_LOG_PROB
         ]
-        if phrase := cleaned(own.text):
-            candidates.append((self.margin(phrase, recall), own, phrase, sentence_of(phrase)))
-        if not candidates:
-            return self.glance(recall)
-        fit, chosen, phrase, sentence = max(candidates, key=lambda c: c[0] + DECODER_WEIGHT * c[1].mean_log_prob)
-        confidence = math.sqrt(math.exp(chosen.mean_log_prob) * _agreement(phrase, fit, recall))
-        return self._described(phrase, sentence, confidence, recall, is_own=chosen is own)
+        for proposal in proposals:
+            if phrase := proposal.phrase:
+                weight = self._weight(phrase, look) * math.exp(proposal.log_probs[phrase] - USUAL_LOG_PROB)
+                weight *= 1 if proposal.seen is look.seen else STALE_WEIGHT
+                candidates.append(Candidate(phrase, weight, "decoder", is_backed=True))
+        said = standing.phrase if standing else None
+        outcome = verdict(weighed(candidates, look.cues, said), look.cues, said)
+        winner = outcome.winner
+        if winner is None:
+            return None
+        is_of_scene = look.view == WHOLE_PICTURE or (look.is_alone and winner.source == "decoder")
+        if not (subject_of(winner.phrase) or winner.source == "site" or is_of_scene):
+            return None  # a close view of nobody says nothing about the scene
+        phrase = winner.phrase if winner.source == "site" else self.rectify(winner.phrase, look, sightings)
+        sentence = winner.sentence if phrase == winner.phrase and winner.sentence else sentence_of(phrase)
+        new = Description(phrase, sentence, round(winner.weight, 2), outcome.subjects, winner.source)
+        return self._in_the_old_words(new, standing, look) if standing else new
+
+    def rectify(self, phrase: str, look: Look, sightings: Sightings) -> str:
+        if look.searched == WHOLE_PICTURE or subject_of(phrase) == "person":
+            phrase = recounted(phrase, look.detections)
+        return rectified(phrase, lambda text: self.margin(text, look), sightings, self._detector.names, look.cues.actor)
+
+    def margin(self, phrase: str, look: Look) -> float:
+        return look.recall.margin(self._embedder.phrase(phrase))
 
     def learn(self, description: Description) -> None:
-        if self._stream is not None and description.is_own:
+        """Only what the decoder wrote unaided, so that a learned caption which wins gains nothing by it."""
+        if self._stream is not None and description.source == "decoder":
             entry = Entry(description.sentence, description.phrase)
             self._bank.learn(self._stream, entry, self._embedder.phrase(description.phrase))
 
-    def _described(
-        self, phrase: str, sentence: str, confidence: float, recall: Recall, is_own: bool = False
-    ) -> Description:
-        return Description(
-            phrase, sentence, round(confidence, 2), self.margin(phrase, recall), _subjects(recall), is_own
-        )
+    def _in_the_old_words(self, new: Description, old: Description, look: Look) -> Description:
+        """A new wording of the same thing replaces the old only if it adds a place or fits much better."""
+        if (
+            new.phrase == old.phrase
+            or old.phrase == bare(old.phrase)
+            or gist(new.phrase) != gist(old.phrase)
+            or new.source == "site"
+        ):
+            return new
+        if self.margin(new.phrase, look) > self.margin(old.phrase, look) + FAILED_CHECK_LOGITS:
+            return new
+        return replace(old, confidence=new.confidence, subjects=new.subjects)
 
+    def _weight(self, phrase: str, look: Look) -> float:
+        return math.exp(min(self.margin(phrase, look), MAX_LEAD_LOGITS) / LOGITS_PER_NAT)
 
-def _subjects(recall: Recall) -> Counter[Subject | None]:
-    probabilities: Counter[Subject | None] = Counter()
-    for statement, probability in recall.statements.items():
-        probabilities[subject_of(phrase_of(statement))] += probability  # type: ignore[assignment]
-    return probabilities
-
-
-def _agreement(phrase: str, fit: float, recall: Recall) -> float:
-    """From 0 to 1: how well the phrase fits the picture, and how far the memory retrieves its action."""
-    verb = verb_of(phrase)
-    same_verb = sum(chance for statement, chance in recall.statements.items() if verb_of(phrase_of(statement)) == verb)
-    return (1 / (1 + math.exp(-(fit + 3) / 2)) + same_verb) / 2
+    def _retrieved(self, look: Look) -> list[Candidate]:
+        return [
+            Candidate(entry.phrase, probability, "site" if entry.is_sites else "seed", sentence=entry.statement)
+            for entry, probability in look.recall.statements.items()
+            if probability >= MIN_STATEMENT_PROBABILITY
+        ]

@@ -2,22 +2,34 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.signals import feature_distance
 from seesay_models.boundaries.tracker import Span
+from seesay_models.picture import resize
 
 DECODE_INTERVAL_S = 0.5
-# On a CPU the decoder is still at work when the next decode point comes, so that one is passed over.
-CPU_REST_S = 1.0
 # Lets whatever opened an event come far enough into view to be recognised.
 FIRST_LOOK_DELAY_S = 0.3
 STEADY_S = 0.3
 # Distances between a cell's ResNet features in two pictures. Noise stays under 0.25; a figure makes 0.8.
 SAME_PICTURE_DISTANCE = 0.3
 SAME_SITUATION_DISTANCE = 0.55
+# In whole blocks changed, and in picture widths a second.
+MIN_TRAVELLING_MOTION, MIN_TRAVELLING_SPEED = 0.4, 0.012
+
+
+class Pace(NamedTuple):
+    """How often a changing picture gets the detector and the memory, and how often the decoder."""
+
+    look_s: float
+    rewrite_s: float
+
+
+CPU_PACE, GPU_PACE = Pace(1.0, 3.0), Pace(DECODE_INTERVAL_S, DECODE_INTERVAL_S)
 
 
 class Task(Enum):
@@ -43,12 +55,10 @@ class Watch:
     steady_since: Observation = field(init=False)
     """The oldest frame from which on the picture has stayed the same."""
     ended_s: float = np.inf
+    checked_s: float = -np.inf
     looked_s: float = -np.inf
-    checked: Observation | None = None
-    written: Observation | None = None
     settled: Observation | None = None
     said: str = ""
-    held_back: bool = False
 
     def __post_init__(self) -> None:
         self.steady_since = self.seen
@@ -61,27 +71,34 @@ class Watch:
     def is_settled(self) -> bool:
         return self.settled is self.steady_since
 
+    @property
+    def is_travelling(self) -> bool:
+        """A small or dark figure crosses the picture without changing its features much."""
+        sensed = self.seen.sensed
+        moving = sensed.changed * (self.span.motion > 0)
+        if sensed.velocity is None or moving.sum() < MIN_TRAVELLING_MOTION:
+            return False
+        speeds = np.linalg.norm(resize(sensed.velocity, *moving.shape), axis=2)
+        return bool(np.average(speeds, weights=moving) >= MIN_TRAVELLING_SPEED)
+
     def note(self, span: Span, observation: Observation) -> None:
         self.span = span
         if span.end_s is not None:
             self.ended_s = observation.picture.t_s
         if not span.cut_off:
             self.seen = observation
-            if differ(observation, self.steady_since, SAME_PICTURE_DISTANCE):
+            if differ(observation, self.steady_since, SAME_PICTURE_DISTANCE) or self.is_travelling:
                 self.steady_since = observation
 
-    def next_task(self, rest_s: float) -> tuple[Task, float] | None:
-        """With the time at which it is due. A moving picture is left alone for `rest_s` after the decoder saw it."""
+    def next_task(self, pace: Pace) -> tuple[Task, float] | None:
+        """With the time at which it is due."""
         span = self.span
         if span.end_s is not None:
             return Task.FINAL, self.ended_s
         if not self.said:
-            return Task.FIRST, span.start_s + (0 if span.follows_cut else FIRST_LOOK_DELAY_S)
+            return Task.FIRST, span.start_s + FIRST_LOOK_DELAY_S * (not span.follows_cut)
         if self.is_steady and not self.is_settled:
             return Task.SETTLE, self.steady_since.picture.t_s + STEADY_S
-        if span.changed_s > self.looked_s or self.held_back:
-            if self.written is None and span.follows_cut:
-                return Task.FOLLOW, self.looked_s
-            rested_s = self.written.picture.t_s + rest_s if self.written else -np.inf
-            return Task.FOLLOW, max(self.looked_s + DECODE_INTERVAL_S, rested_s)
+        if span.changed_s > self.checked_s:
+            return Task.FOLLOW, max(self.checked_s + DECODE_INTERVAL_S, self.looked_s + pace.look_s)
         return None

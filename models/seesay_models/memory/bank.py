@@ -12,7 +12,7 @@ from seesay_models.memory.embedder import Vector
 
 CAPACITY = 10_000
 STREAM_QUOTA = 500
-SHARED_HITS, LEARNED_HITS = 96, 2
+SHARED_HITS, LEARNED_HITS = 256, 2
 # SigLIP2's own scale from cosine to logit.
 LOGIT_SCALE = 112.0
 # Two phrases are ten times as alike as a phrase and a picture, so a little of the memory goes a long way.
@@ -27,14 +27,16 @@ class Entry:
     """What is said. Entries that differ only in their setting share one."""
     phrase: str
     log_prior: float = 0.0
+    is_sites: bool = False
+    """Whether it comes from a site's vocabulary."""
 
 
 @dataclass(frozen=True)
 class Recall:
     fused: Vector
     """The picture's vector, drawn towards what was retrieved."""
-    statements: dict[str, float]
-    """The shared statements that were retrieved, with their probabilities, likeliest first."""
+    statements: dict[Entry, float]
+    """The shared statements that were retrieved, each without a setting, with their probabilities, likeliest first."""
     best_logit: float
     learned: list[Entry]
 
@@ -89,6 +91,9 @@ class MemoryBank:
         quota: int = STREAM_QUOTA,
     ) -> None:
         self._shared, self._capacity, self._quota = shared, capacity, quota
+        # A statement's first entry is the one without a setting, and a site's wording counts as the site's.
+        self._plain = {entry.statement: entry for entry in reversed(shared)}
+        self._plain |= {entry.statement: entry for entry in shared if entry.is_sites}
         self._log_priors = np.array([entry.log_prior for entry in shared], np.float32)
         self._index = faiss.IndexFlatIP(vectors.shape[1])
         self._index.add(vectors)
@@ -103,9 +108,9 @@ class MemoryBank:
         attention = softmax(LOGIT_SCALE * vectors @ picture + self._log_priors[hits])
         fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * attention @ vectors
         logits = LOGIT_SCALE * vectors @ fused
-        statements: dict[str, float] = {}
+        statements: dict[Entry, float] = {}
         for hit, probability in zip(hits, softmax(logits + self._log_priors[hits]).tolist(), strict=True):
-            statement = self._shared[hit].statement
+            statement = self._plain[self._shared[hit].statement]
             statements[statement] = statements.get(statement, 0) + probability
         learned = []
         if stream is not None and (memory := self._streams.get(stream)):

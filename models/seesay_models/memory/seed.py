@@ -37,11 +37,11 @@ def seed_tag(model: str, entries: list[Entry]) -> str:
 
 
 def write_vectors(entries: list[Entry], embedder: Embedder, path: Path) -> None:
-    vectors = np.stack([embedder.phrase(entry.phrase) for entry in tqdm(entries, "Preparing the seed bank")])
+    vectors = np.stack([embedder.phrase(entry.phrase) for entry in tqdm(entries, "Preparing the memory")])
     np.savez_compressed(path, tag=seed_tag(embedder.model, entries), vectors=vectors.astype(np.float16))
 
 
-def seed_vectors(entries: list[Entry], embedder: Embedder, folder: ModelsFolder) -> np.ndarray:
+def vectors_of(entries: list[Entry], embedder: Embedder, folder: ModelsFolder) -> np.ndarray:
     """The shipped vectors if they are of this model and these sentences; otherwise ones prepared here."""
     tag, path = seed_tag(embedder.model, entries), SHIPPED_VECTORS
     if np.load(path)["tag"] != tag:

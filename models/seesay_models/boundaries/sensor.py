@@ -1,0 +1,51 @@
+"""Everything that is measured on a frame before any event is decided."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from seesay_models.boundaries.drift import Drift
+from seesay_models.boundaries.features import CELLS_PER_SIDE, FeatureExtractor
+from seesay_models.boundaries.ode import BoundaryOde
+from seesay_models.boundaries.signals import BLOCKS_PER_CELL, SignalReader
+from seesay_models.picture import Picture
+
+CUT_PROBABILITY = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Sensed:
+    t_s: float
+    changed: np.ndarray
+    """The share of each block's pixels that changed, or 0 where it is too few to count."""
+    start: np.ndarray
+    """For each block, the probability that something is really happening there."""
+    cut: float
+    """The probability that this frame is of another scene than the last."""
+    features: np.ndarray
+    velocity: np.ndarray | None
+
+
+class Sensor:
+    def __init__(self, extractor: FeatureExtractor, ode: BoundaryOde) -> None:
+        self._reader, self._drift = SignalReader(extractor), Drift()
+        self._ode, self._state = ode, ode.initial_state()
+
+    @torch.inference_mode()
+    def __call__(self, picture: Picture) -> Sensed:
+        t_s, reading = picture.t_s, self._reader.read(picture)
+        signals = torch.from_numpy(reading.signals)[None]
+        self._state, logits, _ = self._ode(self._state, torch.tensor([reading.elapsed_s]), signals)
+        start, end = logits[0].sigmoid().T.reshape(2, CELLS_PER_SIDE, CELLS_PER_SIDE).numpy()
+        change = reading.change
+        if end.mean() > CUT_PROBABILITY:
+            self._drift = Drift()
+        return Sensed(
+            t_s,
+            change.unsteadied_share * (change.blocks & (not change.switched)),
+            start.repeat(BLOCKS_PER_CELL, 0).repeat(BLOCKS_PER_CELL, 1),
+            float(end.mean()),
+            reading.features,
+            self._drift.update(t_s, reading.thumbnail, change.blocks),
+        )

@@ -1,0 +1,78 @@
+"""Where one action gives way to another although the motion never stops."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from seesay_models.boundaries.change import BLOCKS_PER_SIDE
+from seesay_models.boundaries.sensor import Sensed
+from seesay_models.boundaries.signals import by_cell, feature_distance
+from seesay_models.picture import resize
+
+SAMPLE_S = 0.12
+AFTER_S, BEFORE_S = 1.6, 3.0
+# Velocities are averages over the last second, so only the newest are wholly of the time after the turn.
+NEWEST_VELOCITY_S = 0.9
+MAX_BACKDATING_S = 2.0
+MIN_AGE_S, TYPICAL_AGE_S = 3.0, 8.0
+# The usual size of each kind of contrast, so that all count alike.
+USUAL_LOOK, USUAL_HEADING, USUAL_SPEED = 0.3, 0.4, 0.5
+# In picture widths a second: slower than this is noise.
+SLOWEST = 0.005
+
+
+@dataclass(frozen=True)
+class _Sample:
+    t_s: float
+    features: np.ndarray
+    cells: np.ndarray
+    sums: np.ndarray
+    """Over the event's motion: velocity across, velocity down, speed, and 1."""
+
+
+class TurnFinder:
+    """Compares an event's look, heading and speed on both sides of a moment."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        self._samples: deque[_Sample] = deque()
+        self._contrasts: deque[tuple[float, float]] = deque(maxlen=5)
+
+    def update(self, sensed: Sensed, motion: np.ndarray, start_s: float) -> float | None:
+        """The time of a turn that has just become clear. The longer an event has run, the less it takes."""
+        t_s = sensed.t_s
+        if self._samples and t_s - self._samples[-1].t_s < SAMPLE_S:
+            return None
+        self._samples.append(_sample(sensed, motion))
+        while self._samples[0].t_s < t_s - AFTER_S - BEFORE_S:
+            self._samples.popleft()
+        self._contrasts.append((t_s - AFTER_S, self._contrast(t_s)))
+        turn_s, contrast = self._contrasts[len(self._contrasts) // 2]
+        age_s = turn_s - start_s
+        is_peak = contrast == max(other for _, other in self._contrasts)
+        if is_peak and age_s >= MIN_AGE_S and contrast * age_s / TYPICAL_AGE_S > self._threshold:
+            return max(turn_s, t_s - MAX_BACKDATING_S)
+        return None
+
+    def _contrast(self, t_s: float) -> float:
+        before = [sample for sample in self._samples if sample.t_s <= t_s - AFTER_S]
+        after = list(self._samples)[len(before) :]
+        if not before:
+            return 0.0
+        looks = feature_distance(*(np.mean([sample.features for sample in side], 0) for side in (before, after)))
+        look = (looks * np.any([sample.cells for sample in self._samples], 0)).max()
+        newest = [sample for sample in after if sample.t_s >= t_s - NEWEST_VELOCITY_S]
+        sums = [np.sum([sample.sums for sample in side], 0) for side in (before, newest)]
+        (*was, old_speed), (*now, new_speed) = (total[:3] / (total[3] + 0.3) for total in sums)
+        heading = np.linalg.norm(np.subtract(was, now)) / (old_speed + new_speed + 4 * SLOWEST)
+        speed = abs(np.log((old_speed + SLOWEST) / (new_speed + SLOWEST)))
+        return float(look / USUAL_LOOK + heading / USUAL_HEADING + speed / USUAL_SPEED)
+
+
+def _sample(sensed: Sensed, motion: np.ndarray) -> _Sample:
+    sums = np.zeros(4)
+    if sensed.velocity is not None:
+        velocity = resize(sensed.velocity, BLOCKS_PER_SIDE, BLOCKS_PER_SIDE)
+        sums = np.tensordot(motion, np.dstack([velocity, np.linalg.norm(velocity, axis=2), np.ones_like(motion)]))
+    return _Sample(sensed.t_s, sensed.features, by_cell(motion).max(1), sums)

@@ -1,0 +1,1 @@
+"""What a detector finds, and how it keeps a caption honest (ProCap)."""

@@ -1,0 +1,77 @@
+"""DETR: named boxes in one view of a picture."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import batched_nms, box_convert
+
+from seesay_models.boundaries.features import IMAGENET_MEAN, IMAGENET_STD
+from seesay_models.picture import Pixels, Region, crop, resize
+from seesay_models.runtime.int8 import encoder_policy
+from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.samples import calibration_pixels
+
+INPUT_WIDTH, INPUT_HEIGHT = 352, 320
+MIN_SCORE = 0.5
+SAME_OBJECT_OVERLAP = 0.5
+
+
+@dataclass(frozen=True)
+class Detection:
+    name: str
+    score: float
+    box: Region
+
+
+class Detr(nn.Module):
+    def __init__(self, source: Path) -> None:
+        super().__init__()
+        from transformers import DetrForObjectDetection
+        from transformers.utils import logging
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        self.model = DetrForObjectDetection.from_pretrained(source)
+        self.mean = nn.Buffer(torch.tensor(IMAGENET_MEAN))
+        self.std = nn.Buffer(torch.tensor(IMAGENET_STD))
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.model(((pixels - self.mean) / self.std).permute(2, 0, 1)[None])
+        return outputs.logits[0], outputs.pred_boxes[0]
+
+
+class Detector:
+    def __init__(self, model: str, runtime: Runtime) -> None:
+        self.model = model
+        source = runtime.folder.source(model)
+        self._names = json.loads((source / "config.json").read_text())["id2label"]
+        self.names = frozenset(self._names.values())
+        self.network = runtime.load(
+            Blueprint(
+                "detector",
+                model,
+                lambda: Detr(source),
+                lambda: [(_network_input(pixels),) for pixels in calibration_pixels()],
+                int8=lambda name: encoder_policy(name) if name.endswith(("fc1", "fc2")) else None,
+            )
+        )
+
+    def __call__(self, pixels: Pixels, view: Region) -> list[Detection]:
+        """Surest first. The boxes are in shares of the whole picture."""
+        logits, centred = (output.float().cpu() for output in self.network(_network_input(crop(pixels, view))))
+        scores, classes = logits.softmax(-1)[:, :-1].max(-1)
+        corners = box_convert(centred, "cxcywh", "xyxy").clamp(0, 1)
+        boxes = box_convert(corners, "xyxy", "xywh") * torch.tensor([view.w, view.h] * 2)
+        boxes[:, :2] += torch.tensor([view.x, view.y])
+        return [
+            Detection(self._names[str(int(classes[row]))], float(scores[row]), Region(*boxes[row].tolist()))
+            for row in batched_nms(corners, scores, classes, SAME_OBJECT_OVERLAP)
+            if scores[row] >= MIN_SCORE
+        ]
+
+
+def _network_input(pixels: Pixels) -> Tensor:
+    return torch.from_numpy(resize(pixels, INPUT_WIDTH, INPUT_HEIGHT))

@@ -1,0 +1,35 @@
+"""The detector's names for things, and the words that captions have for the same things."""
+
+import re
+
+PEOPLE = frozenset({"person"})
+VEHICLES = frozenset({"car", "truck", "bus", "train", "boat", "airplane"})
+ANIMALS = frozenset({"dog", "cat", "bird", "horse", "cow", "sheep", "bear", "elephant", "zebra", "giraffe"})
+
+# The first word is the one that is said.
+WORDS = {
+    "airplane": "plane|airplane",
+    "bicycle": "bicycle|bike",
+    "car": "car|vehicle|van",
+    "cell phone": "phone|smartphone",
+    "couch": "sofa|couch",
+    "cup": "cup|mug|glass",
+    "dining table": "table|desk|counter",
+    "handbag": "bag",
+    "laptop": "laptop|computer",
+    "motorcycle": "motorcycle|motorbike|scooter|bike",
+    "potted plant": "plant",
+    "refrigerator": "fridge|refrigerator",
+    "remote": "remote control|remote",
+    "sports ball": "ball",
+    "truck": "truck|van|vehicle|car",
+    "tv": "screen|television|monitor|computer",
+}
+
+
+def word_for(name: str) -> str:
+    return WORDS.get(name, name).partition("|")[0]
+
+
+def mention(name: str, phrase: str) -> re.Match[str] | None:
+    return re.search(rf"\b({WORDS.get(name, re.escape(name))})(e?s)?\b(?! park)", phrase)

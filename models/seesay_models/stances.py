@@ -1,0 +1,60 @@
+"""The verbs that can be checked against how a figure is shaped and how it moves."""
+
+import re
+from enum import Enum, auto
+
+from seesay_models.phrases import is_plural, split, subject_of, verb_of
+
+
+class Stance(Enum):
+    TRAVELLING = auto()
+    STANDING = auto()
+    SITTING = auto()
+    BENT = auto()
+    LYING = auto()
+
+
+STANCES = {
+    **dict.fromkeys(("walking", "running", "driving"), Stance.TRAVELLING),
+    **dict.fromkeys(("standing", "parked"), Stance.STANDING),
+    "sitting": Stance.SITTING,
+    **dict.fromkeys(("bending", "crouching", "kneeling", "crawling", "falling"), Stance.BENT),
+    "lying": Stance.LYING,
+}
+# A still picture shows the same for both verbs of a pair.
+AT_REST_AND_TRAVELLING = {"person": ("standing", "walking"), "vehicle": ("parked", "driving")}
+RIDING = re.compile(r"riding (on )?(?=an? (motorcycle|motorbike|scooter|bicycle|bike|horse))")
+PLACES_FOR_EITHER = ("in a ", "in the ", "on a ", "on the ", "outside", "outdoors", "at night", "near ")
+NEARBY = ("at ", "next to ", "beside ", "by ", "in front of ", "past ")
+
+
+def stance_of(phrase: str) -> Stance | None:
+    verb = verb_of(phrase)
+    # Someone who is driving is sitting in a car, and need not move in the picture.
+    return None if (verb, subject_of(phrase)) == ("driving", "person") else STANCES.get(verb)
+
+
+def at_pace(phrase: str, *, travelling: bool) -> str:
+    """The phrase with the verb that the motion bears out, and as much of its place as still makes sense."""
+    if not travelling:
+        phrase = RIDING.sub("sitting on ", phrase)
+    verbs, stance = AT_REST_AND_TRAVELLING.get(subject_of(phrase) or ""), stance_of(phrase)
+    if verbs is None or stance != (Stance.STANDING if travelling else Stance.TRAVELLING):
+        return phrase
+    who, doing = split(phrase)
+    place = doing.partition(" ")[2]
+    for old, new in (("through ", "in "), ("down ", "on "), ("along ", "on ")):
+        place = place.replace(old, new, 1) if place.startswith(old) else place
+    if not place.startswith(PLACES_FOR_EITHER):
+        place = next((f"near {place.removeprefix(word)}" for word in NEARBY if place.startswith(word)), "")
+    return f"{who} {verbs[travelling]} {place}".rstrip()
+
+
+def bare(phrase: str) -> str:
+    """Who, and their stance if they have one, without any detail that could be wrong."""
+    subject = subject_of(phrase)
+    one, several = {"person": ("a person", "people"), "animal": ("an animal", "animals")}.get(
+        subject or "", (f"a {subject}", f"{subject}s")
+    )
+    verb = verb_of(phrase) if stance_of(phrase) else "in view"
+    return f"{several if is_plural(phrase) else one} {verb}{' down' * (verb in ('lying', 'bending', 'falling'))}"
