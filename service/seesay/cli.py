@@ -1,13 +1,17 @@
 """The command line. Commands import what is slow themselves, so that help and errors come at once."""
 
 import logging
+import os
 import sys
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from seesay.errors import SetupError
+from seesay.labels import read_labels
 from seesay.results import Format, Length, clock_time, render
 from seesay.settings import Settings, load_settings
 from seesay_client.frames import InputError
@@ -19,6 +23,7 @@ from seesay_models.samples import sample_video
 
 if TYPE_CHECKING:
     from seesay_models.models import Models
+    from seesay_models.picture import Picture
 
 app = typer.Typer(
     help="Says what is happening in video, while it happens.",
@@ -35,6 +40,7 @@ Port = Annotated[int | None, typer.Option(help="The port to listen on.", show_de
 DataDir = Annotated[Path | None, typer.Option(help="Where events and the admin token are kept.")]
 ModelsDir = Annotated[Path | None, typer.Option(help="Where prepared models are kept.")]
 DecoderName = Annotated[str | None, typer.Option(help="A SmolVLM2 model, by hub name or folder.")]
+Vocabulary = Annotated[Path | None, typer.Option(help="A text file of your site's own captions, one a line.")]
 Device = Annotated[DeviceChoice | None, typer.Option(help="Where the models run.", show_default="auto")]
 
 
@@ -48,12 +54,20 @@ def serve(
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
+    vocabulary: Vocabulary = None,
     config: Config = None,
 ) -> None:
     from seesay.gateway import server
 
     settings = load_settings(
-        config, host=host, port=port, data_dir=data_dir, models_dir=models_dir, decoder=decoder, device=device
+        config,
+        host=host,
+        port=port,
+        data_dir=data_dir,
+        models_dir=models_dir,
+        decoder=decoder,
+        device=device,
+        vocabulary=vocabulary,
     )
     server.serve(settings, sample_video() if context.info_name == "demo" else None)
 
@@ -64,10 +78,11 @@ def watch(
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
+    vocabulary: Vocabulary = None,
     config: Config = None,
 ) -> None:
     """Print a camera's or a file's captions in real time, with no server."""
-    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
+    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
     if not is_camera(source):
         Video(source).close()  # a mistyped name fails before the models load
     from seesay.local import watch_frames
@@ -90,12 +105,13 @@ def caption(
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
+    vocabulary: Vocabulary = None,
     config: Config = None,
 ) -> None:
     """Caption video files."""
     if output_format in (Format.vtt, Format.srt) and len(videos) > 1:
         raise typer.BadParameter("a subtitle file holds one video", param_hint="--format")
-    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
+    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
     models, failed = None, False
     for source in videos:
         try:
@@ -117,29 +133,53 @@ def prepare(
     directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The models folder.")] = None,
     decoder: DecoderName = None,
     device: Device = None,
+    vocabulary: Vocabulary = None,
     config: Config = None,
 ) -> None:
     """Fetch and prepare every model, into a folder that can be copied to an offline machine."""
-    settings = load_settings(config, models_dir=directory, decoder=decoder, device=device)
+    settings = load_settings(config, models_dir=directory, decoder=decoder, device=device, vocabulary=vocabulary)
     _load_models(settings)
     typer.echo(f"The models are ready in {settings.models_dir}")
 
 
 @models_app.command()
 def train_boundaries(
-    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...", help="Clips without cuts.")],
     output: Annotated[Path, typer.Option(help="The weights file to write.")],
-    sequences: Annotated[int, typer.Option(min=1, help="How many splices to generate.")] = 900,
-    steps: Annotated[int, typer.Option(min=20)] = 800,
+    videos: Annotated[list[str] | None, typer.Argument(metavar="[VIDEO...]", help="Clips without cuts.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="Your videos and their events, as `seesay caption --format json` prints them.")
+    ] = None,
+    sequences: Annotated[int, typer.Option(min=1, help="How many splices to generate from clips.")] = 1200,
+    steps: Annotated[int | None, typer.Option(min=20, show_default="200 on labels, 800 on clips")] = None,
     config: Config = None,
 ) -> None:
-    """Train the boundary model on splices generated from your clips."""
-    from seesay_models.boundaries.training import train_weights
+    """Tune the boundary model on your labelled footage, or train it anew on splices of unlabelled clips."""
+    if bool(videos) == bool(labels):
+        raise typer.BadParameter("give either --labels or clips")
+    if output.is_dir() or not os.access(output.parent, os.W_OK):
+        raise typer.BadParameter(f"{output} cannot be written", param_hint="--output")
+    settings = load_settings(config)
+    if labels:
+        labelled = read_labels(labels)
+        from seesay_models.boundaries.tuning import LabelledVideo, tune_weights
+
+        footage = [LabelledVideo(partial(_pictures, source), events) for source, events in labelled]
+        before, after = tune_weights(footage, output, settings, steps or 200)
+        typer.echo(
+            f"Event F1 on this footage went from {before:.1f} to {after:.1f}. Expect less gain on other footage."
+        )
+    else:
+        from seesay_models.boundaries.training import train_weights
+
+        train_weights(map(_pictures, videos or []), output, settings, sequences, steps or 800)
+    typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
+
+
+def _pictures(source: str) -> Iterator["Picture"]:
     from seesay_models.picture import Picture
 
-    clips = ((Picture(*frame) for frame in Video(source).frames()) for source in videos)
-    train_weights(clips, output, load_settings(config), sequences, steps)
-    typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
+    with Video(source) as video:
+        yield from (Picture(*frame) for frame in video.frames())
 
 
 def _load_models(settings: Settings) -> "Models":

@@ -4,14 +4,17 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pysubs2
 import pytest
 
+from benchmarks.generated import events_in, with_figure
 from seesay.errors import SetupError
 from seesay.results import Format, Length, TimedCaption, VideoResult, render, summarize
 from seesay.settings import load_settings
+from seesay_models.boundaries.ode import BoundaryOde
 from seesay_models.samples import sample_video
-from tests.media import is_of_the_man, man_in_car, street, write_video
+from tests.media import is_of_the_man, man_in_car, street, timed, write_video
 
 EVENTS = [
     TimedCaption(start_s=0, end_s=1, text="Brief.", confidence=0.5),
@@ -84,3 +87,46 @@ def test_subtitles_keep_their_times_and_their_text_stays_text():
         cues = pysubs2.SSAFile.from_string(render(result, kind))
         assert (cues.format, [(cue.start, cue.end) for cue in cues]) == (kind, [(0, 1000), (1000, 61500)])
     assert "Salt &amp; &lt;b&gt;" in render(result, Format.vtt)
+
+
+def test_labels_teach_the_boundary_model_what_to_ignore(tmp_path, models, monkeypatch):
+    def footage(walks_at_s, sways_at_s):
+        """A figure crosses the picture, which is labelled, and a patch of it sways, which is not."""
+        scene = street()
+        for t_s in np.arange(0, 14, 1 / 15):
+            pixels = with_figure(scene, int(40 + 90 * np.clip(t_s - walks_at_s, 0, 3)))
+            sway = int(4 * np.sin(6 * t_s)) * (0 < t_s - sways_at_s < 3)
+            pixels[20:130, 470:600] = scene[20:130, 470 + sway : 600 + sway]
+            yield pixels
+
+    write_video(tmp_path / "yard.mp4", list(footage(3, 9)))
+    (tmp_path / "labels.jsonl").write_text(json.dumps({"source": "yard.mp4", "events": [{"start_s": 3, "end_s": 6}]}))
+    run = seesay(
+        "models",
+        "train-boundaries",
+        "--labels",
+        tmp_path / "labels.jsonl",
+        "--output",
+        tmp_path / "yard",
+        "--steps",
+        60,
+    )
+    assert run.returncode == 0, run.stderr
+    unseen = timed(footage(9, 3))
+    assert [round(start_s) for start_s, _ in events_in(unseen, models)] == [0, 3, 9]
+    monkeypatch.setattr(models, "ode", BoundaryOde.load(tmp_path / "yard"))
+    assert [round(start_s) for start_s, _ in events_in(unseen, models)] == [0, 9]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"source": "gone.mp4", "events": [{"start_s": 0, "end_s": 1}]}', "gone.mp4"),
+        ('{"source": "a.mp4", "events": [{"start_s": 2, "end_s": 1}]}', "end_s is before start_s"),
+        ("start,end", "Line 1"),
+    ],
+)
+def test_wrong_labels_are_refused_before_any_training(tmp_path, line, cause):
+    (tmp_path / "labels.jsonl").write_text(line)
+    run = seesay("models", "train-boundaries", "--labels", tmp_path / "labels.jsonl", "--output", tmp_path / "out")
+    assert run.returncode == 1 and cause in run.stderr and "Traceback" not in run.stderr

@@ -1,5 +1,6 @@
 """Trains the ODE and its heads (CMSTR-ODE, eq. 3)."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -55,11 +56,13 @@ def make_examples(
     return [torch.from_numpy(np.stack(column)) for column in zip(*made, strict=True)]
 
 
-def train(examples: Sequence[Tensor], steps: int) -> BoundaryOde:
+def train(examples: Sequence[Tensor], steps: int, start: BoundaryOde | None = None) -> BoundaryOde:
     torch.manual_seed(0)
-    model = BoundaryOde()
+    model = BoundaryOde() if start is None else copy.deepcopy(start).requires_grad_()
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 1e-2 if start is None else 3e-3, total_steps=steps, pct_start=0.1
+    )
     for _ in (progress := trange(steps, desc="Training")):
         chosen = torch.randint(len(examples[0]), (BATCH,))
         elapsed_s, signals, labels = (column[chosen] for column in examples)
