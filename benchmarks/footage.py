@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from seesay_client.frames import Frame
 from seesay_client.video import Video
 from seesay_models.runtime.hardware import Hardware
@@ -33,6 +35,16 @@ def scene(data: Path, name: str) -> str:
 def frames_of(path: str) -> Iterator[Frame]:
     with Video(path) as video:
         yield from video.frames()
+
+
+def pixels_at(path: str, times_s: Iterable[float]) -> Iterator[np.ndarray]:
+    """The first frame at or after each of the rising times, or else the video's last."""
+    frames = frames_of(path)
+    shown = next(frames)
+    for t_s in times_s:
+        while shown.t_s < t_s - 1e-6 and (following := next(frames, None)):
+            shown = following
+        yield shown.pixels
 
 
 def resampled(frames: Iterable[Frame], fps: float) -> Iterator[Frame]:

@@ -1,0 +1,86 @@
+"""Event F1 of the per-frame lane, beside blind chunks and PySceneDetect."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scenedetect import ContentDetector, detect
+
+from benchmarks.cache import RememberingModels
+from benchmarks.intervals import paired_interval
+from benchmarks.labels import Labelled, times_of
+from seesay_models.boundaries.scoring import Interval, event_f1, precision_and_recall
+from seesay_models.boundaries.sensor import Sensed
+from seesay_models.boundaries.tracker import TURN_THRESHOLDS, intervals_of
+
+CHUNKS_S = (8, 9, 10, 11, 12)
+SHUFFLES = 100
+CUT_SHARES = (0.3, 0.45, 0.6)
+
+
+def chunks(duration_s: float, length_s: float) -> list[Interval]:
+    return [(start_s, min(start_s + length_s, duration_s)) for start_s in np.arange(0, duration_s, length_s).tolist()]
+
+
+def shuffled(events: list[Interval], duration_s: float, random: np.random.Generator) -> list[Interval]:
+    """The same lengths in another order, with the same gaps and overlaps between them."""
+    starts_s, ends_s = np.transpose(events)
+    lengths_s = random.permutation(ends_s - starts_s)
+    starts_s = np.cumsum([starts_s[0], *(lengths_s[:-1] + starts_s[1:] - ends_s[:-1])]).clip(0, duration_s - lengths_s)
+    return list(zip(starts_s, starts_s + lengths_s, strict=True))
+
+
+def leaving_each_out(settings: Sequence[np.ndarray]) -> np.ndarray:
+    """Each video's scores under the setting that is best for all the others."""
+    return np.array(
+        [
+            max(settings, key=lambda scores: event_f1(np.delete(scores, video, 0)))[video]
+            for video in range(len(settings[0]))
+        ]
+    )
+
+
+def without_ode(frames: list[Sensed], cut_share: float) -> Iterator[Sensed]:
+    """Every changed block is real, and a cut is a jump in the share of blocks that changed."""
+    before = 0.0
+    for sensed in frames:
+        share = float(np.mean(sensed.changed > 0))
+        yield replace(sensed, start=np.ones_like(sensed.start), cut=float(share - before > cut_share))
+        before = share
+
+
+def report_events(videos: list[Labelled], remembering: RememberingModels) -> None:
+    options, random = remembering.models.tracker_options, np.random.default_rng(0)
+
+    def scored(video: Labelled) -> dict[str, np.ndarray]:
+        """For each method, its precision and recall under each of its settings."""
+        frames = remembering.sensed(video.video)
+        ours, no_turns = intervals_of(frames, [options.turn_threshold, np.inf])
+        scenes = detect(video.video, ContentDetector(), start_in_scene=True)
+        methods = {
+            "Blind chunks of 8 to 12 s, mean": [chunks(video.duration_s, length_s) for length_s in CHUNKS_S],
+            "PySceneDetect": [[(start.seconds, end.seconds) for start, end in scenes]],
+            "Seesay, default settings": [ours],
+            "Seesay, threshold chosen without the scored video": intervals_of(frames, TURN_THRESHOLDS),
+            "Seesay's lengths shuffled, mean": [shuffled(ours, video.duration_s, random) for _ in range(SHUFFLES)],
+            "No turns": [no_turns],
+            "A threshold on the change map for the ODE, chosen likewise": [
+                run for share in CUT_SHARES for run in intervals_of(without_ode(frames, share), TURN_THRESHOLDS)
+            ],
+        }
+        labelled = times_of(video.sentences)
+        return {name: np.array([precision_and_recall(run, labelled) for run in runs]) for name, runs in methods.items()}
+
+    by_video, table = [scored(video) for video in videos], {}
+    for name in by_video[0]:
+        settings = np.stack([scores[name] for scores in by_video], 1)
+        if "chosen" not in name:
+            table[name] = settings.mean(0)
+        elif len(videos) > 1:
+            table[name] = leaving_each_out(list(settings))
+    blind = next(iter(table.values()))
+    print("\n| Events | F1 | Precision | Recall | Lead over blind chunks (95%) |\n| --- | --- | --- | --- | --- |")
+    for name, scores in table.items():
+        precision, recall = 100 * scores.mean(0)
+        lead = "" if scores is blind else paired_interval(event_f1, scores, blind)
+        print(f"| {name} | {event_f1(scores):.1f} | {precision:.0f} | {recall:.0f} | {lead} |", flush=True)
