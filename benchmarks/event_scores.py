@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scenedetect import ContentDetector, detect
+from scenedetect import AdaptiveDetector, detect
 
 from benchmarks.cache import RememberingModels
 from benchmarks.intervals import paired_interval
@@ -56,7 +56,7 @@ def report_events(videos: list[Labelled], remembering: RememberingModels) -> Non
         """For each method, its precision and recall under each of its settings."""
         frames = remembering.sensed(video.video)
         ours, no_turns = intervals_of(frames, [options.turn_threshold, np.inf])
-        scenes = detect(video.video, ContentDetector(), start_in_scene=True)
+        scenes = detect(video.video, AdaptiveDetector(), start_in_scene=True)
         methods = {
             "Blind chunks of 8 to 12 s, mean": [chunks(video.duration_s, length_s) for length_s in CHUNKS_S],
             "PySceneDetect": [[(start.seconds, end.seconds) for start, end in scenes]],

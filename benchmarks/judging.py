@@ -35,8 +35,8 @@ PAGE = jinja2.Template(
 section>div{flex:1} td{padding:.2em .5em;vertical-align:top} .false{color:#b00} .specific{color:#070}</style>
 {% for row in rows %}<section><img src="sheets/{{ row.key }}.png" loading="lazy" alt="The event's frames"><div>
 <h3>{{ row.video.name }}, {{ "%.1f" % row.event.start_s }} to {{ "%.1f" % row.event.end_s }} s</h3><table>
-{% for method, text in row.captions.items() if loop.first or text != row.event.text %}
-<tr><td>{{ method }}<td class="{{ verdicts.get(row.id_of(text), '') }}">{{ text }}{% endfor %}
+{% for method, text in row.captions.items() %}{% if loop.first or text != row.event.text %}
+<tr><td>{{ method }}<td class="{{ verdicts.get(row.id_of(text), '') }}">{{ text }}{% endif %}{% endfor %}
 <tr><td>Confidence<td>{{ row.event.confidence }}</table></div></section>{% endfor %}""",
     autoescape=True,
 )

@@ -58,7 +58,8 @@ NEUTRAL_WORDS = {
 # The decoder cannot know names, dates or motives from a picture, and it reads text badly.
 GUESSWORK = re.compile(
     r"[^a-z ,'-]|, \w+ing\b"
-    r"|\b(possibly|likely|probably|named|called|titled|image|sentence|including|surveillance|security camera)\b"
+    r"|\b(possibly|likely|probably|named|called|titled|image|sentence|including)\b"
+    r"|\b(surveillance|security camera|television show|movie)\b"
 )
 DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | frozenset(
     "a an the and or their front".split()
@@ -91,7 +92,7 @@ def cleaned(phrase: str) -> str | None:
     while words and words[-1] in DANGLING:
         words.pop()
     pairs = [pair for pair in itertools.pairwise(words) if not DANGLING.issuperset(pair)]
-    if len(words) < 2 or len(set(pairs)) < len(pairs):
+    if len(words) < 2 or words == ["a", "scene"] or len(set(pairs)) < len(pairs):
         return None
     return " ".join(words).rstrip(",")
 

@@ -24,7 +24,11 @@ STANCES = {
 # A still picture shows the same for both verbs of a pair.
 AT_REST_AND_TRAVELLING = {"person": ("standing", "walking"), "vehicle": ("parked", "driving")}
 RIDING = re.compile(r"riding (on )?(?=an? (motorcycle|motorbike|scooter|bicycle|bike|horse))")
-PLACES_FOR_EITHER = ("in a ", "in the ", "on a ", "on the ", "outside", "outdoors", "at night", "near ")
+PLACES_FOR_EITHER = ("on a ", "on the ", "outside", "outdoors", "at night", "near ")
+SETTING = re.compile(
+    r" (in|through|on|down|along) ((an?|the) (\w+ )?"
+    r"(room|store|shop|kitchen|office|garage|hallway|street|corner|sidewalk|road|alley(way)?|field|park|yard|lot))$"
+)
 NEARBY = ("at ", "next to ", "beside ", "by ", "in front of ", "past ")
 
 
@@ -32,6 +36,10 @@ def stance_of(phrase: str) -> Stance | None:
     verb = verb_of(phrase)
     # Someone who is driving is sitting in a car, and need not move in the picture.
     return None if (verb, subject_of(phrase)) == ("driving", "person") else STANCES.get(verb)
+
+
+def may_move(phrase: str) -> bool:
+    return subject_of(phrase) is not None and verb_of(phrase) != "parked"
 
 
 def at_pace(phrase: str, *, travelling: bool) -> str:
@@ -45,7 +53,7 @@ def at_pace(phrase: str, *, travelling: bool) -> str:
     place = doing.partition(" ")[2]
     for old, new in (("through ", "in "), ("down ", "on "), ("along ", "on ")):
         place = place.replace(old, new, 1) if place.startswith(old) else place
-    if not place.startswith(PLACES_FOR_EITHER):
+    if not (place.startswith(PLACES_FOR_EITHER) or SETTING.match(f" {place}")):
         place = next((f"near {place.removeprefix(word)}" for word in NEARBY if place.startswith(word)), "")
     return f"{who} {verbs[travelling]} {place}".rstrip()
 
@@ -58,3 +66,16 @@ def bare(phrase: str) -> str:
     )
     verb = verb_of(phrase) if stance_of(phrase) else "in view"
     return f"{several if is_plural(phrase) else one} {verb}{' down' * (verb in ('lying', 'bending', 'falling'))}"
+
+
+def loosely_placed(phrase: str) -> str:
+    """The decoder says "in front of" and "behind" for any two things that overlap in the picture."""
+    return re.sub(r" (in front of|behind) ", " near ", phrase) if stance_of(phrase) else phrase
+
+
+def setting_of(phrase: str) -> tuple[str, str]:
+    """The phrase without the kind of place that it ends in, and that place as for someone standing there."""
+    found = SETTING.search(phrase)
+    if found is None or not stance_of(phrase):
+        return phrase, ""
+    return phrase[: found.start()], f"{'in' if found[1] in ('in', 'through') else 'on'} {found[2]}"

@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 
 from seesay_models.boundaries.tracker import Span
+from seesay_models.captions.actions import Step
 from seesay_models.captions.describer import Description
-from seesay_models.captions.story import Step, Story
+from seesay_models.captions.story import Story
 from seesay_models.phrases import sentence_of, subject_of
 from seesay_models.picture import Region
 
@@ -43,8 +44,13 @@ def test_someone_comes_and_goes_and_the_first_glimpse_is_not_believed():
 
 
 def test_travel_tells_how_they_came_and_went():
-    assert told(EMPTY, WALKING, WALKING, STANDING)[-1] == "A person walked into view and is now standing at a table."
-    assert told(None, STANDING, WALKING, EMPTY)[-1] == "A person was standing at a table and walked out of view."
+    assert (
+        told(EMPTY, WALKING, WALKING, WALKING, STANDING, STANDING)[-1]
+        == "A person walked into view and is now standing at a table."
+    )
+    assert (
+        told(None, STANDING, STANDING, WALKING, EMPTY)[-1] == "A person was standing at a table and walked out of view."
+    )
     assert told(EMPTY, "a car driving", "a car driving", EMPTY)[-1] == "A car drove through the picture."
 
 

@@ -12,15 +12,17 @@ from seesay_models.boundaries.ode import TURN_THRESHOLD
 from seesay_models.boundaries.scoring import Interval
 from seesay_models.boundaries.sensor import CUT_PROBABILITY, Sensed
 from seesay_models.boundaries.turns import TurnFinder
+from seesay_models.boundaries.twitches import TwitchFilter
 from seesay_models.picture import WHOLE_PICTURE, Region
 
 GRID = (BLOCKS_PER_SIDE, BLOCKS_PER_SIDE)
 TRAIL_S = 1.0
+FIDGET_S = 10.0
 MOTION_MEMORY_S = 0.4
 # Motion this close, in blocks, belongs together.
 REACH = np.ones((5, 5), np.uint8)
 # Motion is counted in whole blocks changed. An insect or a blinking light stays under this.
-MIN_OPENING_MOTION = 0.4
+MIN_OPENING_MOTION = 0.5
 # Beside an open event, a shadow, a reflection or an arm must not become another.
 MIN_SECOND_EVENT_MOTION = 1.5
 SECOND_EVENT_DELAY_S = 1.5
@@ -84,8 +86,10 @@ class EventTracker:
         self._numbers = itertools.count()
         self._t_s: float | None = None
         self._moved_s = np.full(GRID, -np.inf)
+        self._lasted_s = np.full(GRID, -np.inf)
         self._unclaimed_s = np.zeros(GRID)
         self._motion = np.zeros(GRID)
+        self._without_twitches = TwitchFilter()
 
     def update(self, sensed: Sensed) -> list[Span]:
         """The events that this frame ends, then those that are open."""
@@ -95,12 +99,17 @@ class EventTracker:
             ended = [replace(span, cut_off=True) for span in last]
             self._open, self._motion = [], np.zeros(GRID)
             self._moved_s.fill(-np.inf)
+            self._lasted_s.fill(-np.inf)
             span = Span(next(self._numbers), t_s, t_s, WHOLE_PICTURE, WHOLE_PICTURE, True, self._motion)
             self._open.append(_Open(span, np.ones(GRID, bool), TurnFinder(self.options.turn_threshold), located=False))
             return [*ended, span]
 
         ended = self._end_still(t_s)
-        moving = (sensed.changed > 0) & (sensed.start > self.options.keep_probability)
+        stirring = (sensed.changed > 0) & (sensed.start > self.options.keep_probability)
+        lasting = self._without_twitches(sensed, stirring)
+        self._lasted_s[lasting] = t_s
+        # Twitches open no event. They keep one open where there has lately been more, as when someone fidgets.
+        moving = stirring & (t_s - cv2.dilate(self._lasted_s, REACH) < FIDGET_S)
         self._moved_s[moving] = t_s
         kept = min(np.exp((previous_s - t_s) / MOTION_MEMORY_S), 0.99)
         self._motion = kept * self._motion + (1 - kept) * sensed.changed * moving
@@ -108,7 +117,7 @@ class EventTracker:
         count, labels = cv2.connectedComponents(cv2.dilate(trail.astype(np.uint8), REACH))
         groups = [labels == label for label in range(1, count)]
         groups = self._follow(t_s, [group for group in groups if (group & moving).any()], trail)
-        self._open_new(t_s, t_s - previous_s, groups, trail, np.where(moving, sensed.start, 0))
+        self._open_new(t_s, t_s - previous_s, groups, trail, np.where(lasting, sensed.start, 0))
         return [*ended, *self._hand_over(sensed, moving), *(event.span for event in self._open)]
 
     def finish(self) -> list[Span]:

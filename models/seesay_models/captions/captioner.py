@@ -8,10 +8,11 @@ import numpy as np
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.signals import feature_distance
+from seesay_models.captions.actions import Step
 from seesay_models.captions.describer import Describer, Description, Proposal
 from seesay_models.captions.look import Look, Looker
 from seesay_models.captions.schedule import SAME_PICTURE_DISTANCE, SAME_SITUATION_DISTANCE, Pace, Task, Watch, differ
-from seesay_models.captions.story import Step, Story, movement
+from seesay_models.captions.story import Story, movement
 from seesay_models.events import Captioned, Ended, Output
 from seesay_models.objects.tracks import Sightings
 from seesay_models.phrases import subject_of, verb_of
@@ -153,7 +154,9 @@ class Captioner:
         elif not event.is_settled:
             self._follow(event)
         telling = story.final(span)
-        self._emit(Ended(span.number, span.start_s, span.end_s, span.region, telling.text, telling.confidence))
+        self._emit(
+            Ended(span.number, span.start_s, span.end_s, span.region, telling.text, round(telling.confidence, 2))
+        )
         if story.latest and story.latest.confidence >= LEARNED_CONFIDENCE:
             self._describer.learn(story.latest)
         with self._lock:

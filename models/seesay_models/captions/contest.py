@@ -19,7 +19,7 @@ MIN_UNBACKED, MIN_UNBACKED_STANCE = 0.8, 0.62
 # With less of the probability on stances than this, the picture is of something else, such as a face.
 MIN_ALL_STANCES = 0.2
 MIN_WRITTEN_STANCE = 0.35
-MIN_WORDING_SHARE, MIN_OWN_WORDING = 0.6, 0.15
+WORDING_LEAD, MIN_OWN_WORDING = 1.8, 0.15
 # What has just been said is this much likelier to be so still.
 PERSISTENCE = 1.6
 # It is not taken back for a vaguer caption while it keeps this probability.
@@ -76,7 +76,12 @@ def verdict(candidates: list[Candidate], cues: Cues, standing: str | None = None
     winner = _action(groups[0], cues)
     if winner is None and subject is None:
         winner = next((one for one in candidates if one.source == "decoder" and not subject_of(one.phrase)), None)
-        winner = winner and replace(winner, weight=subjects[None] * max(winner.weight, MIN_ACTION))
+        if winner is not None:
+            winner = replace(winner, weight=subjects[None] * max(winner.weight, MIN_ACTION))
+        elif (
+            subjects[None] >= MIN_SUBJECT and candidates[0].weight >= MIN_KEPT and not subject_of(candidates[0].phrase)
+        ):
+            winner = candidates[0]
     elif winner is None and subjects[subject] >= MIN_SUBJECT:
         own = [group for group in groups if subject_of(group[0].phrase) == subject]
         winner = _stance(own, subjects[subject]) if cues.show_a_figure else None
@@ -125,7 +130,8 @@ def _worded(group: list[Candidate], probability: float) -> Candidate:
     """The group agrees on who does what. Where they do it is said only on good grounds."""
     best = group[0]
     own = _own_wording(group)
-    if own is None and best.weight < MIN_WORDING_SHARE * _weight(group):
+    rival = next((one.weight for one in group if one.phrase != best.phrase), 0)
+    if own is None and best.weight < WORDING_LEAD * rival:
         plain = [one for one in group if one.phrase.endswith(verb_of(one.phrase))]
         return Candidate(plain[0].phrase if plain else bare(best.phrase), probability, "seed")
     return replace(best if best.source == "site" else own or best, weight=probability)

@@ -11,7 +11,7 @@ from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import Span
 from seesay_models.objects.detector import Detection
 from seesay_models.objects.names import ANIMALS, PEOPLE, VEHICLES, mention
-from seesay_models.objects.tracks import Sightings
+from seesay_models.objects.tracks import Sightings, Track
 from seesay_models.phrases import Subject, is_plural, subject_of, verb_of
 from seesay_models.picture import WHOLE_PICTURE, Pixels, Region, crop
 from seesay_models.stances import Stance, at_pace, stance_of
@@ -30,6 +30,8 @@ MOVING_CAMERA_SHARE = 0.35
 UPRIGHT_SHAPE, LOW_SHAPE = 2.0, 1.15
 # Log likelihoods.
 LESS_LIKELY, UNLIKELY, VERY_UNLIKELY = -1.0, -1.5, -3.0
+# What is left of a confidence when the motion cannot tell standing from walking, or the detector is unsure.
+PACE_UNKNOWN, FIGURE_UNSURE = 0.62, 0.7
 HANDLING = frozenset({"holding", "carrying", "riding", "pulling"})
 LIVELY = frozenset({"crawling", "falling", "dancing", "jumping", "climbing"})
 REACH = 0.08
@@ -69,6 +71,16 @@ class Cues:
         """Whether they give any ground for naming a stance."""
         return self.shape is not None or bool(self.person_travels or self.vehicle_travels)
 
+    def credence(self, phrase: str) -> float:
+        """How far a phrase about standing or travelling can be believed, however well it fits the picture."""
+        stance, is_vehicle = stance_of(phrase), subject_of(phrase) == "vehicle"
+        if stance not in (Stance.STANDING, Stance.TRAVELLING):
+            return 1.0
+        travels = self.vehicle_travels if is_vehicle else self.person_travels
+        return (PACE_UNKNOWN if travels is None else 1) * (
+            1 if travels or is_vehicle or self.is_sure else FIGURE_UNSURE
+        )
+
     def backs(self, phrase: str) -> bool:
         """Whether the thing that someone is said to handle is there."""
         return verb_of(phrase) in HANDLING and any(mention(name, phrase) for name in self.things)
@@ -98,7 +110,7 @@ class Cues:
         if "person" not in self.found:
             # DETR misses the small and blurred, and those who are not upright as in its photographs.
             likelihood += UNLIKELY + LESS_LIKELY * (not self.person_travels and stance != Stance.LYING)
-            likelihood += UNLIKELY * self.has_never_moved
+            likelihood += VERY_UNLIKELY * self.has_never_moved
         if self.shape is not None and self.shape >= UPRIGHT_SHAPE:
             likelihood += VERY_UNLIKELY * (is_low + (stance == Stance.LYING))
             likelihood += UNLIKELY * (stance is None and bool(self.person_travels))
@@ -148,8 +160,10 @@ def cues_of(
         driving = any(_travels(pace(one.box, np.median)) for one in vehicles)
         is_quiet = at_rest or all(crop(sensed.changed, one.box).mean() < MAX_PARKED_CHANGE for one in vehicles)
         vehicle_travels = True if driving else False if is_quiet else None
-    elif span.motion.sum() < MIN_VEHICLE_MOTION and _has_parked_vehicle(sightings, view):
-        vehicle_travels = False
+    elif span.motion.sum() < MIN_VEHICLE_MOTION and (known := _vehicle_tracks(sightings)):
+        vehicle_travels = (
+            False if any(track.travelled < PARKED_STEP * (track.sightings - 1) for track in known) else None
+        )
     else:
         vehicle_travels = _travels(unnamed) or None
     actor = Region.enclosing(one.box for one in actors) if actors else None
@@ -173,11 +187,8 @@ def cues_of(
     )
 
 
-def _has_parked_vehicle(sightings: Sightings, view: Region) -> bool:
-    return bool(sightings.names & VEHICLES) and any(
-        track.name in VEHICLES and track.travelled < PARKED_STEP * (track.sightings - 1) and track.box.overlap(view)
-        for track in sightings.tracks()
-    )
+def _vehicle_tracks(sightings: Sightings) -> list[Track]:
+    return [track for track in sightings.tracks() if track.name in VEHICLES] if sightings.names & VEHICLES else []
 
 
 def _travels(pace: float | None) -> bool | None:

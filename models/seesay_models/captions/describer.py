@@ -14,9 +14,9 @@ from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.detector import Detector
 from seesay_models.objects.rectifier import recounted, rectified
 from seesay_models.objects.tracks import Sightings
-from seesay_models.phrases import Subject, cleaned, gist, sentence_of, subject_of
+from seesay_models.phrases import Subject, cleaned, gist, phrase_of, sentence_of, subject_of
 from seesay_models.picture import WHOLE_PICTURE, crop
-from seesay_models.stances import bare
+from seesay_models.stances import bare, loosely_placed, setting_of
 
 RETRIEVED_DRAFTS = 3
 MIN_DRAFT_PROBABILITY = 0.1
@@ -29,6 +29,9 @@ USUAL_LOG_PROB, BACKING_LOG_PROB = -0.9, -1.5
 # Learned phrases suit their scene whatever is happening in it.
 LEARNED_WEIGHT = 0.2
 STALE_WEIGHT = 0.4
+# The seed bank holds this in every kind of place, which the decoder's own setting has to match.
+ANYWHERE = "A person is standing."
+SETTING_LOGITS = 0.5
 # A proposal no longer holds when its margin has fallen by this much.
 FAILED_CHECK_LOGITS = 2.0
 
@@ -123,12 +126,20 @@ class Describer:
             return None  # a close view of nobody says nothing about the scene
         phrase = winner.phrase if winner.source == "site" else self.rectify(winner.phrase, look, sightings)
         sentence = winner.sentence if phrase == winner.phrase and winner.sentence else sentence_of(phrase)
-        new = Description(phrase, sentence, round(winner.weight, 2), outcome.subjects, winner.source)
+        confidence = winner.weight * look.cues.credence(phrase)
+        new = Description(phrase, sentence, round(confidence, 2), outcome.subjects, winner.source)
         return self._in_the_old_words(new, standing, look) if standing else new
 
     def rectify(self, phrase: str, look: Look, sightings: Sightings) -> str:
         if look.searched == WHOLE_PICTURE or subject_of(phrase) == "person":
             phrase = recounted(phrase, look.detections)
+        phrase = loosely_placed(phrase)
+        shorter, setting = setting_of(phrase)
+        if (
+            setting
+            and self.margin(f"{phrase_of(ANYWHERE)} {setting}", look) < self._best_setting(look) - SETTING_LOGITS
+        ):
+            phrase = shorter
         return rectified(phrase, lambda text: self.margin(text, look), sightings, self._detector.names, look.cues.actor)
 
     def margin(self, phrase: str, look: Look) -> float:
@@ -152,6 +163,9 @@ class Describer:
         if self.margin(new.phrase, look) > self.margin(old.phrase, look) + FAILED_CHECK_LOGITS:
             return new
         return replace(old, confidence=new.confidence, subjects=new.subjects)
+
+    def _best_setting(self, look: Look) -> float:
+        return max(map(look.recall.margin, self._bank.vectors_of(ANYWHERE)), default=-math.inf)
 
     def _weight(self, phrase: str, look: Look) -> float:
         return math.exp(min(self.margin(phrase, look), MAX_LEAD_LOGITS) / LOGITS_PER_NAT)

@@ -15,6 +15,8 @@ DECODE_INTERVAL_S = 0.5
 # Lets whatever opened an event come far enough into view to be recognised.
 FIRST_LOOK_DELAY_S = 0.3
 STEADY_S = 0.3
+# Before this age, too little flow has been seen to call an event at rest.
+FIRST_STEADY_S = 0.7
 # Distances between a cell's ResNet features in two pictures. Noise stays under 0.25; a figure makes 0.8.
 SAME_PICTURE_DISTANCE = 0.3
 SAME_SITUATION_DISTANCE = 0.55
@@ -65,7 +67,11 @@ class Watch:
 
     @property
     def is_steady(self) -> bool:
-        return self.seen.picture.t_s >= self.steady_since.picture.t_s + STEADY_S
+        return self.seen.picture.t_s >= self.steady_s
+
+    @property
+    def steady_s(self) -> float:
+        return max(self.steady_since.picture.t_s + STEADY_S, self.span.start_s + FIRST_STEADY_S)
 
     @property
     def is_settled(self) -> bool:
@@ -98,7 +104,7 @@ class Watch:
         if not self.said:
             return Task.FIRST, span.start_s + FIRST_LOOK_DELAY_S * (not span.follows_cut)
         if self.is_steady and not self.is_settled:
-            return Task.SETTLE, self.steady_since.picture.t_s + STEADY_S
+            return Task.SETTLE, self.steady_s
         if span.changed_s > self.checked_s:
             return Task.FOLLOW, max(self.checked_s + DECODE_INTERVAL_S, self.looked_s + pace.look_s)
         return None

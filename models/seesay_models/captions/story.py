@@ -1,14 +1,14 @@
 """An event's running memory, of fixed size, and the sentences that it adds up to."""
 
-import itertools
 from collections import deque
 from dataclasses import dataclass
 
 from seesay_models.boundaries.tracker import Span
+from seesay_models.captions.actions import Step, actions_in, worth_telling
 from seesay_models.captions.describer import Description
 from seesay_models.phrases import as_sentence, gist, is_plural, split, subject_of, verb_of
 from seesay_models.picture import Region
-from seesay_models.stances import bare, stance_of
+from seesay_models.stances import bare, may_move
 
 REMEMBERED = 64
 # The evidence must agree with the caption before anyone is said to have come or gone.
@@ -16,12 +16,6 @@ MAX_ABSENT_PROBABILITY, MIN_PRESENT_PROBABILITY = 0.35, 0.7
 EDGE_SHARE = 0.05
 # Whoever has only just come in is half out of the picture, and what they are doing is a guess.
 GLIMPSE_S = 1.0
-# Seconds of an action, times its confidence, that earn it a place beside another in a final caption.
-MIN_SECOND_ACTION_WEIGHT, MIN_CHANGE_CONFIDENCE = 0.7, 0.65
-# A picture that has come to rest stays so, although the event's time is up.
-REST_S = 2.0
-MAX_STEP_S = 3.0
-MIN_MAIN_SHARE = 0.2
 MOVEMENT_CONFIDENCE = 0.3
 PAST = {"walking": "walked", "running": "ran", "driving": "drove"}
 
@@ -30,22 +24,6 @@ PAST = {"walking": "walked", "running": "ran", "driving": "drove"}
 class Telling:
     text: str
     confidence: float
-
-
-@dataclass(frozen=True)
-class Step:
-    t_s: float
-    description: Description
-    at_rest: bool = False
-    view_is_fixed: bool = True
-    """When the camera moves, or the look is at one of two events, someone who is lost from view has not left."""
-
-
-@dataclass(frozen=True)
-class _Action:
-    description: Description
-    weight: float
-    last_s: float
 
 
 class Story:
@@ -87,26 +65,18 @@ class Story:
 
     def final(self, span: Span) -> Telling:
         """What went on for most of the event, and how it ended up."""
+        assert span.end_s is not None
         before, steps = self._within(span)
         left, arrived_s = _who_left(before, steps, span), span.start_s + GLIMPSE_S
-        settled = [step for step in steps if step.t_s >= arrived_s or not _has_come(before, step.description, span)]
-        actions = _actions(settled, span) or _actions(steps, span)
-        if not actions:
-            if left:
-                return Telling(as_sentence(f"{_who(left)} left"), left.confidence)
-            return (
-                Telling(steps[-1].description.sentence, steps[-1].description.confidence) if steps else movement(span)
-            )
-        main = _main(actions, steps[-1])
-        if main.description.source == "site":
-            return Telling(main.description.sentence, main.description.confidence)
-        others = [action for action in actions if action is not main and _is_change(main, action)]
-        last = max(others, key=lambda action: action.last_s, default=main)
-        second = last if last.last_s > main.last_s else max(others, key=lambda action: action.weight, default=main)
-        told = [action.description for action in sorted({id(a): a for a in (main, second)}.values(), key=_last_s)]
-        is_over = bool(left) or not subject_of(steps[-1].description.phrase)
-        text = _narrated(told, came=_has_come(before, main.description, span), left=bool(left), is_over=is_over)
-        return Telling(text, min(description.confidence for description in told))
+        in_view = [step for step in steps if step.t_s >= arrived_s or not _has_come(before, step.description, span)]
+        if actions := actions_in(in_view, span.end_s) or actions_in(steps, span.end_s):
+            told = worth_telling(actions, steps[-1])
+            is_over = bool(left) or not subject_of(steps[-1].description.phrase)
+            text = _narrated(told, came=_has_come(before, told[0], span), left=bool(left), is_over=is_over)
+            return Telling(text, min(description.confidence for description in told))
+        if left:
+            return Telling(as_sentence(f"{_who(left)} left"), left.confidence)
+        return Telling(steps[-1].description.sentence, steps[-1].description.confidence) if steps else movement(span)
 
     def _within(self, span: Span) -> tuple[Description | None, list[Step]]:
         """A turn is found late, so the newest steps may already be the next event's."""
@@ -126,58 +96,9 @@ def movement(span: Span) -> Telling:
     return Telling(f"Something moves {where}.", MOVEMENT_CONFIDENCE)
 
 
-def _actions(steps: list[Step], span: Span) -> list[_Action]:
-    """Each thing that someone was seen doing, in the words that held for longest."""
-    assert span.end_s is not None
-    held: dict[tuple[str, ...], list[tuple[float, Step]]] = {}
-    for step, following in itertools.zip_longest(steps, steps[1:]):
-        until_s = following.t_s if following else max(span.end_s, step.t_s + (REST_S if step.at_rest else 0.5))
-        if subject_of(step.description.phrase) or step.description.source == "site":
-            weight = min(until_s - step.t_s, MAX_STEP_S) * step.description.confidence
-            held.setdefault(gist(step.description.phrase)[1:], []).append((weight, step))
-    actions = []
-    for sights in held.values():
-        wordings = {
-            step.description.phrase: sum(
-                w for w, other in sights if other.description.phrase == step.description.phrase
-            )
-            for _, step in sights
-        }
-        surest = max((step.description for _, step in sights), key=lambda one: (wordings[one.phrase], one.confidence))
-        last = sights[-1][1].description
-        if sights[-1][1] is steps[-1] and last.phrase != bare(last.phrase) and last.confidence >= MIN_CHANGE_CONFIDENCE:
-            surest = last
-        actions.append(_Action(surest, sum(weight for weight, _ in sights), sights[-1][1].t_s))
-    return actions
-
-
-def _main(actions: list[_Action], last: Step) -> _Action:
-    """An action goes before a mere presence, unless it was one passing sight among many of nothing in particular."""
-    least = MIN_MAIN_SHARE * sum(action.weight for action in actions if _may_move(action.description))
-
-    def is_told(action: _Action) -> bool:
-        is_deed = verb_of(action.description.phrase) not in ("", "parked") or action.description.source == "site"
-        return is_deed and (action.weight >= least or action.last_s == last.t_s)
-
-    return max(actions, key=lambda action: (is_told(action), _may_move(action.description), action.weight))
-
-
-def _last_s(action: _Action) -> float:
-    return action.last_s
-
-
-def _is_change(main: _Action, other: _Action) -> bool:
-    """Two stances exclude each other, so both in turn are a change and not a rewording."""
-    first, second = main.description.phrase, other.description.phrase
-    stances = {stance_of(first), stance_of(second)} - {None}
-    confidence = min(main.description.confidence, other.description.confidence)
-    is_sure = other.weight >= MIN_SECOND_ACTION_WEIGHT and confidence >= MIN_CHANGE_CONFIDENCE
-    return len(stances) == 2 and subject_of(first) == subject_of(second) and is_sure
-
-
 def _narrated(told: list[Description], *, came: bool, left: bool, is_over: bool) -> str:
     first, last = told[0], told[-1]
-    if first is last and not (came or is_over):
+    if first.source == "site" or (first is last and not (came or is_over)):
         return first.sentence
     verbs = [verb_of(description.phrase) for description in told]
     was, is_ = ("were", "are") if is_plural(first.phrase) else ("was", "is")
@@ -206,7 +127,7 @@ def _has_come(before: Description | None, actor: Description, span: Span) -> boo
 
 def _who_left(before: Description | None, steps: list[Step], span: Span) -> Description | None:
     """The last sight of someone is often of a heel at the picture's edge, so the surest one counts."""
-    sights = [sight for sight in (before, *(step.description for step in steps)) if sight and _may_move(sight)]
+    sights = [sight for sight in (before, *(step.description for step in steps)) if sight and may_move(sight.phrase)]
     if not sights or not steps or not steps[-1].view_is_fixed or not _touches_edge(span.focus):
         return None
     surest = max(sights, key=lambda sight: sight.subjects[subject_of(sight.phrase)])
@@ -216,15 +137,11 @@ def _who_left(before: Description | None, steps: list[Step], span: Span) -> Desc
 def _is_absent(actor: Description, other: Description) -> bool:
     subject = subject_of(actor.phrase)
     return (
-        _may_move(actor)
+        may_move(actor.phrase)
         and subject_of(other.phrase) is None
         and other.subjects.get(subject, 0) < MAX_ABSENT_PROBABILITY
         and actor.subjects.get(subject, 0) > MIN_PRESENT_PROBABILITY
     )
-
-
-def _may_move(description: Description) -> bool:
-    return subject_of(description.phrase) is not None and verb_of(description.phrase) != "parked"
 
 
 def _same(first: Description, second: Description) -> bool:

@@ -102,6 +102,11 @@ class MemoryBank:
     def __len__(self) -> int:
         return len(self._shared) + sum(len(memory.entries) for memory in self._streams.values())
 
+    def vectors_of(self, statement: str) -> np.ndarray:
+        """Of a shared statement in each of its settings."""
+        rows = [row for row, entry in enumerate(self._shared) if entry.statement == statement]
+        return np.asarray(self._index.reconstruct_batch(np.array(rows, np.int64)))
+
     def recall(self, picture: Vector, stream: str | None = None) -> Recall:
         """Learned entries take no part in the fusion, so a wrong one cannot pull a picture towards itself."""
         _, (hits,), (vectors,) = self._index.search_and_reconstruct(picture[None], min(SHARED_HITS, len(self._shared)))
