@@ -182,7 +182,7 @@ def cues_of(
         person_travels=_travels(paces[0]) if actors else _travels(unnamed) or None,
         vehicle_travels=vehicle_travels,
         travellers=sum(bool(_travels(speed)) for speed in paces),
-        may_run=any(speed is None or speed >= RUNNING_PACE for speed in paces or [unnamed]),
+        may_run=any(speed is None or (speed >= RUNNING_PACE and (shape or not actors)) for speed in paces or [unnamed]),
         has_never_moved=at_rest and span.changed_s == span.start_s,
     )
 
