@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from benchmarks.labels import Labelled
 
 WITHIN_S = 3.0
-DOWN = re.compile(r"\b(fall(s|en|ing)?|fell|lying|lies|lay(s|ing)?|collaps\w+)\b", re.IGNORECASE)
+DOWN = re.compile(
+    r"\b(person|people|man|woman|boy|girl|child|someone)\b.*\b(fall(s|en|ing)?|fell|lying|lies|lay(s|ing)?|collaps\w+)\b",
+    re.I,
+)
 
 Said = list[tuple[float, str]]
 """Captions, each with the time of the newest frame that it was made from."""

@@ -16,7 +16,7 @@ from benchmarks.footage import machine, parser_with_data, pixels_at
 from benchmarks.generated import report_generated
 from benchmarks.judging import Row, report_verdicts, write_for_review
 from benchmarks.labels import Labelled, Sentence, annotated, labelled_set
-from seesay_models.events import Captioned, Ended, Output
+from seesay_models.events import Captioned, Ended, Output, Started
 from seesay_models.models import Models
 from seesay_models.options import ModelOptions
 from seesay_models.runtime.network import Runtime
@@ -57,14 +57,13 @@ class Contestants:
         )
 
     def said(self, method: str, video: Labelled) -> Said:
-        """A final caption is timed as the caption or the end before it, whichever is later."""
-        said: Said = []
-        for output in self.outputs(method, video):
-            if isinstance(output, Captioned):
-                said.append((output.t_s, output.text))
-            elif isinstance(output, Ended):
-                said.append((max(output.end_s, said[-1][0] if said else 0), output.text))
-        return said
+        """A final caption is timed as late as it can have been written."""
+        late_s = self.remembering.models.tracker_options.still_s
+        return [
+            (output.t_s if isinstance(output, Captioned) else min(output.end_s + late_s, video.duration_s), output.text)
+            for output in self.outputs(method, video)
+            if not isinstance(output, Started)
+        ]
 
     def stock(self, video: Labelled, times_s: list[float]) -> list[str]:
         tag = (self.remembering.models.decoder_name, QUESTION, MAX_NEW_TOKENS)

@@ -64,6 +64,9 @@ GUESSWORK = re.compile(
 DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | frozenset(
     "a an the and or their front".split()
 )
+PLACING = re.compile(
+    r" (in front of|on top of|next to|close to|in|on|at|with|by|near|under|behind|beside|inside|against|around)(?= )"
+)
 UNFINISHED = re.compile(rf"( ({'|'.join(sorted(PREPOSITIONS))}))+ (an?|the) (?!.* (an?|the) )\S+$")
 
 
@@ -98,10 +101,9 @@ def cleaned(phrase: str) -> str | None:
 
 
 def cut_before(phrase: str, place: int) -> str | None:
-    """The phrase without the part that brings in the word at this place. None if that is its subject or object."""
-    words = phrase[:place].split()
-    starts = [number for number, word in enumerate(words) if word in PREPOSITIONS]
-    shorter = cleaned(" ".join(words[: starts[-1]])) if starts else None
+    """The phrase without the part that places it by the noun at this position. None if the noun has another role."""
+    starts = [found.start() for found in PLACING.finditer(phrase, 0, place)]
+    shorter = cleaned(phrase[: starts[-1]]) if starts else None
     return shorter if shorter and verb_of(shorter) not in PARTICIPLES - {"parked"} else None
 
 
@@ -161,7 +163,9 @@ def gist(phrase: str) -> tuple[str, ...]:
 
 
 def as_sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+    """A name such as "iPhone" keeps its case, and a question its mark."""
+    opening = text[0].upper() if text.split()[0].islower() else text[0]
+    return f"{opening}{text[1:]}{'' if text.endswith(('.', '!', '?')) else '.'}"
 
 
 def sentence_of(phrase: str) -> str:

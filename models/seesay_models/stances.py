@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from seesay_models.phrases import is_plural, split, subject_of, verb_of
+from seesay_models.phrases import Subject, is_plural, split, subject_of, verb_of, with_article
 
 
 class Stance(Enum):
@@ -34,8 +34,8 @@ NEARBY = ("at ", "next to ", "beside ", "by ", "in front of ", "past ")
 
 def stance_of(phrase: str) -> Stance | None:
     verb = verb_of(phrase)
-    # Someone who is driving is sitting in a car, and need not move in the picture.
-    return None if (verb, subject_of(phrase)) == ("driving", "person") else STANCES.get(verb)
+    # Someone who is driving, or on a treadmill, need not move in the picture.
+    return None if (verb, subject_of(phrase)) == ("driving", "person") or "treadmill" in phrase else STANCES.get(verb)
 
 
 def may_move(phrase: str) -> bool:
@@ -58,14 +58,18 @@ def at_pace(phrase: str, *, travelling: bool) -> str:
     return f"{who} {verbs[travelling]} {place}".rstrip()
 
 
+def named(subject: Subject | None, *, plural: bool = False) -> str:
+    if plural:
+        return "people" if subject == "person" else f"{subject or 'thing'}s"
+    return with_article(subject or "thing")
+
+
 def bare(phrase: str) -> str:
     """Who, and their stance if they have one, without any detail that could be wrong."""
     subject = subject_of(phrase)
-    one, several = {"person": ("a person", "people"), "animal": ("an animal", "animals")}.get(
-        subject or "", (f"a {subject}", f"{subject}s")
-    )
+    who = named(subject, plural=is_plural(phrase)) if subject else split(phrase)[0]
     verb = verb_of(phrase) if stance_of(phrase) else "in view"
-    return f"{several if is_plural(phrase) else one} {verb}{' down' * (verb in ('lying', 'bending', 'falling'))}"
+    return f"{who} {verb}{' down' * (verb in ('lying', 'bending', 'falling'))}"
 
 
 def loosely_placed(phrase: str) -> str:

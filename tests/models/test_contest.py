@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,6 +38,14 @@ def test_when_unsure_less_is_said_and_with_more_confidence_than_a_guess():
 
 def test_two_places_that_fit_alike_are_both_left_unsaid():
     assert winner(Cues(), lying_on_a_bed=0.5, lying_on_a_sofa=0.5).phrase == "a person lying down"
+
+
+@pytest.mark.parametrize("who", ["a resident", "a worker"])
+@pytest.mark.parametrize("doings", [("lying in the aisle", "lying in bed"), ("running the press", "running the saw")])
+def test_a_sites_sentence_is_never_reworded(who, doings):
+    candidates = [Candidate(f"{who} {doing}", 0.5, "site", sentence=f"{doing}!") for doing in doings]
+    cues = Cues(actors=1, shape=1.5, person_travels=False, may_run=False)
+    assert verdict(weighed(candidates, cues), cues).winner.sentence == f"{doings[0]}!"
 
 
 @given(

@@ -7,7 +7,7 @@ from seesay_models.picture import WHOLE_PICTURE, Region
 from tests.media import man_in_car
 
 ACTOR, BESIDE = Region(0.3, 0.2, 0.15, 0.6), Region(0.46, 0.4, 0.4, 0.4)
-NAMES = {"person", "car", "skateboard", "bottle"}
+NAMES = {"person", "car", "truck", "skateboard", "bottle"}
 
 
 def sighted(*looks):
@@ -40,6 +40,13 @@ def test_an_object_goes_only_if_neither_model_supports_it():
     assert rectified(phrase, liking("-"), nothing, NAMES, None) == "a person standing"
     assert rectified(phrase, liking("skateboard"), nothing, NAMES, None) == phrase
     assert rectified(phrase, liking("-"), board, NAMES, None) == phrase
+
+
+@pytest.mark.parametrize(
+    "phrase", ["a person standing next to a car", "a person trying to lift a skateboard", "a couple of trucks driving"]
+)
+def test_a_seen_object_stays_and_no_cut_leaves_a_fragment(phrase):
+    assert rectified(phrase, liking("-"), sighted([("car", BESIDE)]), NAMES, None) == phrase
 
 
 def test_an_object_is_added_only_if_its_track_persists_and_the_second_model_agrees():

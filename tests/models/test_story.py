@@ -54,6 +54,10 @@ def test_travel_tells_how_they_came_and_went():
     assert told(EMPTY, "a car driving", "a car driving", EMPTY)[-1] == "A car drove through the picture."
 
 
+def test_those_who_have_left_are_named_by_their_kind():
+    assert told("cars driving", EMPTY)[0] == "The vehicles have left."
+
+
 def test_someone_who_was_there_before_the_event_leaves():
     assert told(STANDING, EMPTY) == ["The person has left.", "A person left."]
 

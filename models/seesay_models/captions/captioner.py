@@ -176,7 +176,6 @@ class Captioner:
             self._say(event)
         is_small = look.cues.is_sure and look.view.area <= MAX_SECOND_VIEW_AREA
         wants_second_view = is_small and event.written and not exact and not event.has_had_second_view
-        event.written = look.seen
         if wants_second_view or (not look.is_alone and look.view != WHOLE_PICTURE):
             event.has_had_second_view = True
             event.close = self._describer.propose(look, close=True)
@@ -184,6 +183,7 @@ class Captioner:
             event.whole = self._describer.propose(look, exact=exact)
             if self._describer.encoded_exactly:
                 self._exactly_encoded = look.seen
+        event.written = look.seen
         self._describe(event, look)
 
     def _describe(self, event: _Event, look: Look) -> Description | None:

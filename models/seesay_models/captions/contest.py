@@ -26,6 +26,8 @@ PERSISTENCE = 1.6
 MIN_KEPT = 0.2
 # The decoder is often right about an action while it is wrong about the place.
 DECODERS_VOTE = 2.0
+# A site's sentence is never reworded. Where the motion is against it, it weighs this much.
+SITE_AGAINST_MOTION = 0.1
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,12 @@ def weighed(candidates: Sequence[Candidate], cues: Cues, standing: str | None = 
     voted = {_meaning(cues.reconciled(one.phrase)) for one in candidates if one.source == "decoder"}
     rescored = []
     for candidate in candidates:
-        phrase = cues.reconciled(candidate.phrase)
+        phrase, weight = cues.reconciled(candidate.phrase), candidate.weight
+        if candidate.source == "site" and phrase != candidate.phrase:
+            phrase, weight = candidate.phrase, weight * SITE_AGAINST_MOTION
         # A site may call its people and things by names that are not known here.
-        is_checkable = candidate.source != "site" or subject_of(phrase)
-        weight = candidate.weight * math.exp(cues.log_likelihood(phrase) if is_checkable else 0)
+        if candidate.source != "site" or subject_of(phrase):
+            weight *= math.exp(cues.log_likelihood(phrase))
         weight *= PERSISTENCE if standing and _meaning(standing) == _meaning(phrase) else 1
         weight *= DECODERS_VOTE if candidate.source != "decoder" and _meaning(phrase) in voted else 1
         sentence = candidate.sentence if phrase == candidate.phrase else None
@@ -93,7 +97,9 @@ def verdict(candidates: list[Candidate], cues: Cues, standing: str | None = None
             and standing
             and (kept := _weight(meanings[_meaning(standing)])) >= max(MIN_KEPT, _weight(own[0]) / 2)
         ):
-            winner = Candidate(standing, kept, "seed")
+            winner = replace(
+                next((one for one in candidates if one.phrase == standing), Candidate(standing, 0, "seed")), weight=kept
+            )
         winner = winner or Candidate(bare(f"a {subject}"), subjects[subject], "seed")
     return Verdict(winner, dict(subjects))
 
@@ -129,12 +135,14 @@ def _stance(groups: list[list[Candidate]], subject_probability: float) -> Candid
 def _worded(group: list[Candidate], probability: float) -> Candidate:
     """The group agrees on who does what. Where they do it is said only on good grounds."""
     best = group[0]
+    if best.source == "site":
+        return replace(best, weight=probability)
     own = _own_wording(group)
     rival = next((one.weight for one in group if one.phrase != best.phrase), 0)
     if own is None and best.weight < WORDING_LEAD * rival:
         plain = [one for one in group if one.phrase.endswith(verb_of(one.phrase))]
         return Candidate(plain[0].phrase if plain else bare(best.phrase), probability, "seed")
-    return replace(best if best.source == "site" else own or best, weight=probability)
+    return replace(own or best, weight=probability)
 
 
 def _own_wording(group: list[Candidate]) -> Candidate | None:

@@ -61,8 +61,8 @@ class Cues:
     has_never_moved: bool = False
 
     def reconciled(self, phrase: str) -> str:
-        if not self.may_run and subject_of(phrase) == "person":
-            phrase = phrase.replace(" running", " walking")
+        if not self.may_run and subject_of(phrase) == "person" and stance_of(phrase) == Stance.TRAVELLING:
+            phrase = phrase.replace(f" {verb_of(phrase)}", " walking", 1)
         travels = self.vehicle_travels if subject_of(phrase) == "vehicle" else self.person_travels
         return phrase if travels is None else _at_pace(phrase, travelling=travels)
 

@@ -8,7 +8,7 @@ from seesay_models.captions.actions import Step, actions_in, worth_telling
 from seesay_models.captions.describer import Description
 from seesay_models.phrases import as_sentence, gist, is_plural, split, subject_of, verb_of
 from seesay_models.picture import Region
-from seesay_models.stances import bare, may_move
+from seesay_models.stances import bare, may_move, named
 
 REMEMBERED = 64
 # The evidence must agree with the caption before anyone is said to have come or gone.
@@ -54,13 +54,17 @@ class Story:
             return None
         now = steps[-1].description
         if left := _who_left(before, steps, span):
-            noun = "people have" if is_plural(left.phrase) else f"{subject_of(left.phrase)} has"
-            return Telling(f"The {noun} left.", left.confidence)
+            who = named(subject_of(left.phrase), plural=is_plural(left.phrase)).split()[-1]
+            return Telling(f"The {who} {'have' if is_plural(left.phrase) else 'has'} left.", left.confidence)
         if not subject_of(now.phrase) and before and all(_same(before, step.description) for step in steps):
             return None
-        if _has_come(before, now, span) and (steps[-1].t_s - span.start_s < GLIMPSE_S or not verb_of(now.phrase)):
+        if (
+            now.source != "site"
+            and _has_come(before, now, span)
+            and (steps[-1].t_s - span.start_s < GLIMPSE_S or not verb_of(now.phrase))
+        ):
             verb = "come" if is_plural(now.phrase) else "comes"
-            return Telling(as_sentence(f"{_who(now)} {verb} into view"), now.subjects[subject_of(now.phrase)])
+            return Telling(as_sentence(f"{_who(now)} {verb} into view"), now.subjects.get(subject_of(now.phrase), 0))
         return Telling(now.sentence, now.confidence)
 
     def final(self, span: Span) -> Telling:
@@ -130,7 +134,7 @@ def _who_left(before: Description | None, steps: list[Step], span: Span) -> Desc
     sights = [sight for sight in (before, *(step.description for step in steps)) if sight and may_move(sight.phrase)]
     if not sights or not steps or not steps[-1].view_is_fixed or not _touches_edge(span.focus):
         return None
-    surest = max(sights, key=lambda sight: sight.subjects[subject_of(sight.phrase)])
+    surest = max(sights, key=lambda sight: sight.subjects.get(subject_of(sight.phrase), 0))
     return surest if _is_absent(surest, steps[-1].description) else None
 
 

@@ -3,7 +3,7 @@
 The detector misses much and invents some, so it only proposes. An edit stands if the memory's model agrees.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 
 from seesay_models.objects.detector import Detection
 from seesay_models.objects.names import PEOPLE, mention, word_for
@@ -22,19 +22,21 @@ COUNTED_SCORE = 0.9
 Fit = Callable[[str], float]
 
 
-def rectified(phrase: str, fit: Fit, sightings: Sightings, names: Iterable[str], actor: Region | None) -> str:
+def rectified(phrase: str, fit: Fit, sightings: Sightings, names: Collection[str], actor: Region | None) -> str:
     """`names` are all that the detector knows, and `fit` scores a phrase against the picture, in logits."""
-    unseen = set(names) - sightings.names - PEOPLE
     for _ in range(ROUNDS):
-        better = _without_unsupported(phrase, fit, unseen)
+        better = _without_unsupported(phrase, fit, names, sightings.names | PEOPLE)
         if better == phrase:
             break
         phrase = better
     return _with_prominent(phrase, fit, sightings, actor) if actor else phrase
 
 
-def _without_unsupported(phrase: str, fit: Fit, unseen: set[str]) -> str:
-    for place in sorted((found.start() for name in unseen if (found := mention(name, phrase))), reverse=True):
+def _without_unsupported(phrase: str, fit: Fit, names: Collection[str], seen: set[str]) -> str:
+    places = {found.start() for name in names if (found := mention(name, phrase))}
+    # "A car" is supported by a truck, and "a bike" by a bicycle or a motorcycle.
+    places -= {found.start() for name in seen if (found := mention(name, phrase))}
+    for place in sorted(places, reverse=True):
         shorter = cut_before(phrase, place)
         if shorter and fit(phrase) < fit(shorter) + SUPPORT_LOGITS:
             return shorter
