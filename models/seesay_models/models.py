@@ -12,7 +12,7 @@ from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
 from seesay_models.boundaries.sensor import Sensor
 from seesay_models.boundaries.tracker import TrackerOptions
 from seesay_models.captions.captioner import Captioner
-from seesay_models.captions.describer import Describer
+from seesay_models.captions.describer import WEARING, Describer
 from seesay_models.captions.look import Looker
 from seesay_models.captions.schedule import CPU_PACE, GPU_PACE
 from seesay_models.decoder.decoder import Decoder
@@ -62,6 +62,8 @@ class Models:
     def warm_up(self) -> None:
         """A network's first run is slow, and a live stream's first caption should not be."""
         self.caption_unpaced([Picture(0, np.zeros((64, 64, 3), np.uint8))])
+        for phrase in WEARING:
+            self.embedder.phrase(phrase)
 
     def frame_lane(self) -> FrameLane:
         return FrameLane(Sensor(self.extractor, self.ode), self.tracker_options)

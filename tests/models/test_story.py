@@ -4,7 +4,7 @@ import numpy as np
 
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.actions import Step
-from seesay_models.captions.describer import Description
+from seesay_models.captions.describer import CLOTHES, Description
 from seesay_models.captions.story import Story
 from seesay_models.phrases import sentence_of, subject_of
 from seesay_models.picture import Region
@@ -76,6 +76,18 @@ def test_a_change_of_stance_is_told_but_not_a_doubtful_one():
     for t_s, description in enumerate((seen(STANDING), seen(STANDING), seen(LYING, 0.45))):
         story.add(Step(t_s, description))
     assert story.final(span_of(0, 3)).text == "A person is standing at a table."
+
+
+def test_clothes_and_heading_are_told_only_when_the_looks_agree():
+    def final(*particulars):
+        story = Story()
+        for t_s, (clothes, heading) in enumerate(particulars):
+            chances = tuple(float(one == clothes) for one in CLOTHES)
+            story.add(Step(t_s, replace(seen(WALKING), clothes=chances, heading=heading)))
+        return story.final(span_of(0, 2)).text
+
+    assert final(("a red top", "left"), ("a red top", "left")) == "A person in a red top is walking to the left."
+    assert final(("a red top", "left"), ("a blue top", "right")) == "A person is walking."
 
 
 def test_what_was_seen_after_a_turn_belongs_to_the_next_event():

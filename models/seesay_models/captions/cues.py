@@ -57,6 +57,7 @@ class Cues:
     person_travels: bool | None = None
     vehicle_travels: bool | None = None
     travellers: int = 0
+    heading: str | None = None
     may_run: bool = True
     has_never_moved: bool = False
 
@@ -144,7 +145,7 @@ def cues_of(
     def pace(box: Region, average: Callable[..., np.ndarray] = np.mean) -> float | None:
         if at_rest or camera_moves or sensed.velocity is None:
             return 0.0 if at_rest else None
-        speed = _pace(box, sensed.velocity, pixels, average)
+        speed = float(np.linalg.norm(_velocity(box, sensed.velocity, pixels, average)))
         is_doubtful = box.h < MIN_RESTING_HEIGHT and crop(sensed.changed, box).mean() > MAX_RESTING_CHANGE
         return None if speed < TRAVELLING_PACE and (speed > RESTING_PACE or is_doubtful) else speed
 
@@ -181,6 +182,7 @@ def cues_of(
         shape=shape,
         person_travels=_travels(paces[0]) if actors else _travels(unnamed) or None,
         vehicle_travels=vehicle_travels,
+        heading=_heading(actors[0].box, sensed.velocity, pixels) if actors and _travels(paces[0]) else None,
         travellers=sum(bool(_travels(speed)) for speed in paces),
         may_run=any(speed is None or (speed >= RUNNING_PACE and (shape or not actors)) for speed in paces or [unnamed]),
         has_never_moved=at_rest and span.changed_s == span.start_s,
@@ -213,10 +215,17 @@ def _camera_moves(sensed: Sensed, boxes: list[Region]) -> bool:
     return not background.any() or float(np.mean(sensed.changed[background] > 0)) > MOVING_CAMERA_SHARE
 
 
-def _pace(box: Region, velocity: np.ndarray, pixels: Pixels, average: Callable[..., np.ndarray]) -> float:
+def _velocity(box: Region, field: np.ndarray, pixels: Pixels, average: Callable[..., np.ndarray]) -> np.ndarray:
+    """In the box's own lengths a second."""
     size = np.array(pixels.shape[1::-1])
     trunk = Region(box.x + 0.2 * box.w, box.y + 0.1 * box.h, 0.6 * box.w, 0.7 * box.h)
-    return float(np.linalg.norm(average(crop(velocity, trunk), (0, 1)) * size) / max(*size * (box.w, box.h), 1))
+    return average(crop(field, trunk), (0, 1)) * size / max(*size * (box.w, box.h), 1)
+
+
+def _heading(box: Region, field: np.ndarray | None, pixels: Pixels) -> str | None:
+    """Up and down the picture may be nearer and further, or rising and sinking."""
+    across, down = (0, 0) if field is None else _velocity(box, field, pixels, np.mean)
+    return None if abs(across) <= abs(down) else "right" if across > 0 else "left"
 
 
 def _shape(box: Region, view: Region, pixels: Pixels) -> float | None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.captions.contest import Candidate, Source, verdict, weighed
@@ -29,6 +30,18 @@ USUAL_LOG_PROB, BACKING_LOG_PROB = -0.9, -1.5
 # Learned phrases suit their scene whatever is happening in it.
 LEARNED_WEIGHT = 0.2
 STALE_WEIGHT = 0.4
+CLOTHES = (
+    "dark clothes",
+    "white clothes",
+    "a grey top",
+    "a red top",
+    "a blue top",
+    "a green top",
+    "a yellow top",
+    "a striped top",
+    "a brown coat",
+)
+WEARING = [f"a person wearing {clothes}" for clothes in CLOTHES]
 # The seed bank holds this in every kind of place, which the decoder's own setting has to match.
 ANYWHERE = "A person is standing."
 SETTING_LOGITS = 0.5
@@ -55,6 +68,9 @@ class Description:
     subjects: dict[Subject | None, float]
     """The probabilities for who is in the picture."""
     source: Source = "seed"
+    heading: str | None = None
+    clothes: tuple[float, ...] = ()
+    """The probabilities of CLOTHES, where there is one person."""
 
 
 class Describer:
@@ -128,7 +144,8 @@ class Describer:
         sentence = winner.sentence if phrase == winner.phrase and winner.sentence else sentence_of(phrase)
         confidence = winner.weight * look.cues.credence(phrase)
         new = Description(phrase, sentence, round(confidence, 2), outcome.subjects, winner.source)
-        return self._in_the_old_words(new, standing, look) if standing else new
+        new = self._in_the_old_words(new, standing, look) if standing else new
+        return replace(new, heading=look.cues.heading, clothes=self._clothes(look))
 
     def rectify(self, phrase: str, look: Look, sightings: Sightings) -> str:
         if look.searched == WHOLE_PICTURE or subject_of(phrase) == "person":
@@ -163,6 +180,11 @@ class Describer:
         if self.margin(new.phrase, look) > self.margin(old.phrase, look) + FAILED_CHECK_LOGITS:
             return new
         return replace(old, confidence=new.confidence, subjects=new.subjects)
+
+    def _clothes(self, look: Look) -> tuple[float, ...]:
+        if look.cues.actors != 1 or not look.cues.is_sure:
+            return ()
+        return tuple(softmax([self.margin(phrase, look) for phrase in WEARING]).tolist())
 
     def _best_setting(self, look: Look) -> float:
         return max(map(look.recall.margin, self._bank.vectors_of(ANYWHERE)), default=-math.inf)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.actions import Step, actions_in, worth_telling
 from seesay_models.captions.describer import Description
+from seesay_models.captions.particulars import with_particulars
 from seesay_models.phrases import as_sentence, gist, is_plural, split, subject_of, verb_of
 from seesay_models.picture import Region
 from seesay_models.stances import bare, may_move, named
@@ -76,7 +77,10 @@ class Story:
         if actions := actions_in(in_view, span.end_s) or actions_in(steps, span.end_s):
             told = worth_telling(actions, steps[-1])
             is_over = bool(left) or not subject_of(steps[-1].description.phrase)
-            text = _narrated(told, came=_has_come(before, told[0], span), left=bool(left), is_over=is_over)
+            came = _has_come(before, told[0], span)
+            text = _narrated(
+                [with_particulars(one, steps) for one in told], came=came, left=bool(left), is_over=is_over
+            )
             return Telling(text, min(description.confidence for description in told))
         if left:
             return Telling(as_sentence(f"{_who(left)} left"), left.confidence)
@@ -122,7 +126,7 @@ def _narrated(told: list[Description], *, came: bool, left: bool, is_over: bool)
 
 
 def _share_place(first: Description, last: Description) -> bool:
-    return first.phrase.split()[-1] == last.phrase.split()[-1]
+    return split(first.phrase)[1].split()[-1:] == split(last.phrase)[1].split()[-1:]
 
 
 def _has_come(before: Description | None, actor: Description, span: Span) -> bool:

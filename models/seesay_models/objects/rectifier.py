@@ -16,6 +16,8 @@ ROUNDS = 3
 MIN_PROMINENCE, MIN_SIGHTINGS, MIN_PRESENCE = 0.01, 2, 0.5
 # A longer phrase nearly always fits a little better, whatever it adds.
 SUPPORT_LOGITS = 1.5
+# A track that persists needs less.
+CONFIRMING_LOGITS = 0.3
 NEAR = 0.05
 COUNTED_SCORE = 0.9
 
@@ -53,7 +55,7 @@ def _with_prominent(phrase: str, fit: Fit, sightings: Sightings, actor: Region) 
         if persists and is_beside and track.prominence >= MIN_PROMINENCE and track.name not in PEOPLE:
             longer = f"{phrase.removesuffix(' in view')} near {with_article(word_for(track.name))}"
             is_new = not mention(track.name, phrase)
-            return longer if is_new and fit(longer) > fit(phrase) + SUPPORT_LOGITS else phrase
+            return longer if is_new and fit(longer) > fit(phrase) + CONFIRMING_LOGITS else phrase
     return phrase
 
 
