@@ -12,8 +12,8 @@ from seesay_models.stances import Stance, bare, may_move, stance_of
 MAX_STEP_S, LAST_STEP_S, REST_S = 3.0, 0.5, 2.0
 MIN_MAIN_SHARE = 0.2
 MIN_WORDING_SHARE = 0.5
-# Below this, a final caption says who was there and not what they did.
-MIN_FINAL_CONFIDENCE = 0.45
+# Below this, a final caption says who was there and not what they did. Every model guesses "standing" first.
+MIN_FINAL_CONFIDENCE, MIN_STANDING_CONFIDENCE = 0.45, 0.55
 # What earns an action a place beside another. Everyone pauses between steps, so a stand needs more.
 MIN_SECOND_CONFIDENCE, MIN_SECOND_WEIGHT, MIN_SECOND_STAND_WEIGHT = 0.65, 0.7, 1.5
 
@@ -69,7 +69,8 @@ def worth_telling(actions: list[Action], last: Step) -> list[Description]:
     said = main.description
     if said.source == "site":
         return [said]
-    if said.confidence < MIN_FINAL_CONFIDENCE and stance_of(said.phrase):
+    least = MIN_STANDING_CONFIDENCE if verb_of(said.phrase) == "standing" else MIN_FINAL_CONFIDENCE
+    if said.confidence < least and stance_of(said.phrase):
         subject = subject_of(said.phrase)
         return [replace(_reworded(said, bare(f"a {subject}")), confidence=said.subjects.get(subject, 0))]
     changes = [action for action in actions if _is_change(main, action)]

@@ -152,10 +152,8 @@ class Describer:
             phrase = recounted(phrase, look.detections)
         phrase = loosely_placed(phrase)
         shorter, setting = setting_of(phrase)
-        if (
-            setting
-            and self.margin(f"{phrase_of(ANYWHERE)} {setting}", look) < self._best_setting(look) - SETTING_LOGITS
-        ):
+        # A setting is the decoder's weakest guess, so it is not added to another place.
+        if setting and (shorter != bare(shorter) or not self._is_likeliest(setting, look)):
             phrase = shorter
         return rectified(phrase, lambda text: self.margin(text, look), sightings, self._detector.names, look.cues.actor)
 
@@ -186,8 +184,9 @@ class Describer:
             return ()
         return tuple(softmax([self.margin(phrase, look) for phrase in WEARING]).tolist())
 
-    def _best_setting(self, look: Look) -> float:
-        return max(map(look.recall.margin, self._bank.vectors_of(ANYWHERE)), default=-math.inf)
+    def _is_likeliest(self, setting: str, look: Look) -> bool:
+        best = max(map(look.recall.margin, self._bank.vectors_of(ANYWHERE)), default=-math.inf)
+        return self.margin(f"{phrase_of(ANYWHERE)} {setting}", look) >= best - SETTING_LOGITS
 
     def _weight(self, phrase: str, look: Look) -> float:
         return math.exp(min(self.margin(phrase, look), MAX_LEAD_LOGITS) / LOGITS_PER_NAT)
