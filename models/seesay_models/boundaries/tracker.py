@@ -106,7 +106,7 @@ class EventTracker:
 
         ended = self._end_still(t_s)
         stirring = (sensed.changed > 0) & (sensed.start > self.options.keep_probability)
-        lasting = self._without_twitches(sensed, stirring)
+        lasting = self._without_twitches(sensed, stirring, t_s - previous_s)
         self._lasted_s[lasting] = t_s
         # Twitches open no event. They keep one open where there has lately been more, as when someone fidgets.
         moving = stirring & (t_s - cv2.dilate(self._lasted_s, REACH) < FIDGET_S)

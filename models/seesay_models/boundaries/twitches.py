@@ -18,8 +18,10 @@ class TwitchFilter:
     def __init__(self) -> None:
         self._began_s = np.full((BLOCKS_PER_SIDE, BLOCKS_PER_SIDE), np.inf)
 
-    def __call__(self, sensed: Sensed, moving: np.ndarray) -> np.ndarray:
+    def __call__(self, sensed: Sensed, moving: np.ndarray, elapsed_s: float) -> np.ndarray:
         """The moving blocks that have kept moving, or are near some that have, or have changed much."""
+        if elapsed_s >= MIN_RUN_S:
+            return moving  # frames this far apart cannot show how long a change lasted
         kernel = np.ones(NEIGHBOURHOOD, np.uint8)
         self._began_s = np.where(moving, np.minimum(cv2.erode(self._began_s, kernel), sensed.t_s), np.inf)
         sure = (sensed.changed * (sensed.start > SUDDEN_PROBABILITY)).astype(np.float32)
