@@ -94,6 +94,14 @@ print(next(held).type)
     assert (done.stdout, done.stderr) == ("event.start\n", "")
 
 
+def caption_of_the_man(socket):
+    """A caption that only says who is there may come ahead of the decoder's."""
+    first = until(socket, "caption")
+    caption = until(socket, "caption") if first["text"] == "There is a person in view." else first
+    assert is_of_the_man(caption["text"])
+    return caption
+
+
 def test_broken_input_gets_an_error_and_the_stream_goes_on(service):
     with socket_to(service, "/v1/streams/broken/frames") as socket:
         for bad in (
@@ -109,7 +117,7 @@ def test_broken_input_gets_an_error_and_the_stream_goes_on(service):
             socket.send(bad)
             assert until(socket, "error")["code"] == "bad_image"
         socket.send(jpeg(man_in_car()))
-        assert is_of_the_man(until(socket, "caption")["text"])
+        assert caption_of_the_man(socket)["confidence"] > 0
         socket.send('{"type": "end"}')
         assert [message["type"] for message in map(json.loads, socket)].count("event.end") == 1
         assert socket.close_code == 1000
@@ -187,7 +195,7 @@ def test_it_listens_on_loopback_and_its_data_is_owner_only(service):
 def test_open_events_are_ended_when_the_worker_or_the_service_dies(tmp_path):
     def open_event(socket):
         socket.send(jpeg(man_in_car()))
-        return until(socket, "caption")
+        return caption_of_the_man(socket)
 
     def assert_ends(final, caption):
         assert (final["event_id"], final["text"]) == (caption["event_id"], caption["text"])
