@@ -12,7 +12,7 @@ from seesay_models.boundaries.tracker import Span
 from seesay_models.objects.detector import Detection
 from seesay_models.objects.names import ANIMALS, PEOPLE, VEHICLES, mention
 from seesay_models.objects.tracks import Sightings, Track
-from seesay_models.phrases import Subject, is_plural, subject_of, verb_of
+from seesay_models.phrases import CACHED_PHRASES, Subject, is_plural, subject_of, verb_of
 from seesay_models.picture import WHOLE_PICTURE, Pixels, Region, crop
 from seesay_models.stances import Stance, at_pace, stance_of
 
@@ -120,10 +120,10 @@ class Cues:
         return likelihood
 
 
-_at_pace = lru_cache(8192)(at_pace)
+_at_pace = lru_cache(CACHED_PHRASES)(at_pace)
 
 
-@lru_cache(8192)
+@lru_cache(CACHED_PHRASES)
 def _claims(phrase: str) -> tuple[Subject | None, Stance | None, bool]:
     return subject_of(phrase), stance_of(phrase), is_plural(phrase)
 
