@@ -15,14 +15,18 @@ from seesay_models.captions.captioner import Captioner
 from seesay_models.captions.describer import WEARING, Describer
 from seesay_models.captions.look import Looker
 from seesay_models.captions.schedule import CPU_PACE, GPU_PACE
+from seesay_models.clips.confirmation import LOOKALIKES
 from seesay_models.decoder.decoder import Decoder
+from seesay_models.decoder.joint import JointDecoder
 from seesay_models.events import Output
-from seesay_models.memory.bank import MemoryBank
+from seesay_models.memory.bank import Entry, MemoryBank
 from seesay_models.memory.embedder import Embedder
 from seesay_models.memory.seed import seed_entries, vectors_of
 from seesay_models.memory.vocabulary import vocabulary_entries
 from seesay_models.objects.detector import Detector
+from seesay_models.objects.names import word_for
 from seesay_models.options import CPU_DECODER, CPU_RESNET, GPU_DECODER, GPU_RESNET, ModelOptions
+from seesay_models.phrases import with_article
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
 from seesay_models.runtime.network import Runtime
@@ -44,11 +48,15 @@ class Models:
         seed = seed_entries()
         site = vocabulary_entries(options.vocabulary.expanduser()) if options.vocabulary else []
         self.decoder = Decoder(self.decoder_name, runtime, (entry.phrase for entry in seed))
+        self.joint_decoder, self.selection = JointDecoder(self.decoder), options.selection
         self.extractor = FeatureExtractor(self.resnet_name, runtime)
         self.embedder = Embedder(options.embedder, runtime)
         self.detector = Detector(options.detector, runtime)
         vectors = [vectors_of(entries, self.embedder, runtime.folder) for entries in (seed, site) if entries]
         self.bank = MemoryBank(seed + site, np.concatenate(vectors))
+        names = sorted(self.detector.names.union(LOOKALIKES) - {"N/A"})
+        photos = [Entry(name, f"a photo of {with_article(word_for(name))}") for name in names]
+        self.name_vectors = dict(zip(names, vectors_of(photos, self.embedder, runtime.folder), strict=True))
 
     def placements(self) -> list[str]:
         return [
@@ -65,8 +73,8 @@ class Models:
         for phrase in WEARING:
             self.embedder.phrase(phrase)
 
-    def frame_lane(self) -> FrameLane:
-        return FrameLane(Sensor(self.extractor, self.ode), self.tracker_options)
+    def frame_lane(self, options: TrackerOptions | None = None) -> FrameLane:
+        return FrameLane(Sensor(self.extractor, self.ode), options or self.tracker_options)
 
     def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
         """A named stream learns its own captions. One without a name leaves the memory as it was."""

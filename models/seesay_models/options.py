@@ -7,6 +7,7 @@ from platformdirs import user_cache_path
 from pydantic import BaseModel, PositiveInt
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
+Selection = Literal["entropy", "mean-probability"]
 
 CPU_DECODER = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 GPU_DECODER = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
@@ -26,5 +27,6 @@ class ModelOptions(BaseModel):
     detector: str = DETECTOR
     vocabulary: Path | None = None
     boundary_weights: Path | None = None
+    selection: Selection = "entropy"
     device: DeviceChoice = "auto"
     threads: PositiveInt | None = None

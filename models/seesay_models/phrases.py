@@ -22,7 +22,7 @@ SUBJECT_NOUNS: dict[Subject, str] = {
 }
 PREPOSITIONS = frozenset(
     "in on at with of by near under over behind beside inside outside from to into against through across along"
-    " down up around next that which who where for".split()
+    " down up around next that which who where for between".split()
 )
 NOUNS_IN_ING = frozenset(
     "building ceiling clothing evening morning king ring wing thing something string spring swing sibling"
@@ -45,7 +45,7 @@ MEDIUM = re.compile(
     r"^an? ((black and white|close-up|blurry|blurred|grainy|nighttime|surveillance|security|aerial) )*"
     r"(photo|photograph|image|picture|view|shot|footage|video|still|close-up) of "
 )
-# A small decoder guesses at sex and age.
+# On a small figure, the decoder guesses at sex and age.
 ONE_PERSON = r"an? (young |old |elderly |older |little )*(man|woman|boy|girl|lady)\b"
 NEUTRAL_WORDS = {
     rf"\b{ONE_PERSON} and {ONE_PERSON}": "two people",
@@ -53,7 +53,6 @@ NEUTRAL_WORDS = {
     r"\b(young |old |elderly |older |little )*(men and women|men|women|boys|girls)\b": "people",
     r"\b(his|her)\b(?= )": "their",
     r"\b(him|her)\b": "them",
-    r"\blaying\b(?= (on|in|down)\b)": "lying",
 }
 # The decoder cannot know names, dates or motives from a picture, and it reads text badly.
 GUESSWORK = re.compile(
@@ -77,11 +76,15 @@ def phrase_of(sentence: str) -> str:
     return re.sub(r"^there (is|are) | (is|are)\b", "", phrase, count=1)
 
 
+def neutral(phrase: str) -> str:
+    for pattern, word in NEUTRAL_WORDS.items():
+        phrase = re.sub(pattern, word, phrase)
+    return phrase
+
+
 def cleaned(phrase: str) -> str | None:
     """The decoder's phrase without what it cannot know. None if it is not fit to be said."""
-    phrase = MEDIUM.sub("", phrase.strip().rstrip("."))
-    for pattern, neutral in NEUTRAL_WORDS.items():
-        phrase = re.sub(pattern, neutral, phrase)
+    phrase = re.sub(r"\blaying\b(?= (on|in|down)\b)", "lying", MEDIUM.sub("", phrase.strip().rstrip(".")))
     phrase = phrase.replace("SUV", "car").replace("TV", "television").replace("T-shirt", "t-shirt")
     if guess := GUESSWORK.search(phrase):
         kept = phrase[: guess.start() + 2 * guess[0].startswith(",")].rpartition(" ")[0]

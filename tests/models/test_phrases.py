@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seesay_models.memory.seed import seed_entries
-from seesay_models.phrases import cleaned, gist, phrase_of, sentence_of, subject_of
+from seesay_models.phrases import cleaned, gist, neutral, phrase_of, sentence_of, subject_of
 from seesay_models.stances import at_pace
 
 
@@ -30,12 +30,12 @@ from seesay_models.stances import at_pace
     ],
 )
 def test_the_decoders_phrase_becomes_a_whole_sentence_without_guesswork(written, sentence):
-    assert sentence_of(cleaned(written)) == sentence
+    assert sentence_of(cleaned(neutral(written))) == sentence
 
 
 @pytest.mark.parametrize("written", ["", "a", "a large, ornate, ornate, ornate, ornate", "<b>", "John Smith"])
 def test_an_unfit_phrase_is_dropped(written):
-    assert cleaned(written) is None
+    assert cleaned(neutral(written)) is None
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_seed_statement_about_someone_survives_the_round_trip():
     ).map(" ".join)
 )
 def test_whatever_the_decoder_writes_is_dropped_or_becomes_a_plain_sentence(written):
-    if phrase := cleaned(written):
+    if phrase := cleaned(neutral(written)):
         sentence = sentence_of(phrase)
         assert gist(phrase)
         assert sentence.endswith(".") and not set(sentence) & set("<>&\n")

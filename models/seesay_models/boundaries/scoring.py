@@ -10,7 +10,7 @@ Interval = tuple[float, float]
 OVERLAPS = (0.3, 0.5, 0.7, 0.9)
 
 
-def overlaps(first: Sequence[Interval], second: Sequence[Interval]) -> np.ndarray:
+def overlaps(first: Sequence[Interval] | np.ndarray, second: Sequence[Interval] | np.ndarray) -> np.ndarray:
     """Intersection over union in time, for every pair."""
     (starts, ends), (other_starts, other_ends) = (np.reshape(side, (-1, 2)).T for side in (first, second))
     shared = np.minimum.outer(ends, other_ends) - np.maximum.outer(starts, other_starts)

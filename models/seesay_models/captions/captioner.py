@@ -4,14 +4,19 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from seesay_models.boundaries.lane import Observation
-from seesay_models.boundaries.signals import feature_distance
 from seesay_models.captions.actions import Step
 from seesay_models.captions.describer import Describer, Description, Proposal
 from seesay_models.captions.look import Look, Looker
-from seesay_models.captions.schedule import SAME_PICTURE_DISTANCE, SAME_SITUATION_DISTANCE, Pace, Task, Watch, differ
+from seesay_models.captions.schedule import (
+    SAME_PICTURE_DISTANCE,
+    SAME_SITUATION_DISTANCE,
+    Pace,
+    Task,
+    Watch,
+    differ,
+    view_is_fixed,
+)
 from seesay_models.captions.story import Story, movement
 from seesay_models.events import Captioned, Ended, Output
 from seesay_models.objects.tracks import Sightings
@@ -29,8 +34,6 @@ RELOOK_S = 2.0
 SURE_CONFIDENCE = 0.7
 LEARNED_CONFIDENCE = 0.75
 MAX_SECOND_VIEW_AREA = 0.35
-# A camera is fixed if this share of the cells has kept the same features.
-FIXED_VIEW_SHARE = 0.25
 
 
 @dataclass
@@ -111,7 +114,7 @@ class Captioner:
 
     def _follow(self, event: _Event) -> None:
         seen, last = event.seen, event.look
-        if last and event.written and not event.is_travelling and not _was_travelling(last):
+        if last and event.written and not event.is_travelling and not was_travelling(last):
             is_old = seen.picture.t_s - last.seen.picture.t_s >= RELOOK_S
             if not differ(seen, last.seen, SAME_PICTURE_DISTANCE if is_old else SAME_SITUATION_DISTANCE):
                 event.checked_s = seen.picture.t_s
@@ -124,14 +127,14 @@ class Captioner:
         if event.written is None:
             return True
         age_s = look.seen.picture.t_s - event.written.picture.t_s
-        if age_s >= self._pace.rewrite_s * (2 if _is_sure(description) else 1):
+        if age_s >= self._pace.rewrite_s * (2 if is_sure(description) else 1):
             return True
         return description is None and age_s >= self._pace.rewrite_s / 2
 
     def _settle(self, event: _Event) -> None:
         """Says how things ended up, with no patch that remembers what has gone."""
         event.settled, seen, look = event.steady_since, event.seen, event.look
-        if look is None or _was_travelling(look) or differ(seen, look.seen, SAME_PICTURE_DISTANCE):
+        if look is None or was_travelling(look) or differ(seen, look.seen, SAME_PICTURE_DISTANCE):
             look, description = self._look(event)
         else:
             event.look = look = look.come_to_rest(event.span, event.scene.sightings)
@@ -139,7 +142,7 @@ class Captioner:
         # With no one found, the decoder has the last word, and it must not remember what has gone.
         is_found = description and subject_of(description.phrase) in look.cues.found | {"person"}
         exact = not is_found and look.is_alone and differ(seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
-        is_unsure = not _is_sure(description) and differ(seen, event.written, SAME_SITUATION_DISTANCE)
+        is_unsure = not is_sure(description) and differ(seen, event.written, SAME_SITUATION_DISTANCE)
         if exact or is_unsure or event.written is None:
             self._write(event, look, exact=exact)
 
@@ -194,7 +197,7 @@ class Captioner:
             event.story.take_back(seen.picture.t_s)
         else:
             event.story.add(
-                Step(seen.picture.t_s, new, event.is_settled, look.is_alone and _view_is_fixed(seen, scene.seen))
+                Step(seen.picture.t_s, new, event.is_settled, look.is_alone and view_is_fixed(seen, scene.seen))
             )
             if look.is_alone and (scene.seen is None or seen.picture.t_s >= scene.seen.picture.t_s):
                 scene.description = new
@@ -214,15 +217,9 @@ class Captioner:
         self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2)))
 
 
-def _was_travelling(look: Look) -> bool:
+def was_travelling(look: Look) -> bool:
     return bool(look.cues.person_travels or look.cues.vehicle_travels)
 
 
-def _is_sure(description: Description | None) -> bool:
+def is_sure(description: Description | None) -> bool:
     return description is not None and description.confidence >= SURE_CONFIDENCE and bool(verb_of(description.phrase))
-
-
-def _view_is_fixed(now: Observation, earlier: Observation | None) -> bool:
-    if earlier is None:
-        return False
-    return bool(np.mean(feature_distance(now.features, earlier.features) < SAME_SITUATION_DISTANCE) >= FIXED_VIEW_SHARE)

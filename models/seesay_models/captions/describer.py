@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
+from torch import Tensor
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.captions.contest import Candidate, Source, verdict, weighed
@@ -15,7 +16,7 @@ from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.detector import Detector
 from seesay_models.objects.rectifier import recounted, rectified
 from seesay_models.objects.tracks import Sightings
-from seesay_models.phrases import Subject, cleaned, gist, phrase_of, sentence_of, subject_of
+from seesay_models.phrases import Subject, cleaned, gist, neutral, phrase_of, sentence_of, subject_of
 from seesay_models.picture import WHOLE_PICTURE, crop
 from seesay_models.stances import bare, loosely_placed, setting_of
 
@@ -49,11 +50,12 @@ SETTING_LOGITS = 0.5
 FAILED_CHECK_LOGITS = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Proposal:
     """What the decoder made of one view."""
 
     seen: Observation
+    picture: Tensor
     phrase: str | None
     margin: float
     log_probs: dict[str, float]
@@ -100,11 +102,11 @@ class Describer:
         else:
             picture = self._patches.encode(pixels, exact=exact)
         own, scored = self._decoder.write(picture, drafts)
-        self._last_written, phrase = own.text, cleaned(own.text)
+        self._last_written, phrase = own.text, cleaned(neutral(own.text))
         log_probs = {draft.text: draft.mean_log_prob for draft in scored}
         if phrase is None:
-            return Proposal(look.seen, None, 0, log_probs)
-        return Proposal(look.seen, phrase, self.margin(phrase, look), log_probs | {phrase: own.mean_log_prob})
+            return Proposal(look.seen, picture, None, 0, log_probs)
+        return Proposal(look.seen, picture, phrase, self.margin(phrase, look), log_probs | {phrase: own.mean_log_prob})
 
     def holds(self, proposal: Proposal, look: Look) -> bool:
         if proposal.phrase is None or proposal.seen is look.seen:

@@ -22,6 +22,8 @@ SAME_PICTURE_DISTANCE = 0.3
 SAME_SITUATION_DISTANCE = 0.55
 # In whole blocks changed, and in picture widths a second.
 MIN_TRAVELLING_MOTION, MIN_TRAVELLING_SPEED = 0.4, 0.012
+# A camera is fixed if this share of the cells has kept the same features.
+FIXED_VIEW_SHARE = 0.25
 
 
 class Pace(NamedTuple):
@@ -45,6 +47,12 @@ class Task(Enum):
 
 def differ(now: Observation, earlier: Observation | None, distance: float) -> bool:
     return earlier is None or float(feature_distance(now.features, earlier.features).max()) > distance
+
+
+def view_is_fixed(now: Observation, earlier: Observation | None) -> bool:
+    if earlier is None:
+        return False
+    return bool(np.mean(feature_distance(now.features, earlier.features) < SAME_SITUATION_DISTANCE) >= FIXED_VIEW_SHARE)
 
 
 @dataclass

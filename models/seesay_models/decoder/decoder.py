@@ -1,6 +1,7 @@
 """Writes a phrase about a picture, and scores drafts in the same pass."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -49,11 +50,7 @@ class Decoder:
         self._full_stop = self._encode(".")[0]
         self._endings = {self._encode(text)[0] for text in (".", "\n", END_OF_TURN)}
         self._joins = {self._encode(text)[0] for text in CLAUSE_JOINS}
-        self.prompt = (
-            *self._encode("<|im_start|>User:<fake_token_around_image><global-img>"),
-            *[PICTURE_SLOT] * self.shapes.picture_tokens,
-            *self._encode(f"<fake_token_around_image>{QUESTION}{END_OF_TURN}\nAssistant: {ANSWER_OPENING}"),
-        )
+        self.prompt = self.prompt_for(QUESTION, f" {ANSWER_OPENING}")
         self._guesser = Guesser(map(self.tokenize, known_phrases))
         self.vision = runtime.load(self._vision_blueprint(model))
         self.language = runtime.load(self._language_blueprint(model))
@@ -61,8 +58,19 @@ class Decoder:
     def new_patch_cache(self) -> PatchCache:
         return PatchCache(self.vision, self.shapes)
 
+    def prompt_for(self, question: str, opening: str = "") -> Tokens:
+        return (
+            *self._encode("<|im_start|>User:<fake_token_around_image><global-img>"),
+            *[PICTURE_SLOT] * self.shapes.picture_tokens,
+            *self._encode(f"<fake_token_around_image>{question}{END_OF_TURN}\nAssistant:{opening}"),
+        )
+
     def tokenize(self, phrase: str) -> Tokens:
         return self._encode(f" {phrase}")
+
+    def tokens_like(self, pattern: str) -> list[int]:
+        texts = self._tokenizer.decode_batch([[token] for token in range(self._tokenizer.get_vocab_size())])
+        return [token for token, text in enumerate(texts) if re.fullmatch(pattern, text)]
 
     def draft_logits(self, picture: Tensor, drafts: Sequence[Tokens]) -> tuple[DraftTree, Tensor, list[Tensor]]:
         tree = DraftTree(self.prompt, drafts)
@@ -79,32 +87,40 @@ class Decoder:
         log_probs = logits.log_softmax(-1)
         scored = []
         for draft, tokens in zip(drafts, draft_tokens, strict=True):
-            rows = [tree.rows[tokens[:length]] for length in range(len(tokens))]
-            scored.append(Phrase(draft, tokens, tuple(log_probs[rows, list(tokens)].tolist())))
+            scored.append(Phrase(draft, tokens, tuple(log_probs[tree.rows_of(tokens), list(tokens)].tolist())))
 
-        written: Tokens = ()
         branch: Tokens = ()
+
+        def following(written: Tokens) -> Tensor:
+            nonlocal tree, branch, cache, log_probs
+            if (*branch, *written[-1:]) in tree.rows:
+                branch += written[-1:]
+            else:
+                kept = tree.cache_rows(branch).to(cache[0].device)
+                tree, branch = DraftTree(written[-1:], [self._guesser.guess(written)], len(kept)), ()
+                logits, *cache = self.language(*tree.inputs(picture), *(part.index_select(2, kept) for part in cache))
+                log_probs = logits.float().log_softmax(-1)
+            return log_probs[tree.rows[branch]]
+
+        return self.greedy(following), scored
+
+    def greedy(self, following: Callable[[Tokens], Tensor]) -> Phrase:
+        """`following` gives the next token's log probabilities, and is asked once for each length, from 0."""
+        written: Tokens = ()
         chances: list[float] = []
         end_chances: list[float] = []
-        following = log_probs[0]
-        while not written or not self._ends_here(len(written), following):
-            end_chances.append(float(following[self._full_stop]))
+        log_probs = following(written)
+        while not written or not self._ends_here(len(written), log_probs):
+            end_chances.append(float(log_probs[self._full_stop]))
             if len(written) == MAX_TOKENS:
                 # Out of room: go back to where the phrase was most complete.
                 written = written[: max(range(MIN_TOKENS, MAX_TOKENS + 1), key=end_chances.__getitem__)]
                 break
-            token = int(following.argmax())
-            chances.append(float(following[token]))
+            token = int(log_probs.argmax())
+            chances.append(float(log_probs[token]))
             written += (token,)
-            if (*branch, token) in tree.rows:
-                branch += (token,)
-            else:
-                kept = tree.cache_rows(branch).to(cache[0].device)
-                tree, branch = DraftTree((token,), [self._guesser.guess(written)], len(kept)), ()
-                logits, *cache = self.language(*tree.inputs(picture), *(part.index_select(2, kept) for part in cache))
-                log_probs = logits.float().log_softmax(-1)
-            following = log_probs[tree.rows[branch]]
-        return Phrase(self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)])), scored
+            log_probs = following(written)
+        return Phrase(self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)]))
 
     def _ends_here(self, length: int, following: Tensor) -> bool:
         token = int(following.argmax())

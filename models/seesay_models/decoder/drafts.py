@@ -33,6 +33,10 @@ class DraftTree:
             sees[row, self._cached + row] = True
         return torch.tensor(tokens), picture, positions, torch.from_numpy(sees), torch.arange(last, len(tokens))
 
+    def rows_of(self, draft: Tokens) -> list[int]:
+        """Those that predict its tokens."""
+        return [self.rows[draft[:length]] for length in range(len(draft))]
+
     def cache_rows(self, beginning: Tokens) -> Tensor:
         """What a token that follows this beginning attends to."""
         last = self._cached + len(self._trunk) - 1

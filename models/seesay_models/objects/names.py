@@ -2,6 +2,8 @@
 
 import re
 
+from seesay_models.phrases import SUBJECT_NOUNS
+
 PEOPLE = frozenset({"person"})
 VEHICLES = frozenset({"car", "truck", "bus", "train", "boat", "airplane"})
 ANIMALS = frozenset({"dog", "cat", "bird", "horse", "cow", "sheep", "bear", "elephant", "zebra", "giraffe"})
@@ -18,12 +20,13 @@ WORDS = {
     "handbag": "bag",
     "laptop": "laptop|computer",
     "motorcycle": "motorcycle|motorbike|scooter|bike",
+    "person": f"{SUBJECT_NOUNS['person']}|someone|guy|ladies|babies|model|firefighter|team",
     "potted plant": "plant",
     "refrigerator": "fridge|refrigerator",
     "remote": "remote control|remote",
     "sports ball": "ball",
     "truck": "truck|van|vehicle|car",
-    "tv": "screen|television|monitor|computer",
+    "tv": "screen|television|tv|monitor|computer",
 }
 
 

@@ -1,0 +1,139 @@
+"""A summary from events' captions, refined until no prominent object is missing (ProCap, section III-C)."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from seesay_models.clips.prominent import overall_prominence
+from seesay_models.clips.told import Passage, Told, deed_in
+from seesay_models.decoder.joint import JointDecoder
+from seesay_models.memory.bank import LOGIT_SCALE
+from seesay_models.memory.embedder import Embedder
+from seesay_models.objects.names import PEOPLE, mention, word_for
+from seesay_models.phrases import DANGLING, as_sentence, phrase_of, subject_of, with_article
+
+SENTENCES = {"short": 1, "medium": 3, "long": 8}
+ROUNDS = {"short": 3, "medium": 4, "long": 6}
+# An object must be this prominent over the whole clip to belong in its summary.
+MIN_PROMINENCE = {"short": 0.06, "medium": 0.05, "long": 0.03}
+MOST_WORDS = 14
+# Two captions that share this much of their words tell the same thing.
+SAME_WORDS = 0.6
+# A round is discarded if the sentence then fits the pictures less, or a token's mean log probability falls this far.
+MAX_FIT_LOSS_LOGITS, MAX_FLUENCY_LOSS = 0.0, 0.35
+PLACINGS = ("with", "near", "on", "in", "at")
+
+
+@dataclass(frozen=True)
+class Summary:
+    text: str
+    unrefined: str
+
+
+class Summarizer:
+    def __init__(self, decoder: JointDecoder, embedder: Embedder) -> None:
+        self._decoder, self._embedder = decoder, embedder
+
+    def summarize(self, passages: list[Passage], length: str) -> Summary:
+        events = [event for passage in passages for event in passage.events]
+        main = _most_typical(passages)
+        lead, others = main.sentences[0], _other_sentences(main.sentences[0], events, SENTENCES[length] - 1)
+        lead_s = max(main.events, key=lambda event: _likeness(lead, event.selected.text)).start_s
+
+        def text() -> str:
+            return " ".join(sentence for _, sentence in sorted([(lead_s, lead), *others], key=lambda entry: entry[0]))
+
+        unrefined, unplaced = text(), []
+        prominent = [name for name, value in overall_prominence(events).items() if value >= MIN_PROMINENCE[length]]
+        rewriter = _Rewriter(self._decoder, self._embedder, main)
+        for _ in range(ROUNDS[length]):
+            missing = next((name for name in prominent if not mention(name, text().lower())), None)
+            if missing is None:
+                break
+            prominent.remove(missing)
+            if (rewritten := rewriter.naming(missing, lead)) is not None:
+                lead = rewritten
+            elif length != "short":
+                unplaced.append(missing)
+        return Summary(" ".join([text(), *_also_in_view(unplaced)]), unrefined)
+
+
+class _Rewriter:
+    """Of one passage's sentence."""
+
+    def __init__(self, decoder: JointDecoder, embedder: Embedder, passage: Passage) -> None:
+        self._decoder, self._embedder, self._passage = decoder, embedder, passage
+        self._reading = cache(lambda: decoder.read(passage.evidence.picture))
+        self._seen = {track.name for event in passage.events for track in event.tracks}
+
+    def naming(self, name: str, sentence: str) -> str | None:
+        """Another of the passage's sentences, or this one with the object placed. None if each is worse."""
+        follows_figures = any(event.follows_figures for event in self._passage.events)
+        is_written = any(mention(name, one.lower()) for one in self._passage.sentences)
+        # What the decoder never speaks of, though it sees it large, is furniture and not the subject.
+        if name not in self._seen or not (is_written or follows_figures):
+            return None
+        kept = [name, *(other for other in self._seen if mention(other, sentence.lower()))]
+        options = [one for one in self._passage.sentences if all(mention(each, one.lower()) for each in kept)]
+        if name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS:
+            # On a small figure, "on" and "with" are guesses.
+            placings = ("near",) if follows_figures else PLACINGS
+            stem = sentence.removesuffix(".").removesuffix(" in view")
+            options += [
+                f"{stem} {word} {with_article(word_for(name))}." for word in placings if f" {word} " not in stem
+            ]
+        if not options:
+            return None
+        standing, *likelihoods = self._decoder.likelihoods(self._reading(), [sentence, *options])
+        best, likelihood = max(zip(options, likelihoods, strict=True), key=lambda option: option[1].log_prob)
+        is_fluent = likelihood.log_prob / likelihood.tokens >= standing.log_prob / standing.tokens - MAX_FLUENCY_LOSS
+        return best if is_fluent and self._fit(best) >= self._fit(sentence) - MAX_FIT_LOSS_LOGITS else None
+
+    def _fit(self, sentence: str) -> float:
+        return LOGIT_SCALE * float(self._embedder.phrase(phrase_of(sentence)) @ self._passage.evidence.vector)
+
+
+def newsworthiness(event: Told) -> float:
+    """A deed goes before a mere presence or a pause, and a change of stance before either."""
+    text = event.selected.text
+    phrase = phrase_of(text)
+    deed = 0.3 if not subject_of(phrase) or deed_in(phrase) in ("", "standing", "parked") else 1.0
+    return event.score * np.sqrt(event.duration_s) * (3.0 if " now " in text else deed)
+
+
+def _most_typical(passages: list[Passage]) -> Passage:
+    words = [_words(passage.sentences[0]) for passage in passages]
+    weights = {frozenset[str](): 0.0}
+    for told, passage in zip(words, passages, strict=True):
+        weights[told] = weights.get(told, 0) + max(map(newsworthiness, passage.events))
+    support = {one: sum(weight * _overlap(one, other) for other, weight in weights.items()) for one in weights}
+    return passages[int(np.argmax([support[told] for told in words]))]
+
+
+def _other_sentences(lead: str, events: list[Told], most: int) -> list[tuple[float, str]]:
+    chosen: list[tuple[float, str]] = []
+    for event in sorted(events, key=newsworthiness, reverse=True):
+        text = event.selected.text
+        if len(chosen) < most and all(_likeness(text, said) < SAME_WORDS for said in (lead, *dict(chosen).values())):
+            chosen.append((event.start_s, text))
+    return chosen
+
+
+def _also_in_view(names: list[str]) -> list[str]:
+    things = [with_article(word_for(name)) for name in names]
+    listed = " and ".join(filter(None, [", ".join(things[:-1]), *things[-1:]]))
+    return [as_sentence(f"{listed} can also be seen")] if things else []
+
+
+def _words(sentence: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", sentence.lower())) - DANGLING - {"is", "are", "there"}
+
+
+def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / max(1, min(len(first), len(second)) + len(first ^ second) / 4)
+
+
+def _likeness(first: str, second: str) -> float:
+    return _overlap(_words(first), _words(second))

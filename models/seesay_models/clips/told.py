@@ -1,0 +1,83 @@
+"""What is made of one event, and how one of its two captions is selected (DVC-DCSL, section 3.3)."""
+
+import re
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from seesay_models.captions.story import PAST
+from seesay_models.memory.embedder import Vector
+from seesay_models.objects.tracks import Track
+from seesay_models.options import Selection
+from seesay_models.phrases import verb_of
+
+# A decoder is as sure of a stock phrase as of a true one, so a logit of fit counts for this much in either measure.
+FIT_NATS, FIT_PROBABILITY = 0.2, 0.06
+
+
+def deed_in(phrase: str) -> str:
+    """Its verb, in the present or as a final caption tells of a passing. Empty for a mere presence."""
+    passing = re.search(rf" ({'|'.join(PAST.values())}|came into view, was \w+) ", phrase)
+    return passing[1].split()[-1] if passing else verb_of(phrase) if verb_of(phrase).endswith(("ing", "ed")) else ""
+
+
+@dataclass(frozen=True)
+class Wording:
+    text: str
+    confidence: float
+    mean_probability: float
+    mean_entropy: float
+    fit: float = 0.0
+    """How well it suits the pictures under the memory's model, in logits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Told:
+    start_s: float
+    end_s: float
+    proposal_confidence: float
+    forward: Wording
+    backward: Wording
+    selection: Selection
+    tracks: list[Track]
+    """Those that a second model has confirmed."""
+    follows_figures: bool
+
+    @property
+    def selected(self) -> Wording:
+        if self.selection == "entropy":
+            return min(self.forward, self.backward, key=lambda wording: wording.mean_entropy - FIT_NATS * wording.fit)
+        return max(
+            self.forward, self.backward, key=lambda wording: wording.mean_probability + FIT_PROBABILITY * wording.fit
+        )
+
+    @property
+    def score(self) -> float:
+        return self.proposal_confidence + self.selected.confidence
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What a sentence about some footage can still be checked against when its pictures are gone."""
+
+    picture: Tensor
+    """The decoder's tokens for one frame."""
+    vector: Vector
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Up to a minute and a half of a clip."""
+
+    events: list[Told]
+    sentences: list[str]
+    """That could stand for all of it, the best first."""
+    evidence: Evidence
+
+    @property
+    def duration_s(self) -> float:
+        return sum(event.duration_s for event in self.events)

@@ -1,0 +1,80 @@
+"""One sentence for several pictures: each is read once, and every token is chosen by all of them together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from seesay_models.decoder.decoder import Decoder
+from seesay_models.decoder.drafts import DraftTree, Tokens
+from seesay_models.decoder.language import empty_language_cache
+
+QUESTION = "What is happening in this video? Answer in one short sentence."
+# Names, numbers and quotations are the decoder's guesses, and it hears nothing. So it is not given the words.
+OPENINGS = r" ?(An?|Two|Three|Four|Several|Some|People|Someone)"
+WORDS = r"(?! (about|discuss\w*|named|called|titled|possibly|likely|probably)$)( ?[a-z]+|'s|-|\.)"
+
+
+class Likelihood(NamedTuple):
+    """Of a sentence, with its full stop."""
+
+    log_prob: float
+    tokens: int
+    mean_probability: float
+    mean_entropy: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The language model's cache for a picture and all of the question but its last token."""
+
+    picture: Tensor
+    cache: Sequence[Tensor]
+    likelihoods: dict[str, Likelihood] = field(default_factory=dict)
+
+
+class JointDecoder:
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        *prompt, self._last_token = decoder.prompt_for(QUESTION)
+        self._prompt = tuple(prompt)
+        self._bans = torch.full((2, decoder.shapes.vocabulary), -torch.inf)
+        for bans, allowed in zip(self._bans, (OPENINGS, WORDS), strict=True):
+            bans[decoder.tokens_like(allowed)] = 0
+
+    def read(self, picture: Tensor) -> Reading:
+        inputs = DraftTree(self._prompt, []).inputs(picture)
+        return Reading(picture, self._decoder.language(*inputs, *empty_language_cache(self._decoder.shapes))[1:])
+
+    def write(self, weights: dict[Reading, float]) -> str:
+        """Mixes the pictures' logits. One pass takes a token for each, and each sees only its own picture."""
+        readings, count, length = list(weights), len(weights), len(self._prompt)
+        shares = torch.tensor(list(weights.values())) / sum(weights.values())
+        cache = [torch.cat(parts, 2) for parts in zip(*(reading.cache for reading in readings), strict=True)]
+        itself = torch.eye(count, dtype=torch.bool)
+
+        def following(written: Tokens) -> Tensor:
+            nonlocal cache
+            tokens = torch.full((count,), written[-1] if written else self._last_token)
+            positions = torch.full((count,), length + len(written))
+            sees = torch.cat([itself.repeat_interleave(length, 1), itself.repeat(1, len(written) + 1)], 1)
+            wanted = torch.arange(count)
+            logits, *cache = self._decoder.language(tokens, readings[0].picture, positions, sees, wanted, *cache)
+            return (shares @ logits.float().cpu() + self._bans[int(bool(written))]).log_softmax(-1)
+
+        return self._decoder.greedy(following).text
+
+    def likelihoods(self, reading: Reading, sentences: Sequence[str]) -> list[Likelihood]:
+        if new := {text: self._decoder.tokenize(text) for text in sentences if text not in reading.likelihoods}:
+            tree = DraftTree((self._last_token,), list(new.values()), len(self._prompt))
+            log_probs = self._decoder.language(*tree.inputs(reading.picture), *reading.cache)[0].float().log_softmax(-1)
+            entropies = -(log_probs.exp() * log_probs).sum(-1)
+            for text, tokens in new.items():
+                rows = tree.rows_of(tokens)
+                own = log_probs[rows, list(tokens)]
+                reading.likelihoods[text] = Likelihood(
+                    float(own.sum()), len(tokens), float(own.exp().mean()), float(entropies[rows].mean())
+                )
+        return [reading.likelihoods[text] for text in sentences]

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from seesay_models.clips.chapters import chapters_of
+from seesay_models.clips.prominent import appearances
+from seesay_models.clips.recording import caption_recording
+from seesay_models.clips.summary import Summarizer
+from seesay_models.clips.told import Evidence, Passage, Told, Wording
+from seesay_models.objects.tracks import Track
+from seesay_models.phrases import subject_of
+from seesay_models.picture import WHOLE_PICTURE
+from tests.media import man_in_car, street, timed
+
+
+def told(start_s, end_s, text="A man is talking.", **prominences):
+    wording = Wording(text, 0.6, 0.6, 1.0)
+    tracks = [Track(name, WHOLE_PICTURE, 2, 1, 0, prominence) for name, prominence in prominences.items()]
+    return Told(start_s, end_s, 0.8, wording, wording, "entropy", tracks, False)
+
+
+def captioned(pictures, models):
+    return caption_recording(models, timed(pictures, 5), lambda: len(pictures) / 5, lambda _: None)
+
+
+@pytest.fixture(scope="module")
+def readings(models):
+    pictures = (models.decoder.new_patch_cache().encode(pixels) for pixels in (man_in_car(), street()))
+    return [models.joint_decoder.read(picture) for picture in pictures]
+
+
+@pytest.fixture(scope="module")
+def summarize(models, readings):
+    evidence = Evidence(readings[0].picture, models.embedder.picture(man_in_car()))
+    summarizer = Summarizer(models.joint_decoder, models.embedder)
+
+    def summary(events, length="short", sentences=()):
+        return summarizer.summarize([Passage(events, [events[0].selected.text, *sentences], evidence)], length)
+
+    return summary
+
+
+def test_a_picture_without_weight_has_no_say(models, readings):
+    man, road = readings
+    alone = [models.joint_decoder.write({reading: 1}) for reading in readings]
+    assert alone == [models.joint_decoder.write({man: share, road: 1 - share}) for share in (1, 0)]
+    for reading, own, other in zip(readings, alone, alone[::-1], strict=True):
+        likely, unlikely = models.joint_decoder.likelihoods(reading, [own, other])
+        assert likely.mean_probability > unlikely.mean_probability
+
+
+def test_the_setting_decides_between_the_two_ways():
+    event = replace(told(0, 1), forward=Wording("Sharp.", 1, 0.5, 1), backward=Wording("Likely.", 1, 0.6, 1.5))
+    assert event.selected.text == "Sharp." and replace(event, selection="mean-probability").selected.text == "Likely."
+    assert replace(event, backward=replace(event.backward, fit=5)).selected.text == "Likely."
+
+
+def test_an_edit_is_captioned_shot_by_shot_and_nobody_is_seen_in_the_dark(models):
+    (passage,) = captioned([man_in_car()] * 35 + [np.zeros_like(street())] * 35, models)
+    man, dark = passage.events
+    assert man.selected.text.startswith("A man is") and [track.name for track in man.tracks][:1] == ["person"]
+    assert subject_of(dark.selected.text.lower()) is None and not dark.tracks
+    assert man.selected.text in passage.sentences
+
+
+def test_refinement_names_a_prominent_object_and_discards_one_that_is_not_there(summarize):
+    others = ["A man is talking in a car.", "A man is talking to a giraffe."]
+    summary = summarize([told(0, 5, giraffe=0.5, car=0.3, person=0.4)], sentences=others)
+    assert (summary.unrefined, summary.text) == ("A man is talking.", "A man is talking in a car.")
+
+
+def test_a_longer_summary_tells_more_in_order_and_nothing_twice(summarize):
+    texts = [
+        "A man is talking.",
+        "A man is talking loudly.",
+        "A dog is running.",
+        "Waves are breaking.",
+        "A bell rings.",
+    ]
+    events = [told(5 * place, 5 * place + 5, text, laptop=0.1) for place, text in enumerate(texts)]
+    assert summarize(events).text == texts[0]
+    assert summarize(events, "medium").unrefined == " ".join([texts[0], *texts[2:4]])
+    assert summarize(events, "long").text == " ".join([texts[0], *texts[2:], "A laptop can also be seen."])
+
+
+def test_an_object_that_comes_back_is_listed_again():
+    found = appearances([told(0, 2, car=0.1), told(2, 8, car=0.5), told(8, 20), told(20, 22, car=0.2)])
+    assert [(one.start_s, one.end_s, round(one.prominence, 2)) for one in found] == [(0, 8, 0.4), (20, 22, 0.2)]
+
+
+def test_a_chapter_begins_where_the_pictures_change():
+    vectors = np.eye(2, dtype=np.float32)[[0] * 6 + [1] * 4]
+    minutes = [
+        Passage([told(60 * row, 60 * row + 60)], [], Evidence(None, vector)) for row, vector in enumerate(vectors)
+    ]
+    assert chapters_of(minutes, 600) == [minutes[:6], minutes[6:]]
+    assert chapters_of(minutes[:6], 360) == chapters_of(minutes[:1], 3600) == []
