@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -18,7 +19,7 @@ from diskcache import Cache
 from benchmarks.footage import frames_of
 from seesay_models.boundaries import change, drift, features, ode, sensor, signals
 from seesay_models.boundaries.lane import FrameLane
-from seesay_models.decoder import decoder, drafts, patches
+from seesay_models.decoder import decoder, drafts, joint, patches
 from seesay_models.events import Output
 from seesay_models.models import Models
 from seesay_models.picture import Picture, Pixels
@@ -85,6 +86,29 @@ class _Patches:
         return tokens
 
 
+class _Joint:
+    """A picture is read only when something about it is not yet known."""
+
+    def __init__(self, real: joint.JointDecoder, answers: Answers, tag: str) -> None:
+        self._real, self._answers, self._tag = real, answers, tag
+        self._read = lru_cache(32)(lambda reading: real.read(reading.picture))
+
+    def read(self, picture: torch.Tensor) -> joint.Reading:
+        return joint.Reading(picture, ())
+
+    def write(self, weights: dict[joint.Reading, float]) -> str:
+        key = digest(self._tag, *(reading.picture for reading in weights), *weights.values())
+        return self._answers.get(
+            "decoder's language", key, lambda: self._real.write({self._read(one): weights[one] for one in weights})
+        )
+
+    def likelihoods(self, reading: joint.Reading, sentences: list[str]) -> list[joint.Likelihood]:
+        key = digest(self._tag, reading.picture, sentences)
+        return self._answers.get(
+            "decoder's language", key, lambda: self._real.likelihoods(self._read(reading), sentences)
+        )
+
+
 @dataclass
 class RememberingModels:
     """The product's own models and settings."""
@@ -105,6 +129,8 @@ class RememberingModels:
         models.decoder.write = lambda picture, offered: answers.get(
             "decoder's language", digest(tag, picture, offered), lambda: write(picture, offered)
         )
+        joint_tag, real = digest(tag, inspect.getsource(joint)), models.joint_decoder
+        models.joint_decoder = _Joint(real, answers, joint_tag)
 
     def sensed(self, video: str) -> list[sensor.Sensed]:
         sources = map(inspect.getsource, (change, drift, features, ode, sensor, signals))

@@ -24,7 +24,7 @@ def matched(video: Labelled, events: list[Sentence]) -> list[str]:
     return [events[row.argmax()].text if row.any() else "" for row in table]
 
 
-def _tokenized(texts: Sequence[str]) -> dict[int, list[str]]:
+def tokenized(texts: Sequence[str]) -> dict[int, list[str]]:
     tokens = PTBTokenizer().tokenize({number: [{"caption": text or "."}] for number, text in enumerate(texts)})
     return {number: tokens.get(number, [""]) for number in range(len(texts))}
 
@@ -45,7 +45,7 @@ def best_constant(references: dict[int, list[str]], owners: np.ndarray) -> list[
 
 def report_captions(videos: list[Labelled], methods: dict[str, list[list[Sentence]]]) -> None:
     """The first method is the baseline. Each has a list of events for each video."""
-    references = _tokenized([sentence.text for video in videos for sentence in video.sentences])
+    references = tokenized([sentence.text for video in videos for sentence in video.sentences])
     owners = np.repeat(np.arange(len(videos)), [len(video.sentences) for video in videos])
     said = {
         name: [text for video, events in zip(videos, runs, strict=True) for text in matched(video, events)]
@@ -58,7 +58,7 @@ def report_captions(videos: list[Labelled], methods: dict[str, list[list[Sentenc
         "\n| Captions | CIDEr | BLEU-4 | METEOR | ROUGE-L | CIDEr's lead (95%) |\n| --- | --- | --- | --- | --- | --- |"
     )
     for name, texts in said.items():
-        captions = _tokenized(texts)
+        captions = tokenized(texts)
         cider, each = Cider().compute_score(references, captions)
         with contextlib.redirect_stdout(io.StringIO()):
             bleu = Bleu(4).compute_score(references, captions)[0][3]

@@ -1,5 +1,6 @@
-"""Event F1 of the per-frame lane, beside blind chunks and PySceneDetect."""
+"""Event F1 of the live pipeline and of recorded clips, beside blind chunks and PySceneDetect."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -7,15 +8,21 @@ import numpy as np
 from scenedetect import AdaptiveDetector, detect
 
 from benchmarks.cache import RememberingModels
+from benchmarks.footage import frames_of
 from benchmarks.intervals import paired_interval
 from benchmarks.labels import Labelled, times_of
 from seesay_models.boundaries.scoring import Interval, event_f1, precision_and_recall
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import TURN_THRESHOLDS, intervals_of
+from seesay_models.clips.partition import PartitionOptions
+from seesay_models.clips.proposals import passages
+from seesay_models.clips.survey import FOLLOWING, survey
+from seesay_models.picture import Picture
 
 CHUNKS_S = (8, 9, 10, 11, 12)
 SHUFFLES = 100
 CUT_SHARES = (0.3, 0.45, 0.6)
+PARTITIONS = [PartitionOptions(*values) for values in itertools.product((8, 10, 12), (1, 1.5, 2, 2.5), (0.4, 0.5, 0.6))]
 
 
 def chunks(duration_s: float, length_s: float) -> list[Interval]:
@@ -57,14 +64,23 @@ def report_events(videos: list[Labelled], remembering: RememberingModels) -> Non
         frames = remembering.sensed(video.video)
         ours, no_turns = intervals_of(frames, [options.turn_threshold, np.inf])
         scenes = detect(video.video, AdaptiveDetector(), start_in_scene=True)
+        pictures = (Picture(*frame) for frame in frames_of(video.video))
+        moments = list(survey(pictures, remembering.models.frame_lane(FOLLOWING)))
+
+        def recorded(settings: PartitionOptions) -> list[Interval]:
+            found = passages(moments, lambda: video.duration_s, settings)
+            return [(proposal.start_s, proposal.end_s) for proposals in found for proposal in proposals]
+
         methods = {
             "Blind chunks of 8 to 12 s, mean": [chunks(video.duration_s, length_s) for length_s in CHUNKS_S],
             "PySceneDetect": [[(start.seconds, end.seconds) for start, end in scenes]],
-            "Seesay, default settings": [ours],
-            "Seesay, threshold chosen without the scored video": intervals_of(frames, TURN_THRESHOLDS),
-            "Seesay's lengths shuffled, mean": [shuffled(ours, video.duration_s, random) for _ in range(SHUFFLES)],
-            "No turns": [no_turns],
-            "A threshold on the change map for the ODE, chosen likewise": [
+            "Recorded, default settings": [recorded(PartitionOptions())],
+            "Recorded, settings chosen without the scored video": [*map(recorded, PARTITIONS)],
+            "Live, default settings": [ours],
+            "Live, threshold chosen without the scored video": intervals_of(frames, TURN_THRESHOLDS),
+            "Live, lengths shuffled, mean": [shuffled(ours, video.duration_s, random) for _ in range(SHUFFLES)],
+            "Live, no turns": [no_turns],
+            "Live, a threshold on the change map for the ODE, chosen likewise": [
                 run for share in CUT_SHARES for run in intervals_of(without_ode(frames, share), TURN_THRESHOLDS)
             ],
         }

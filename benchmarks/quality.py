@@ -75,13 +75,14 @@ class Contestants:
         ]
 
 
-def captions(videos: list[Labelled], contestants: Contestants) -> None:
-    def stock_chunks(video: Labelled) -> list[Sentence]:
-        spans = chunks(video.duration_s, STOCK_CHUNK_S)
-        texts = contestants.stock(video, [sum(span) / 2 for span in spans])
-        return [Sentence(*span, text) for span, text in zip(spans, texts, strict=True)]
+def stock_chunks(video: Labelled, contestants: Contestants) -> list[Sentence]:
+    spans = chunks(video.duration_s, STOCK_CHUNK_S)
+    texts = contestants.stock(video, [sum(span) / 2 for span in spans])
+    return [Sentence(*span, text) for span, text in zip(spans, texts, strict=True)]
 
-    methods = {f"{STOCK} on {STOCK_CHUNK_S} s chunks": [stock_chunks(video) for video in videos]}
+
+def captions(videos: list[Labelled], contestants: Contestants) -> None:
+    methods = {f"{STOCK} on {STOCK_CHUNK_S} s chunks": [stock_chunks(video, contestants) for video in videos]}
     for method in contestants.methods:
         runs = [contestants.finals(method, video) for video in videos]
         methods[method] = [[Sentence(end.start_s, end.end_s, end.text) for end in finals] for finals in runs]

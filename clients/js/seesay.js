@@ -4,6 +4,9 @@ const RECONNECT_MS = 1000;
 const JPEG_QUALITY = 0.8;
 const SHORT_SIDE_PX = 512;
 
+const clipPath = (id) => `/v1/clips/${encodeURIComponent(id)}`;
+const refusal = (status, body) => Object.assign(new Error(body?.detail ?? `The service answered ${status}.`), { status });
+
 export class Seesay {
   constructor(url = location.origin) {
     this.url = url;
@@ -30,6 +33,45 @@ export class Seesay {
   /** A stream's newest picture, as a Blob. */
   async picture(stream) {
     return (await this.#fetch(`/v1/streams/${encodeURIComponent(stream)}/picture`)).blob();
+  }
+
+  /** Uploads a File, and resolves to its job. The options are length, top and reference. */
+  uploadClip(file, options = {}, onProgress = () => {}) {
+    const form = new FormData();
+    for (const [name, value] of Object.entries({ ...options, file })) form.append(name, value);
+    // Unlike fetch, this tells how much has been sent.
+    const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    return new Promise((resolve, reject) => {
+      request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+      request.onerror = () => reject(new Error("The upload broke off."));
+      request.onload = () =>
+        request.status === 202 ? resolve(request.response) : reject(refusal(request.status, request.response));
+      request.open("POST", `${this.url}/v1/clips`);
+      request.send(form);
+    });
+  }
+
+  /** A page of jobs, newest first: { clips, next_before }. The query takes status, reference, before and limit. */
+  async clips(query = {}) {
+    return (await this.#fetch(`/v1/clips?${new URLSearchParams(query)}`)).json();
+  }
+
+  /** A job, with its result once it is done. */
+  async clip(id) {
+    return (await this.#fetch(clipPath(id))).json();
+  }
+
+  async cancelClip(id) {
+    await this.#fetch(`${clipPath(id)}/cancel`, { method: "POST" });
+  }
+
+  async deleteClip(id) {
+    await this.#fetch(clipPath(id), { method: "DELETE" });
+  }
+
+  /** The address of a clip's "original", "captions.vtt", "captions.srt" or "captions.json". */
+  clipUrl(id, part) {
+    return `${this.url}${clipPath(id)}/${part}`;
   }
 
   /** Calls onMessage with each message, resuming after a lost connection. Returns a function that stops. */
@@ -87,7 +129,6 @@ export class Seesay {
   async #fetch(path, options) {
     const response = await fetch(this.url + path, options);
     if (response.ok) return response;
-    const { detail } = await response.json();
-    throw Object.assign(new Error(detail), { status: response.status });
+    throw refusal(response.status, await response.json());
   }
 }

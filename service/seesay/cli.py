@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from tqdm import tqdm
 
 from seesay.errors import SetupError
 from seesay.labels import read_labels
-from seesay.results import Format, Length, clock_time, render
+from seesay.results import Format, clock_time, render
 from seesay.settings import Settings, load_settings
+from seesay_client.clips import MAX_TOP, ClipRequest, Length, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera, played
 from seesay_models.errors import ModelError
@@ -37,7 +39,7 @@ app.add_typer(models_app, name="models")
 Config = Annotated[Path | None, typer.Option(envvar="SEESAY_CONFIG", help="A TOML file of settings.")]
 Host = Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")]
 Port = Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")]
-DataDir = Annotated[Path | None, typer.Option(help="Where events and the admin token are kept.")]
+DataDir = Annotated[Path | None, typer.Option(help="Where events, clips and the admin token are kept.")]
 ModelsDir = Annotated[Path | None, typer.Option(help="Where prepared models are kept.")]
 DecoderName = Annotated[str | None, typer.Option(help="A SmolVLM2 model, by hub name or folder.")]
 Vocabulary = Annotated[Path | None, typer.Option(help="A text file of your site's own captions, one a line.")]
@@ -85,7 +87,7 @@ def watch(
     settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
     if not is_camera(source):
         Video(source).close()  # a mistyped name fails before the models load
-    from seesay.local import watch_frames
+    from seesay.watching import watch_frames
 
     def show(report: object) -> None:
         if isinstance(report, Captioned):
@@ -99,9 +101,10 @@ def watch(
 @app.command()
 def caption(
     videos: Annotated[list[str], typer.Argument(metavar="VIDEO...")],
-    live: Annotated[bool, typer.Option("--live", help="Use the live pipeline, unpaced. Always so at present.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Use the live pipeline, which sees no future frame.")] = False,
     output_format: Annotated[Format, typer.Option("--format")] = Format.text,
     length: Annotated[Length, typer.Option(help="The summary's length.")] = Length.short,
+    top: Annotated[int | None, typer.Option(min=1, max=MAX_TOP, help="List only the best events, this many.")] = None,
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
@@ -118,10 +121,8 @@ def caption(
             if is_camera(source):
                 raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
             with Video(source) as video:
-                from seesay.local import caption_video
-
                 models = models or _load_models(settings)
-                typer.echo(render(caption_video(models, video, length), output_format))
+                typer.echo(render(_caption(models, video, ClipRequest(length=length, top=top), live), output_format))
         except InputError as error:
             _complain(error)
             failed = True
@@ -173,6 +174,17 @@ def train_boundaries(
 
         train_weights(map(_pictures, videos or []), output, settings, sequences, steps or 800)
     typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
+
+
+def _caption(models: "Models", video: Video, request: ClipRequest, live: bool) -> VideoResult:
+    from seesay.recorded import caption_as_live, caption_video
+
+    with tqdm(desc=video.name, total=1, bar_format="{l_bar}{bar}| {remaining}", leave=False, disable=None) as bar:
+
+        def report(share: float) -> None:
+            bar.update(share - bar.n)
+
+        return (caption_as_live if live else caption_video)(models, video, request, report)
 
 
 def _pictures(source: str) -> Iterator["Picture"]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveInt, SecretStr, ValidationError
+from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from seesay.errors import SetupError, explain
@@ -21,6 +21,14 @@ class Settings(BaseSettings, ModelOptions):
     token: Annotated[SecretStr, Field(min_length=1)] | None = None
     allowed_origins: list[str] = Field(default_factory=list)
     max_streams: PositiveInt = 16
+    max_queued_clips: PositiveInt = 10_000
+    max_upload_bytes: ByteSize = Field(ByteSize(8 * 10**9), gt=0)
+    upload_quota_bytes: ByteSize = Field(ByteSize(20 * 10**9), gt=0)
+    keep_originals_hours: float = Field(24, ge=0, le=100 * 365 * 24)
+
+    def model_options(self) -> ModelOptions:
+        """What a worker is told, which leaves out the token."""
+        return ModelOptions(**self.model_dump(include=set(ModelOptions.model_fields)))
 
 
 def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:

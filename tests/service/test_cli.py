@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pysubs2
@@ -10,16 +11,20 @@ import pytest
 
 from benchmarks.generated import events_in, with_figure
 from seesay.errors import SetupError
-from seesay.results import Format, Length, TimedCaption, VideoResult, render, summarize
+from seesay.results import Format, render
 from seesay.settings import load_settings
+from seesay_client.clips import Chapter, TimedCaption, VideoResult
 from seesay_models.boundaries.ode import BoundaryOde
 from seesay_models.samples import sample_video
-from tests.media import is_of_the_man, man_in_car, street, timed, write_video
+from tests.media import is_of_the_man, jpeg, man_in_car, street, timed, write_video
 
 EVENTS = [
-    TimedCaption(start_s=0, end_s=1, text="Brief.", confidence=0.5),
-    TimedCaption(start_s=1, end_s=61.5, text="Salt & <b>pepper</b>.", confidence=0.5),
+    TimedCaption(start_s=0, end_s=1, text="Brief.", confidence=0.5, score=1),
+    TimedCaption(start_s=1, end_s=61.5, text="Salt & <b>pepper</b>.", confidence=0.5, score=1),
 ]
+RESULT = VideoResult(
+    source="a", duration_s=62, version="1", model="m", summary="", events=EVENTS, objects=[], chapters=[]
+)
 
 
 def seesay(*arguments, **variables):
@@ -37,6 +42,22 @@ def test_caption_prints_a_line_a_video_and_goes_on_past_a_bad_one(tmp_path):
     assert [event["start_s"] for event in first["events"]] == pytest.approx([0, 20 / 15], abs=0.01)
     assert second["events"][-1]["end_s"] == second["duration_s"] == pytest.approx(4, abs=0.05)
     assert is_of_the_man(second["summary"]) and "SmolVLM2" in second["model"]
+
+
+def test_a_recorded_clip_is_captioned_the_same_whatever_came_before(tmp_path):
+    (tmp_path / "notes.txt").write_text("These are only notes.\n" * 200)
+    (tmp_path / "photo.jpg").write_bytes(jpeg(street()))
+    real, other = sample_video("carphone_pristine.mp4"), sample_video("bikes.mp4")
+    done = seesay(
+        "caption", real, tmp_path / "notes.txt", tmp_path / "photo.jpg", other, real, "--format", "json", "--top", 2
+    )
+    first, bikes, again = map(json.loads, done.stdout.splitlines())
+    assert done.returncode == 1 and "notes.txt has no video" in done.stderr and "photo.jpg is a still" in done.stderr
+    assert first == again and first["version"] == version("seesay")
+    assert first["summary"].startswith("A man is") and first["objects"][0]["name"] == "person"
+    assert len(bikes["events"]) == 2
+    for event in bikes["events"]:
+        assert min(abs(frame / 25 - event["start_s"]) for frame in (0, 30, 76, 137, 187, 242)) < 0.1
 
 
 def test_watch_prints_interim_and_final_captions():
@@ -76,17 +97,17 @@ def test_a_mistyped_setting_is_named(tmp_path, line, cause):
         load_settings(tmp_path / "seesay.toml")
 
 
-def test_a_longer_summary_tells_more_in_order():
-    assert summarize(EVENTS, Length.short) == EVENTS[1].text
-    assert summarize(EVENTS, Length.medium) == f"Brief. {EVENTS[1].text}"
+def test_a_chapter_heads_its_events():
+    chapters = [Chapter(start_s=0, end_s=1, summary="One."), Chapter(start_s=1, end_s=62, summary="Two.")]
+    lines = render(RESULT.model_copy(update={"chapters": chapters}), Format.text).splitlines()[1:]
+    assert [line.split()[-1] for line in lines] == ["One.", "Brief.", "Two.", "<b>pepper</b>."]
 
 
 def test_subtitles_keep_their_times_and_their_text_stays_text():
-    result = VideoResult(source="a", duration_s=62, model="m", summary="", events=EVENTS)
     for kind in (Format.vtt, Format.srt):
-        cues = pysubs2.SSAFile.from_string(render(result, kind))
+        cues = pysubs2.SSAFile.from_string(render(RESULT, kind))
         assert (cues.format, [(cue.start, cue.end) for cue in cues]) == (kind, [(0, 1000), (1000, 61500)])
-    assert "Salt &amp; &lt;b&gt;" in render(result, Format.vtt)
+    assert "Salt &amp; &lt;b&gt;" in render(RESULT, Format.vtt)
 
 
 def test_labels_teach_the_boundary_model_what_to_ignore(tmp_path, models, monkeypatch):

@@ -1,3 +1,4 @@
+import base64
 import os
 import re
 import shutil
@@ -6,7 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.running import running_service
+from benchmarks.running import TOKEN, running_service
+from seesay_models.samples import sample_video
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FAKE_WEBCAM = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
@@ -43,3 +45,39 @@ def test_the_demo_page_signs_in_once_and_captions_the_demo_and_a_webcam(tmp_path
         expect(stranger.locator("#picture")).to_be_visible()
         assert errors == []
     assert "Traceback" not in service.log.read_text()
+
+
+def test_a_dropped_clip_plays_with_captions_and_a_timeline(service):
+    expect.set_options(timeout=120_000)
+    name = "<img src=x onerror=alert(1)>.mp4"
+    with sync_playwright() as playwright:
+        page, errors = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(service.url)
+        page.get_by_label("admin token").fill(TOKEN)
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_role("button", name="Clips")).to_be_visible()
+        dropped = page.evaluate_handle(
+            """([name, content]) => {
+                const dropped = new DataTransfer();
+                dropped.items.add(new File([Uint8Array.from(atob(content), (letter) => letter.charCodeAt(0))], name));
+                return dropped;
+            }""",
+            [name, base64.b64encode(sample_video("bikes.mp4").read_bytes()).decode()],
+        )
+        page.dispatch_event("body", "drop", {"dataTransfer": dropped})
+        expect(page.get_by_role("progressbar", name=f"Captioning {name}")).to_be_visible()
+        expect(page.locator("#summary")).to_contain_text(SENTENCE)
+
+        video, last = page.locator("video"), page.locator("#timeline button").last
+        expect(video).to_have_js_property("videoWidth", 640)
+        last.click()
+        expect(last).to_have_attribute("aria-current", "true")
+        cues = "video => [...video.textTracks[0].activeCues].map((cue) => cue.text)"
+        assert video.evaluate(cues) == [last.get_attribute("title")]
+
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("listitem").filter(has_text=name).get_by_role("button", name="Delete").click()
+        expect(page.get_by_text(name)).to_have_count(0)
+        expect(page.locator("#player")).to_be_hidden()
+        assert errors == []

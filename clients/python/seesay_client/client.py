@@ -5,17 +5,29 @@ from __future__ import annotations
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from seesay_client.clips import CaptionedClip, Clip, ClipStatus
+from seesay_client.errors import ServiceError
 from seesay_client.messages import End, FrameTime, Message, parse_message
+from seesay_client.uploads import Uploads
 from seesay_client.video import played
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -25,15 +37,11 @@ OPEN_TIMEOUT_S = 90
 Item = TypeVar("Item")
 
 
-class ServiceError(Exception):
-    """The service cannot be reached, refused the request or broke off."""
-
-
-class AsyncClient:
+class AsyncClient(Uploads):
     def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
         """Without a token, the SEESAY_TOKEN variable is used."""
-        self._url = url.rstrip("/")
-        self._token = token or os.environ.get("SEESAY_TOKEN", "")
+        token = token or os.environ.get("SEESAY_TOKEN", "")
+        super().__init__(url.rstrip("/"), {"Authorization": f"Bearer {token}".strip()})
 
     def caption(self, source: str | os.PathLike[str], stream: str = "video") -> AsyncGenerator[Message]:
         """Plays a file or a camera to the service in real time, and yields that stream's messages."""
@@ -80,7 +88,7 @@ class AsyncClient:
         try:
             socket = await connect(
                 self._url.replace("http", "ws", 1) + path,
-                additional_headers={"Authorization": f"Bearer {self._token}".strip()},
+                additional_headers=self._headers,
                 compression=None,
                 # A socket that stops being read stops answering pings, and the service hangs up.
                 max_queue=None,
@@ -100,7 +108,7 @@ class AsyncClient:
 
 
 class Client:
-    """AsyncClient's methods as plain iterators. Frames keep flowing while the caller handles a message."""
+    """AsyncClient's methods as plain calls and iterators. Frames keep flowing while the caller handles a message."""
 
     def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
         self._client = AsyncClient(url, token)
@@ -114,6 +122,27 @@ class Client:
     def subscribe(self, streams: Sequence[str] = (), after: int | None = None) -> Iterator[Message]:
         return _blocking(self._client.subscribe(streams, after))
 
+    def caption_clip(self, path: str | os.PathLike[str], **options: Any) -> CaptionedClip:
+        return _awaited(self._client.caption_clip(path, **options))
+
+    def upload(self, path: str | os.PathLike[str], **options: Any) -> Clip:
+        return _awaited(self._client.upload(path, **options))
+
+    def wait(self, clip_id: str, on_progress: Callable[[Clip], None] | None = None) -> CaptionedClip:
+        return _awaited(self._client.wait(clip_id, on_progress))
+
+    def clip(self, clip_id: str) -> Clip:
+        return _awaited(self._client.clip(clip_id))
+
+    def clips(self, status: ClipStatus | None = None, reference: str | None = None) -> Iterator[Clip]:
+        return _blocking(self._client.clips(status, reference))
+
+    def cancel(self, clip_id: str) -> Clip:
+        return _awaited(self._client.cancel(clip_id))
+
+    def delete(self, clip_id: str) -> None:
+        _awaited(self._client.delete(clip_id))
+
 
 async def _unblocked(items: Iterable[Item]) -> AsyncIterator[Item]:
     iterator = iter(items)
@@ -121,9 +150,16 @@ async def _unblocked(items: Iterable[Item]) -> AsyncIterator[Item]:
         yield item
 
 
-def _blocking(messages: AsyncGenerator[Message]) -> Iterator[Message]:
+def _awaited(call: Awaitable[Item]) -> Item:
+    async def once() -> AsyncGenerator[tuple[Item]]:
+        yield (await call,)
+
+    return next(_blocking(once()))[0]
+
+
+def _blocking(messages: AsyncGenerator[Item]) -> Iterator[Item]:
     """Runs the generator in a thread that never keeps the program alive, and stops it with the iterator."""
-    inbox: SimpleQueue[Message | Exception | None] = SimpleQueue()
+    inbox: SimpleQueue[Item | Exception | None] = SimpleQueue()
     abandoned: Future[None] = Future()
 
     async def forward() -> None:

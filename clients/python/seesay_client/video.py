@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import BinaryIO, Self
 
 import av
 import numpy as np
@@ -37,18 +37,20 @@ def display_name(source: str) -> str:
 
 
 class Video:
-    def __init__(self, source: str) -> None:
-        self.name = display_name(source)
+    def __init__(self, source: str | BinaryIO, name: str | None = None) -> None:
+        """An open file is read alone: a playlist in it cannot lead to another file or address."""
+        self.name = name or display_name(str(source))
         self.last_frame_s = 0.0
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         try:
             self._container = _open(source)
-        except av.FFmpegError as error:
+        except (av.FFmpegError, OSError) as error:
             # PyAV's own message repeats the whole address.
             raise InputError(f"{self.name} cannot be opened as a video: {error.strerror}.") from None
         tracks = [track for track in self._container.streams.video if Disposition.attached_pic not in track.disposition]
-        if not tracks:
+        # FFmpeg would play a text file as a terminal that shows it.
+        if not tracks or self._container.format.name == "tty":
             self._container.close()
             raise InputError(f"{self.name} has no video track.")
         self._track = tracks[0]
@@ -80,6 +82,8 @@ class Video:
                 yield Frame(t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90))))
         if first_s is None:
             raise InputError(f"{self.name} has no picture that can be decoded.")
+        if number == 0 and self._container.format.name.endswith(("image2", "_pipe")):
+            raise InputError(f"{self.name} is a still picture, not a video.")
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         try:
@@ -92,7 +96,9 @@ class Video:
             raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
 
 
-def _open(source: str) -> InputContainer:
+def _open(source: str | BinaryIO) -> InputContainer:
+    if not isinstance(source, str):
+        return av.open(source, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace")
     if is_address(source):
         options = {"tls_verify": "1", "rtsp_flags": "prefer_tcp"}
         return av.open(source, options=options, timeout=NETWORK_TIMEOUT_S, metadata_errors="replace")

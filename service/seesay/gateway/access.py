@@ -9,6 +9,8 @@ from fastapi import HTTPException, Response
 from fastapi.requests import HTTPConnection
 
 COOKIE_LIFETIME_S = 30 * 24 * 3600
+# For a client's own bytes: a browser must never take them for a page, nor keep a copy.
+PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class Access:

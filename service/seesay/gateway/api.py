@@ -24,8 +24,10 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import AwareDatetime, BaseModel
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
-from seesay.gateway.access import Access
+from seesay.gateway.access import PRIVATE, Access
+from seesay.gateway.clip_routes import clip_routes
 from seesay.gateway.hub import CLOSE_WAIT_S, Hub
+from seesay.gateway.paging import MAX_SEQ, Limit, Seq
 from seesay.gateway.sockets import serve_captions, serve_frames
 from seesay.gateway.stream import LiveStream
 from seesay_client.messages import EventEnd, EventMessage, State
@@ -33,7 +35,6 @@ from seesay_client.messages import EventEnd, EventMessage, State
 WEB_FOLDER = Path(__file__).parents[1] / "web"
 PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 NAME_RULE = "A stream's name is up to 64 letters, digits, underscores and, after the first, spaces, dots and dashes."
-MAX_SEQ = 2**63 - 1
 
 
 def valid_name(name: str) -> str:
@@ -44,7 +45,6 @@ def valid_name(name: str) -> str:
 
 StreamName = Annotated[str, Depends(valid_name)]
 StreamNames = Annotated[list[str] | None, Query(alias="stream", max_length=1000)]
-Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
 
 
 class StreamInfo(BaseModel):
@@ -81,7 +81,7 @@ def create_app(hub: Hub, access: Access, allowed_origins: list[str]) -> FastAPI:
     async def sign_in(secret: Annotated[str, Body(embed=True)], request: Request, response: Response) -> None:
         access.sign_in(secret, request, response)
 
-    for router in (_stream_routes(hub), _caption_routes(hub)):
+    for router in (_stream_routes(hub), _caption_routes(hub), clip_routes(hub.clips)):
         app.include_router(router, prefix="/v1", dependencies=[Depends(access.require)])
 
     @app.get("/", include_in_schema=False)
@@ -115,9 +115,7 @@ def _stream_routes(hub: Hub) -> APIRouter:
     async def newest_picture(name: StreamName) -> Response:
         if not connected(name).preview:
             raise HTTPException(404, f"The stream {name} has no picture.")
-        # A pushed image is a client's own bytes, so a browser must never take it for a page.
-        headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-        return Response(connected(name).preview, media_type="application/octet-stream", headers=headers)
+        return Response(connected(name).preview, media_type="application/octet-stream", headers=PRIVATE)
 
     @router.websocket("/{name}/frames")
     async def frames(socket: WebSocket, name: StreamName) -> None:
@@ -157,7 +155,7 @@ def _caption_routes(hub: Hub) -> APIRouter:
         until: AwareDatetime | None = None,
         q: Annotated[str, Query(max_length=200)] = "",
         before: Seq = None,
-        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        limit: Limit = 100,
     ) -> EventPage:
         events = hub.store.finals(streams or (), since, until, q, before, limit + 1)
         return EventPage(events=events[:limit], next_before=events[limit - 1].seq if events[limit:] else None)

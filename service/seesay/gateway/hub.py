@@ -10,6 +10,7 @@ from pathlib import Path
 import zmq
 import zmq.asyncio
 
+from seesay.clips.queue import ClipQueue
 from seesay.errors import SetupError
 from seesay.gateway.feed import Feed
 from seesay.gateway.stream import LiveStream, end_message
@@ -20,7 +21,6 @@ from seesay.settings import Settings
 from seesay.store.store import Store
 from seesay.worker import run_worker
 from seesay_models.events import Session
-from seesay_models.options import ModelOptions
 
 READY_WAIT_S = 60
 RECONNECT_GRACE_S = 1
@@ -37,6 +37,7 @@ class StreamRefused(Exception):
 class Hub:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.store, self.feed = store, Feed(store)
+        self.clips = ClipQueue(settings, store.jobs)
         self.streams: dict[str, LiveStream] = {}
         self.ready = asyncio.Event()
         self.placements: list[str] = []
@@ -54,12 +55,14 @@ class Hub:
     async def run(self) -> None:
         """Runs until cancelled. Raises SetupError, in a group, if the models cannot be loaded."""
         self._end_interrupted_events()
-        options = ModelOptions(**self._settings.model_dump(include=set(ModelOptions.model_fields)))
+        options = self._settings.model_options()
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self.feed.run())
                 tasks.create_task(self._route_reports())
                 tasks.create_task(self._keep_statuses())
+                tasks.create_task(self.clips.run(self.ready))
+                tasks.create_task(self.clips.expire_originals())
                 tasks.create_task(supervise(decode_pushed_images, lambda: (self._links,)))
                 tasks.create_task(supervise(run_worker, lambda: (self._links, options), self._lose_worker))
         finally:
@@ -148,6 +151,7 @@ class Hub:
             await asyncio.sleep(STATUS_TICK_S)
             for stream in self.streams.values():
                 stream.update_status()
+            self.clips.streams_are_behind.value = any(one.status.state == "behind" for one in self.streams.values())
 
     def _lose_worker(self) -> None:
         if not self.placements:

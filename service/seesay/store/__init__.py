@@ -1,1 +1,1 @@
-"""The history of events, in SQLite."""
+"""The history of events and the clips' jobs, in SQLite."""

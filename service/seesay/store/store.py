@@ -1,15 +1,14 @@
 """Writes and reads the history. Every method blocks, so the gateway calls them in threads."""
 
-import sqlite3
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import URL, Select, create_engine, event, func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from seesay.store.database import Database
+from seesay.store.jobs import JobStore
 from seesay.store.tables import Event, Stream
 from seesay_client.messages import Caption, EventEnd, EventStart
 
@@ -18,21 +17,14 @@ Numbered = EventStart | Caption | EventEnd
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self._engine = create_engine(URL.create("sqlite", database=str(path)))
-        event.listen(self._engine, "connect", _configure)
-        # The driver begins no transaction for a schema change or a read, so SQLAlchemy must.
-        event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
-        config = Config()
-        config.set_main_option("script_location", "seesay.store:migrations")
-        with self._engine.begin() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+        self._database = Database(path)
+        self.jobs = JobStore(self._database)
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._database.close()
 
     def commit(self, messages: Sequence[Numbered]) -> None:
-        with Session(self._engine) as session, session.begin():
+        with self._database.writing() as session:
             for message in messages:
                 row = _apply(message, session)
                 stream = session.get(Stream, message.stream) or Stream(name=message.stream, last_s=0.0)
@@ -40,11 +32,11 @@ class Store:
                 session.add(stream)
 
     def last_seq(self) -> int:
-        with Session(self._engine) as session:
+        with self._database.reading() as session:
             return session.scalar(select(func.max(Stream.last_seq))) or 0
 
     def last_s(self, stream: str) -> float | None:
-        with Session(self._engine) as session:
+        with self._database.reading() as session:
             return session.scalar(select(Stream.last_s).where(Stream.name == stream))
 
     def open_events(self, streams: Collection[str] = ()) -> list[Event]:
@@ -79,14 +71,8 @@ class Store:
         return [row.end_message() for row in self._rows(query.order_by(Event.end_seq.desc()).limit(limit))]
 
     def _rows(self, query: Select[Event]) -> list[Event]:
-        with Session(self._engine) as session:
+        with self._database.reading() as session:
             return list(session.scalars(query))
-
-
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None
-    connection.execute("PRAGMA journal_mode=WAL")
-    connection.execute("PRAGMA synchronous=FULL")
 
 
 def _of(streams: Collection[str]) -> Select[Event]:

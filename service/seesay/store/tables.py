@@ -3,9 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
-from sqlalchemy import JSON, BigInteger, Dialect, Index, TypeDecorator
+from sqlalchemy import JSON, BigInteger, Dialect, Index, String, TypeDecorator, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from seesay_client.clips import Clip, ClipRequest, ClipStatus, Length
 from seesay_client.messages import Caption, EventEnd, EventStart
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -68,3 +69,38 @@ class Stream(Table):
     last_s: Mapped[float]
     """The latest time announced, from which the stream's clock goes on after a restart."""
     last_seq: Mapped[int]
+
+
+class Job(Table):
+    """An uploaded clip."""
+
+    __tablename__ = "clips"
+    __table_args__ = (
+        Index("ix_clips_originals", "finished_time", "original_bytes", sqlite_where=text("original_bytes IS NOT NULL")),
+        {"sqlite_autoincrement": True},
+    )
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    source: Mapped[str]
+    status: Mapped[ClipStatus] = mapped_column(String, index=True, default="queued")
+    error: Mapped[str | None]
+    crashes: Mapped[int] = mapped_column(default=0)
+    length: Mapped[str]
+    top: Mapped[int | None]
+    reference: Mapped[str | None] = mapped_column(index=True)
+    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    sha256: Mapped[str]
+    original_bytes: Mapped[int | None] = mapped_column(BigInteger)
+    """None once the uploaded file is gone."""
+    created_time: Mapped[datetime]
+    finished_time: Mapped[datetime | None]
+    result: Mapped[str | None] = mapped_column(deferred=True)
+    """A VideoResult as JSON."""
+
+    @property
+    def request(self) -> ClipRequest:
+        return ClipRequest(length=Length(self.length), top=self.top, reference=self.reference)
+
+    def clip(self, progress: float) -> Clip:
+        return Clip.model_validate(vars(self) | {"progress": progress, "has_original": self.original_bytes is not None})

@@ -1,27 +1,18 @@
+import { followClips } from "./clips.js";
+import { byId, element, pause, showProblem } from "./elements.js";
 import { Seesay } from "./seesay.js";
 
 const EVENTS_SHOWN = 100;
 const PICTURE_INTERVAL_MS = 66;
 const STREAMS_INTERVAL_MS = 1000;
 const WEBCAM_STREAM = "webcam";
+const VIEWS = ["live", "clips"];
 
 const seesay = new Seesay();
-const byId = (id) => document.getElementById(id);
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 let shownStream;
 let unsubscribe = () => {};
 let stopWebcam;
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function showProblem(text) {
-  Object.assign(byId("problem"), { textContent: text ?? "", hidden: !text });
-}
 
 function listEvent({ start_time, start_s, end_s, text }) {
   const when = `${new Date(start_time).toLocaleTimeString()} · ${(end_s - start_s).toFixed(1)} s`;
@@ -75,7 +66,7 @@ async function followStreams() {
 async function followPictures() {
   const picture = byId("picture");
   for (; ; await pause(picture.hidden ? STREAMS_INTERVAL_MS : PICTURE_INTERVAL_MS)) {
-    if (document.hidden) continue;
+    if (document.hidden || byId("live").hidden) continue;
     const blob = shownStream && (await seesay.picture(shownStream).catch(() => undefined));
     picture.hidden = !blob?.size;
     byId("nothing").hidden = !picture.hidden;
@@ -103,6 +94,17 @@ async function toggleWebcam() {
   await showStream(WEBCAM_STREAM);
 }
 
+function showView(shown) {
+  sessionStorage.view = shown;
+  for (const view of VIEWS) {
+    byId(view).hidden = view !== shown;
+    byId(`show-${view}`).ariaPressed = view === shown;
+  }
+  byId("streams").hidden = shown !== "live";
+  byId("webcam").hidden = shown !== "live" && !stopWebcam;
+  if (shown === "live") byId("video-frame").querySelector("video")?.pause();
+}
+
 async function start(secret) {
   showProblem();
   if (secret) await seesay.signIn(secret).catch((error) => showProblem(error.message));
@@ -111,13 +113,16 @@ async function start(secret) {
     () => false,
   );
   byId("sign-in").hidden = signedIn;
-  byId("webcam").hidden = document.querySelector("main").hidden = !signedIn;
+  byId("views").hidden = !signedIn;
   if (!signedIn) return;
   showProblem();
+  showView(sessionStorage.view ?? "live");
+  followClips(seesay, () => showView("clips"));
   followStreams();
   followPictures();
 }
 
+for (const view of VIEWS) byId(`show-${view}`).onclick = () => showView(view);
 byId("webcam").onclick = () => toggleWebcam().catch((error) => showProblem(error.message));
 byId("sign-in").onsubmit = (event) => {
   event.preventDefault();

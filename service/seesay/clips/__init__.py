@@ -1,0 +1,1 @@
+"""Uploaded clips: receiving them, keeping their files, and running their jobs."""

@@ -1,0 +1,103 @@
+"""The process that captions uploads, apart from the live worker so that no file can crash or delay a stream."""
+
+import asyncio
+import multiprocessing
+import os
+import time
+from contextlib import suppress
+from ctypes import c_bool
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from seesay.links import WorkerReady, follow_gateway
+from seesay_client.clips import ClipRequest, VideoResult
+from seesay_client.frames import InputError
+from seesay_client.video import Video
+from seesay_models.options import ModelOptions
+
+GIVE_WAY_S = 0.2
+LOWEST_PRIORITY = 19
+
+
+@dataclass(frozen=True)
+class Order:
+    path: Path
+    source: str
+    request: ClipRequest
+
+
+Answer = WorkerReady | float | VideoResult | InputError
+"""A number is the share of the clip that is done."""
+
+
+class ClipProcess:
+    """The gateway's end."""
+
+    def __init__(self, options: ModelOptions, streams_are_behind: c_bool) -> None:
+        self._pipe, theirs = multiprocessing.Pipe()
+        arguments = (theirs, options, streams_are_behind)
+        self._process = multiprocessing.get_context("spawn").Process(target=caption_uploads, args=arguments)
+        self._process.start()
+        theirs.close()
+
+    def order(self, order: Order) -> None:
+        with suppress(OSError):  # the next answer tells that it has died
+            self._pipe.send(order)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    async def answer(self) -> Answer | None:
+        """None when the process has died."""
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._pipe, readable.set)
+        try:
+            await readable.wait()
+        finally:
+            loop.remove_reader(self._pipe)
+        try:
+            return await asyncio.to_thread(self._pipe.recv)
+        except (EOFError, OSError):
+            return None
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    async def close(self) -> None:
+        self.kill()
+        await asyncio.to_thread(self._process.join)
+        self._pipe.close()
+
+
+def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behind: c_bool) -> None:
+    _take_only_idle_cores()
+    follow_gateway()
+    # Imported here, so that the gateway can name this function without loading torch.
+    from seesay.recorded import caption_video
+    from seesay_models.models import Models
+
+    def report(share: float) -> None:
+        gateway.send(share)
+        # The system's priorities do not reach a GPU.
+        while streams_are_behind.value and models.hardware.device.type != "cpu":
+            time.sleep(GIVE_WAY_S)
+
+    models = Models(options)
+    gateway.send(WorkerReady(models.placements()))
+    while True:
+        order: Order = gateway.recv()
+        try:
+            with order.path.open("rb") as file, Video(file, order.source) as video:
+                gateway.send(caption_video(models, video, order.request, report))
+        except InputError as error:
+            gateway.send(error)
+
+
+def _take_only_idle_cores() -> None:
+    """Threads that start later inherit it."""
+    os.nice(LOWEST_PRIORITY)
+    if hasattr(os, "sched_setscheduler"):
+        with suppress(OSError):  # some sandboxes have no such policy
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

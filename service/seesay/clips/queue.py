@@ -1,0 +1,118 @@
+"""Runs the stored jobs one at a time, oldest first."""
+
+import asyncio
+import logging
+import multiprocessing
+from contextlib import suppress
+from ctypes import c_bool
+from datetime import timedelta
+
+from seesay.clips.intake import Intake
+from seesay.clips.originals import Originals
+from seesay.clips.process import ClipProcess, Order
+from seesay.settings import Settings
+from seesay.store.jobs import JobStore
+from seesay.store.tables import Job
+from seesay_client.clips import Clip, VideoResult
+from seesay_client.frames import InputError
+
+log = logging.getLogger(__name__)
+
+MAX_CRASHES = 2
+# The process holds a second copy of the models, so it ends when there is nothing to do.
+IDLE_S = 120
+RESTART_DELAY_S = 5
+EXPIRY_CHECK_S = 60
+
+
+class ClipQueue:
+    def __init__(self, settings: Settings, jobs: JobStore) -> None:
+        self.jobs, self._options = jobs, settings.model_options()
+        keep = timedelta(hours=settings.keep_originals_hours)
+        self.originals = Originals(settings.data_dir / "uploads", jobs, settings.upload_quota_bytes, keep)
+        self.intake = Intake(settings, jobs, self.originals)
+        self.streams_are_behind = multiprocessing.RawValue(c_bool, False)
+        self.has_new_jobs = asyncio.Event()
+        self._process: ClipProcess | None = None
+        self._running: str | None = None
+        self._progress = 0.0
+        self._changing = asyncio.Lock()
+        jobs.requeue_running()
+
+    def clip(self, job: Job) -> Clip:
+        return job.clip(self._progress if job.id == self._running and job.status == "running" else job.status == "done")
+
+    async def cancel(self, clip_id: str) -> None:
+        async with self._changing:
+            await asyncio.to_thread(self.jobs.finish, clip_id, "cancelled")
+            if clip_id == self._running and self._process:
+                self._running = None
+                self._process.kill()
+
+    async def delete(self, clip_id: str) -> None:
+        await self.cancel(clip_id)
+        await asyncio.to_thread(self.originals.remove, clip_id)
+        await asyncio.to_thread(self.jobs.delete, clip_id)
+
+    async def expire_originals(self) -> None:
+        while True:
+            await asyncio.to_thread(self.originals.remove_expired)
+            await asyncio.sleep(EXPIRY_CHECK_S)
+
+    async def run(self, models_are_prepared: asyncio.Event) -> None:
+        """Runs until cancelled."""
+        await models_are_prepared.wait()
+        while True:
+            while not await self._has_work():
+                await self.has_new_jobs.wait()
+            self._process = process = ClipProcess(self._options, self.streams_are_behind)
+            try:
+                if await process.answer():
+                    await self._work(process)
+                else:
+                    log.warning("The process for uploads stopped before its models were loaded. Restarting it.")
+                    await asyncio.sleep(RESTART_DELAY_S)
+            finally:
+                self._running = self._process = None
+                await process.close()
+
+    async def _has_work(self) -> bool:
+        self.has_new_jobs.clear()
+        return bool(await asyncio.to_thread(self.jobs.count_unfinished))
+
+    async def _work(self, process: ClipProcess) -> None:
+        """Returns when the process is dead or no longer needed."""
+        while process.is_alive:
+            self.has_new_jobs.clear()
+            async with self._changing:
+                job = await asyncio.to_thread(self.jobs.start_next)
+                self._running, self._progress = job.id if job else None, 0.0
+            if job is None:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.has_new_jobs.wait(), IDLE_S)
+                if not self.has_new_jobs.is_set():
+                    return
+            elif not await self._caption(job, process):
+                return
+
+    async def _caption(self, job: Job, process: ClipProcess) -> bool:
+        """Whether the process is fit for another job."""
+        process.order(Order(self.originals.path(job.id), job.source, job.request))
+        while isinstance(answer := await process.answer(), float):
+            self._progress = round(answer, 3)
+        async with self._changing:
+            if self._running is None:
+                return False
+            if isinstance(answer, VideoResult):
+                await asyncio.to_thread(self.jobs.finish, job.id, "done", answer.model_dump_json())
+            elif isinstance(answer, InputError):
+                await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=str(answer))
+            elif job.crashes + 1 >= MAX_CRASHES:
+                error = f"The process that captions uploads crashed twice on {job.source}."
+                await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=error)
+            else:
+                log.warning("The process for uploads died on the clip %s, which will run again.", job.id)
+                await asyncio.to_thread(self.jobs.requeue_running, crashed=True)
+            self._running = None
+        await asyncio.to_thread(self.originals.remove_expired)
+        return answer is not None

@@ -1,0 +1,88 @@
+"""The HTTP routes for recorded clips."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse
+from starlette.requests import ClientDisconnect
+
+from seesay.clips.queue import ClipQueue
+from seesay.gateway.access import PRIVATE
+from seesay.gateway.paging import Limit, Seq
+from seesay.results import Format, render
+from seesay.store.tables import Job
+from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
+
+MEDIA_TYPES = {"vtt": "text/vtt", "srt": "application/x-subrip; charset=utf-8", "json": "application/json"}
+
+
+def clip_routes(queue: ClipQueue) -> APIRouter:
+    router = APIRouter(prefix="/clips")
+
+    def stored(clip_id: str) -> Job:
+        if job := queue.jobs.get(clip_id):
+            return job
+        raise HTTPException(404, "There is no such clip.")
+
+    @router.post("", status_code=202, openapi_extra=_upload_schema())
+    async def upload(
+        request: Request, response: Response, idempotency_key: Annotated[str | None, Header(max_length=255)] = None
+    ) -> Clip:
+        try:
+            job = await queue.intake.receive(request, idempotency_key)
+        except ClientDisconnect:
+            raise HTTPException(400, "The upload broke off.") from None
+        queue.has_new_jobs.set()
+        response.headers["Location"] = f"/v1/clips/{job.id}"
+        return queue.clip(job)
+
+    @router.get("")
+    def list_clips(
+        status: Annotated[list[ClipStatus] | None, Query()] = None,
+        reference: str | None = None,
+        before: Seq = None,
+        limit: Limit = 100,
+    ) -> ClipPage:
+        jobs = queue.jobs.page(status or [], reference, before, limit + 1)
+        next_before = jobs[limit - 1].number if jobs[limit:] else None
+        return ClipPage(clips=[queue.clip(job) for job in jobs[:limit]], next_before=next_before)
+
+    @router.get("/{clip_id}")
+    def get_clip(job: Annotated[Job, Depends(stored)]) -> CaptionedClip | Clip:
+        clip = queue.clip(job)
+        return CaptionedClip(**vars(VideoResult.model_validate_json(job.result)) | vars(clip)) if job.result else clip
+
+    @router.get("/{clip_id}/captions.{kind}")
+    def captions(job: Annotated[Job, Depends(stored)], kind: Literal["vtt", "srt", "json"]) -> Response:
+        if job.result is None:
+            raise HTTPException(409, f"The clip has no captions: its status is {job.status}.")
+        text = render(VideoResult.model_validate_json(job.result), Format(kind))
+        return Response(text, media_type=MEDIA_TYPES[kind], headers=PRIVATE)
+
+    @router.get("/{clip_id}/original")
+    def original(job: Annotated[Job, Depends(stored)]) -> FileResponse:
+        if job.original_bytes is None:
+            raise HTTPException(410, "The uploaded file is no longer kept.")
+        return FileResponse(queue.originals.path(job.id), media_type="application/octet-stream", headers=PRIVATE)
+
+    @router.post("/{clip_id}/cancel")
+    async def cancel(job: Annotated[Job, Depends(stored)]) -> Clip:
+        await queue.cancel(job.id)
+        job = await asyncio.to_thread(stored, job.id)
+        if job.status != "cancelled":
+            raise HTTPException(409, f"It is too late to cancel the clip: its status is {job.status}.")
+        return queue.clip(job)
+
+    @router.delete("/{clip_id}", status_code=204)
+    async def delete(job: Annotated[Job, Depends(stored)]) -> None:
+        await queue.delete(job.id)
+
+    return router
+
+
+def _upload_schema() -> dict:
+    """FastAPI would read a declared form whole, before it checked the token."""
+    fields = {name: {"type": "string"} for name in ClipRequest.model_fields} | {"file": {"format": "binary"}}
+    form = {"schema": {"type": "object", "required": ["file"], "properties": fields}}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": form}}}

@@ -1,0 +1,50 @@
+"""The SQLite file: its migrations and its transactions. Everything here blocks, so the gateway uses threads."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import URL, create_engine, event
+from sqlalchemy.orm import Session
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._engine = create_engine(URL.create("sqlite", database=str(path)))
+        # SQLite fails a transaction that has read and then meets another writer, instead of waiting.
+        self._writer = threading.Lock()
+        event.listen(self._engine, "connect", _configure)
+        # The driver begins no transaction for a schema change or a read, so SQLAlchemy must.
+        event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+        config = Config()
+        config.set_main_option("script_location", "seesay.store:migrations")
+        with self._engine.begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def reading(self) -> Session:
+        return Session(self._engine)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        with self._writer, Session(self._engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def erase_deleted(self) -> None:
+        """Empties the write-ahead log, which still holds what was deleted."""
+        with self._writer, closing(self._engine.raw_connection()) as connection:
+            connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA secure_delete=ON")

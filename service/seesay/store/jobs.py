@@ -1,0 +1,95 @@
+"""Writes and reads clips' jobs. A job leaves `queued` and `running` once, so a late change finds nothing to do."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy.orm import undefer
+
+from seesay.store.database import Database
+from seesay.store.tables import Job
+from seesay_client.clips import UNFINISHED, ClipStatus
+
+HAS_ORIGINAL = Job.original_bytes.is_not(None)
+
+
+class JobStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, job: Job) -> Job:
+        """Returns the earlier job instead, if there is one with the same idempotency key."""
+        with self._database.writing() as session:
+            key = job.idempotency_key
+            if key is not None and (earlier := session.scalar(select(Job).where(Job.idempotency_key == key))):
+                return earlier
+            session.add(job)
+            session.flush()
+            session.refresh(job)
+            return job
+
+    def get(self, clip_id: str) -> Job | None:
+        with self._database.reading() as session:
+            return session.scalar(select(Job).where(Job.id == clip_id).options(undefer(Job.result)))
+
+    def with_key(self, idempotency_key: str) -> Job | None:
+        with self._database.reading() as session:
+            return session.scalar(select(Job).where(Job.idempotency_key == idempotency_key))
+
+    def page(self, statuses: list[ClipStatus], reference: str | None, before: int | None, limit: int) -> list[Job]:
+        query = select(Job).order_by(Job.number.desc()).limit(limit)
+        if statuses:
+            query = query.where(Job.status.in_(statuses))
+        if reference is not None:
+            query = query.where(Job.reference == reference)
+        if before is not None:
+            query = query.where(Job.number < before)
+        with self._database.reading() as session:
+            return list(session.scalars(query))
+
+    def count_unfinished(self) -> int:
+        with self._database.reading() as session:
+            return session.scalar(select(func.count()).where(Job.status.in_(UNFINISHED))) or 0
+
+    def start_next(self) -> Job | None:
+        with self._database.writing() as session:
+            job = session.scalar(select(Job).where(Job.status == "queued").order_by(Job.number).limit(1))
+            if job:
+                job.status = "running"
+            return job
+
+    def requeue_running(self, *, crashed: bool = False) -> None:
+        self._update(Job.status == "running", status="queued", crashes=Job.crashes + int(crashed))
+
+    def finish(self, clip_id: str, status: ClipStatus, result: str | None = None, error: str | None = None) -> None:
+        is_unfinished = (Job.id == clip_id) & Job.status.in_(UNFINISHED)
+        self._update(is_unfinished, status=status, result=result, error=error, finished_time=datetime.now(UTC))
+
+    def delete(self, clip_id: str) -> None:
+        with self._database.writing() as session:
+            session.execute(delete(Job).where(Job.id == clip_id))
+        self._database.erase_deleted()
+
+    def with_originals(self) -> set[str]:
+        with self._database.reading() as session:
+            return set(session.scalars(select(Job.id).where(HAS_ORIGINAL)))
+
+    def original_bytes(self) -> tuple[int, int]:
+        """Of the originals that jobs still need, and of the others."""
+        is_spare = Job.finished_time.is_not(None)
+        query = select(is_spare, func.sum(Job.original_bytes)).where(HAS_ORIGINAL).group_by(is_spare)
+        with self._database.reading() as session:
+            totals = {spare: total or 0 for spare, total in session.execute(query)}
+        return totals.get(False, 0), totals.get(True, 0)
+
+    def oldest_spare_original(self, finished_before: datetime) -> Job | None:
+        query = select(Job).where(HAS_ORIGINAL, Job.finished_time <= finished_before).order_by(Job.finished_time)
+        with self._database.reading() as session:
+            return session.scalar(query.limit(1))
+
+    def forget_original(self, clip_id: str) -> None:
+        self._update(Job.id == clip_id, original_bytes=None)
+
+    def _update(self, condition: ColumnElement[bool], **values: Any) -> None:
+        with self._database.writing() as session:
+            session.execute(update(Job).where(condition).values(**values))

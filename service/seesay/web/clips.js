@@ -1,0 +1,93 @@
+// The dashboard's list of uploaded clips.
+import { byId, element, pause, showProblem } from "./elements.js";
+import { closePlayer, play, playing } from "./player.js";
+
+const PAGE = 30;
+const REFRESH_MS = 700;
+
+let seesay;
+let before;
+let awaited;
+let uploads = Promise.resolve();
+const rows = new Map();
+
+const orProblem = (action) => () => action().then(refresh, (error) => showProblem(error.message));
+
+function open(id) {
+  awaited = undefined;
+  return seesay.clip(id).then((clip) => play(clip, seesay));
+}
+
+async function remove({ id, source }) {
+  if (!confirm(`Delete ${source} and its captions?`)) return;
+  if (playing() === id) closePlayer();
+  await seesay.deleteClip(id);
+}
+
+function rowOf(clip) {
+  const { id, source, status, error } = clip;
+  const isUnfinished = status === "queued" || status === "running";
+  const button = (text, action, properties) => element("button", { onclick: orProblem(action), ...properties }, text);
+  return element(
+    "li",
+    { className: status },
+    status === "done" ? button(source, () => open(id), { className: "name" }) : element("span", { className: "name" }, source),
+    isUnfinished ? button("Cancel", () => seesay.cancelClip(id)) : button("Delete", () => remove(clip)),
+    element("small", {}, error ?? status),
+    ...(status === "running" ? [element("progress", { ariaLabel: `Captioning ${source}` })] : []),
+  );
+}
+
+// A row is kept while its status holds, so that a click or the keyboard's focus is not lost.
+async function refresh() {
+  const { clips, next_before } = await seesay.clips({ limit: PAGE, ...(before && { before }) });
+  const shown = clips.map((clip) => {
+    const row = rows.get(clip.id)?.className === clip.status ? rows.get(clip.id) : rowOf(clip);
+    if (clip.progress) row.querySelector("progress")?.setAttribute("value", clip.progress);
+    row.ariaCurrent = clip.id === playing();
+    return [clip.id, row];
+  });
+  rows.clear();
+  shown.forEach(([id, row]) => rows.set(id, row));
+  const list = byId("clip-list");
+  if (list.children.length !== rows.size || shown.some(([, row], place) => list.children[place] !== row)) {
+    list.replaceChildren(...rows.values());
+  }
+  const turnTo = (page) => orProblem(async () => (before = page));
+  Object.assign(byId("older"), { hidden: !next_before, onclick: turnTo(next_before) });
+  Object.assign(byId("newest"), { hidden: !before, onclick: turnTo(undefined) });
+  if (clips.some(({ id, status }) => id === awaited && status === "done")) await open(awaited);
+}
+
+function upload(files) {
+  showProblem();
+  before = undefined;
+  for (const file of files) {
+    const bar = element("progress", { value: 0, ariaLabel: `Uploading ${file.name}` });
+    const row = element("li", {}, element("span", { className: "name" }, file.name), element("small", {}, "uploading"), bar);
+    byId("uploading").append(row);
+    uploads = uploads
+      .then(() => seesay.uploadClip(file, { length: byId("length").value }, (share) => (bar.value = share)))
+      .then(({ id }) => (awaited = files.length === 1 || !playing() ? id : awaited))
+      .catch((error) => showProblem(`${file.name}: ${error.message}`))
+      .finally(() => row.remove());
+  }
+}
+
+export async function followClips(client, showClips) {
+  seesay = client;
+  byId("file").onchange = ({ target }) => {
+    upload([...target.files]);
+    target.value = "";
+  };
+  document.body.ondragover = (event) => event.preventDefault();
+  document.body.ondrop = (event) => {
+    event.preventDefault();
+    if (!event.dataTransfer.files.length) return;
+    showClips();
+    upload([...event.dataTransfer.files]);
+  };
+  for (; ; await pause(REFRESH_MS)) {
+    if (!document.hidden && !byId("clips").hidden) await refresh().catch(() => {});
+  }
+}
