@@ -96,10 +96,12 @@ class _Joint:
     def read(self, picture: torch.Tensor) -> joint.Reading:
         return joint.Reading(picture, ())
 
-    def write(self, weights: dict[joint.Reading, float]) -> str:
-        key = digest(self._tag, *(reading.picture for reading in weights), *weights.values())
+    def write(self, weights: dict[joint.Reading, float], opening: str = "") -> str:
+        key = digest(self._tag, *(reading.picture for reading in weights), *weights.values(), opening)
         return self._answers.get(
-            "decoder's language", key, lambda: self._real.write({self._read(one): weights[one] for one in weights})
+            "decoder's language",
+            key,
+            lambda: self._real.write({self._read(one): weights[one] for one in weights}, opening),
         )
 
     def likelihoods(self, reading: joint.Reading, sentences: list[str]) -> list[joint.Likelihood]:

@@ -95,9 +95,8 @@ def summaries(items: list[dict], models: Models, contestants: Contestants) -> No
     }
     print("\n| Summary | CIDEr | Completeness | Inconsistency |\n| --- | --- | --- | --- |")
     for name in methods:
-        print(
-            f"| {name} | {scores[name].mean():.1f} | {_completeness(counts[name]):.1f} | {_inconsistency(counts[name]):.1f} |"
-        )
+        measured = scores[name].mean(), _completeness(counts[name]), _inconsistency(counts[name])
+        print(f"| {name} | {' | '.join(f'{value:.1f}' for value in measured)} |")
     print(f"CIDEr's lead over stock: {paired_interval(np.mean, scores['`short`'], scores['Stock, middle frame'])}")
     for length in SENTENCES:
         pair = f"`{length}`", f"`{length}`, unrefined"

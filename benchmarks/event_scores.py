@@ -65,7 +65,7 @@ def report_events(videos: list[Labelled], remembering: RememberingModels) -> Non
         ours, no_turns = intervals_of(frames, [options.turn_threshold, np.inf])
         scenes = detect(video.video, AdaptiveDetector(), start_in_scene=True)
         pictures = (Picture(*frame) for frame in frames_of(video.video))
-        moments = list(survey(pictures, remembering.models.frame_lane(FOLLOWING)))
+        moments = list(survey(pictures, lambda: video.duration_s, remembering.models.frame_lane(FOLLOWING)))
 
         def recorded(settings: PartitionOptions) -> list[Interval]:
             found = passages(moments, lambda: video.duration_s, settings)

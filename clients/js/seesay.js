@@ -35,7 +35,7 @@ export class Seesay {
     return (await this.#fetch(`/v1/streams/${encodeURIComponent(stream)}/picture`)).blob();
   }
 
-  /** Uploads a File, and resolves to its job. The options are length, top and reference. */
+  /** Uploads a File, waiting for room if it must, and resolves to its job. The options are length, top and reference. */
   uploadClip(file, options = {}, onProgress = () => {}) {
     const form = new FormData();
     for (const [name, value] of Object.entries({ ...options, file })) form.append(name, value);
@@ -44,8 +44,12 @@ export class Seesay {
     return new Promise((resolve, reject) => {
       request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
       request.onerror = () => reject(new Error("The upload broke off."));
-      request.onload = () =>
-        request.status === 202 ? resolve(request.response) : reject(refusal(request.status, request.response));
+      request.onload = () => {
+        const again = () => resolve(this.uploadClip(file, options, onProgress));
+        if (request.status === 202) resolve(request.response);
+        else if (request.status === 429) setTimeout(again, 1000 * request.getResponseHeader("Retry-After"));
+        else reject(refusal(request.status, request.response));
+      };
       request.open("POST", `${this.url}/v1/clips`);
       request.send(form);
     });

@@ -69,8 +69,12 @@ PLACING = re.compile(
 UNFINISHED = re.compile(rf"( ({'|'.join(sorted(PREPOSITIONS))}))+ (an?|the) (?!.* (an?|the) )\S+$")
 
 
+def uncapitalized(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
+
+
 def phrase_of(sentence: str) -> str:
-    phrase = sentence[0].lower() + sentence[1:].rstrip(".")
+    phrase = uncapitalized(sentence).rstrip(".")
     if state := re.fullmatch(rf"the (.+) is ({ADJECTIVES_OF_STATE})", phrase):
         return f"{'an' if state[2] == 'empty' else 'a'} {state[2]} {state[1]}"
     return re.sub(r"^there (is|are) | (is|are)\b", "", phrase, count=1)

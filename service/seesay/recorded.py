@@ -78,7 +78,7 @@ def caption_as_live(models: Models, video: Video, request: ClipRequest, report: 
 
 
 def _share(done_s: float, video: Video) -> float:
-    return min(ALMOST_DONE, float(done_s) / video.stated_duration_s) if video.stated_duration_s else 0.0
+    return min(ALMOST_DONE, float(done_s) / video.expected_duration_s) if video.expected_duration_s else 0.0
 
 
 def _timed(start_s: float, end_s: float, text: str, confidence: float, score: float) -> TimedCaption:

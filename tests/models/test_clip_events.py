@@ -10,6 +10,7 @@ from benchmarks.generated import with_figure
 from seesay_models.clips.partition import LONGEST_S, PartitionOptions, partition
 from seesay_models.clips.proposals import WINDOW_S, passages
 from seesay_models.clips.survey import FOLLOWING, Moment, survey
+from seesay_models.picture import Picture
 from tests.media import man_in_car, street, timed
 
 
@@ -20,15 +21,19 @@ def divided(levels, cuts=()):
     return partition(np.arange(len(levels) + 1) / 5, signals, is_cut, PartitionOptions())
 
 
-def proposed(pictures, models, fps=15):
-    moments = survey(timed(pictures, fps), models.frame_lane(FOLLOWING))
-    return [one for passage in passages(moments, lambda: len(pictures) / fps, PartitionOptions()) for one in passage]
+def proposed(pictures, end_s, models):
+    moments = survey(pictures, lambda: end_s, models.frame_lane(FOLLOWING))
+    return [one for passage in passages(moments, lambda: end_s, PartitionOptions()) for one in passage]
 
 
 def test_an_event_ends_where_things_change_and_is_surer_for_it():
     found = divided([-1] * 35 + [1] * 65)
     assert [(start, end) for start, end, _ in found] == [(0, 35), (35, 100)]
     assert min(confidence for *_, confidence in found) > max(confidence for *_, confidence in divided([0] * 300))
+
+
+def test_steady_activity_is_divided_into_usual_lengths():
+    assert all(5 <= (end - start) / 5 <= LONGEST_S and confidence > 0 for start, end, confidence in divided([0] * 425))
 
 
 def test_a_cut_divides_what_looks_alike():
@@ -51,20 +56,32 @@ def test_every_moment_is_in_one_event_however_unevenly_they_come(moments):
 
 
 def test_each_slide_is_an_event_from_its_cut_to_the_next(models):
-    found = proposed([street()] * 122 + [man_in_car()] * 118, models)
+    found = proposed(timed([street()] * 122 + [man_in_car()] * 118), 16, models)
     assert [(one.start_s, one.end_s, one.is_still) for one in found] == [(0, 122 / 15, True), (122 / 15, 16, True)]
+
+
+def test_a_screen_recordings_held_pictures_last_as_long_as_they_are_shown(models):
+    pictures = [Picture(0, street()), Picture(10, street()), Picture(10.1, man_in_car()), Picture(400, street())]
+    found = proposed(pictures, 420, models)
+    assert [(one.start_s, one.end_s) for one in found] == [(0, 10.1), (10.1, 400), (400, 420)]
+
+
+def test_a_gap_in_a_recording_is_no_part_of_the_event_before_it(models):
+    scene, times_s = street(), [start_s + step / 5 for start_s in (0, 3600) for step in range(20)]
+    found = proposed([Picture(t_s, with_figure(scene, int(40 + 90 * (t_s % 3600)))) for t_s in times_s], 3604, models)
+    assert sum(one.end_s - one.start_s for one in found) == pytest.approx(8, abs=1.5)
 
 
 def test_stillness_after_an_event_is_skipped(models):
     scene = street()
     pictures = [with_figure(scene, int(40 + 90 * np.clip(t_s - 8, 0, 4))) for t_s in np.arange(0, 30, 0.2)]
-    opening, walk = proposed(pictures, models, fps=5)
+    opening, walk = proposed(timed(pictures, 5), 30, models)
     assert opening.is_still and (walk.start_s, walk.end_s) == pytest.approx((8, 12), abs=0.7)
     assert walk.at_rest.picture.t_s > 12
 
 
 def test_a_long_recording_is_covered_once_and_only_a_window_of_it_is_held(models):
-    seen = next(survey(timed([street()]), models.frame_lane(FOLLOWING))).seen
+    seen = next(survey(timed([street()]), lambda: 1, models.frame_lane(FOLLOWING))).seen
     random, times_s, held = np.random.default_rng(0), [], []
     moments = (Moment(t_s, random.normal(size=4), random.random(), {0: 1.0}, 0, seen) for t_s in np.arange(0, 600, 0.5))
     for passage in passages(moments, lambda: 600, PartitionOptions()):

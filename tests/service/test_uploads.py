@@ -1,5 +1,6 @@
 """The routes and the store, with a queue that runs no job."""
 
+import shutil
 import time
 from contextlib import closing, contextmanager
 
@@ -97,10 +98,17 @@ def test_a_finished_clips_original_makes_room_and_a_waiting_ones_does_not(tmp_pa
         refused = upload(http, bytes(MB))
         assert refused.status_code == 429 and "Retry-After" in refused.headers
         http.post(f"/clips/{first}/cancel")
+        assert upload(http, bytes(MB), length="huge").status_code == 422 and first in kept(tmp_path)
         third = upload(http, bytes(MB)).json()["id"]
         assert kept(tmp_path) == sorted([second, third])
         assert http.get(f"/clips/{first}/original").status_code == 410
         assert not http.get(f"/clips/{first}").json()["has_original"]
+
+
+def test_uploads_leave_room_on_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("seesay.clips.originals.LEFT_FREE_BYTES", shutil.disk_usage(tmp_path).free + 100 * MB)
+    with gateway(tmp_path) as (http, _):
+        assert upload(http).status_code == 507 and kept(tmp_path) == []
 
 
 def test_old_and_orphaned_originals_are_removed(tmp_path):

@@ -9,7 +9,14 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
-from tenacity import AsyncRetrying, retry_if_exception, retry_if_result, stop_after_delay, wait_fixed
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    retry_if_result,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from seesay_client.clips import UNFINISHED, CaptionedClip, Clip, ClipPage, ClipStatus
 from seesay_client.errors import ServiceError
@@ -17,8 +24,9 @@ from seesay_client.frames import InputError
 
 POLL_S = 0.5
 ANSWER_TIMEOUT_S = 120
-# A service that has answered before is given this long to come back from a restart.
-RESTART_S = 120
+# A service that has answered before gets about two minutes to come back from a restart.
+RESTART_TRIES = 16
+LONGEST_WAIT_S = 300
 
 
 class Uploads:
@@ -86,27 +94,36 @@ class Uploads:
 
     async def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         through_restarts = AsyncRetrying(
-            retry=retry_if_exception(lambda error: isinstance(error, httpx.TransportError) and self._has_answered),
-            stop=stop_after_delay(RESTART_S),
-            wait=wait_fixed(1),
+            retry=retry_if_exception(lambda error: self._has_answered and isinstance(error, httpx.TransportError)),
+            stop=stop_after_attempt(RESTART_TRIES),
+            wait=wait_exponential(max=10),
             reraise=True,
         )
         until_there_is_room = AsyncRetrying(
             retry=retry_if_result(lambda response: response.status_code == httpx.codes.TOO_MANY_REQUESTS),
-            wait=lambda state: float(state.outcome.result().headers.get("retry-after", 1)) if state.outcome else 0,
+            wait=_wait_for_room,
         )
-        try:
+
+        async def send() -> httpx.Response:
             async with httpx.AsyncClient(headers=self._headers, timeout=ANSWER_TIMEOUT_S, verify=self._tls) as http:
-                send = through_restarts.wraps(http.request)
-                response: httpx.Response = await until_there_is_room(
-                    send, method, f"{self._url}/v1/clips{path}", **arguments
-                )
+                response = await http.request(method, f"{self._url}/v1/clips{path}", **arguments)
+            self._has_answered = True
+            return response
+
+        try:
+            response: httpx.Response = await until_there_is_room(through_restarts.wraps(send))
         except httpx.TransportError as error:
             raise ServiceError(f"No service answers at {self._url}: {error}") from error
-        self._has_answered = True
         if not response.is_success:
             raise ServiceError(f"The service answered {response.status_code}: {response.text}")
         return response
+
+
+def _wait_for_room(state: RetryCallState) -> float:
+    """Each try sends the whole file, so they come ever less often."""
+    assert state.outcome is not None
+    asked_s = float(state.outcome.result().headers.get("retry-after", 1))
+    return max(asked_s, min(asked_s * state.attempt_number, LONGEST_WAIT_S))
 
 
 def _parsed(response: httpx.Response) -> Clip:

@@ -41,6 +41,7 @@ class Video:
         """An open file is read alone: a playlist in it cannot lead to another file or address."""
         self.name = name or display_name(str(source))
         self.last_frame_s = 0.0
+        self._read_bytes = 0
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         try:
@@ -54,7 +55,15 @@ class Video:
             self._container.close()
             raise InputError(f"{self.name} has no video track.")
         self._track = tracks[0]
-        self.stated_duration_s = self._container.duration / av.time_base if self._container.duration else None
+        self._stated_duration_s = self._container.duration / av.time_base if self._container.duration else None
+
+    @property
+    def expected_duration_s(self) -> float | None:
+        """A browser's recording states none, so it is judged by how much of the file has been read."""
+        size_bytes = self._container.size or 0
+        if self._stated_duration_s or min(self._read_bytes, size_bytes) <= 0:
+            return self._stated_duration_s
+        return self.read_s * size_bytes / self._read_bytes
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +83,9 @@ class Video:
             source_s = number * frame_s if frame.pts is None else frame.time
             first_s = source_s if first_s is None else first_s
             t_s = clock.time(source_s - first_s)
-            self.read_s = t_s + frame_s
+            self.read_s = t_s + (
+                float(frame.duration * frame.time_base) if frame.duration and frame.time_base else frame_s
+            )
             if cap.admits(t_s):
                 self.last_frame_s = t_s
                 width, height = analysed_size(frame.width * float(self._track.sample_aspect_ratio or 1), frame.height)
@@ -88,6 +99,7 @@ class Video:
     def _decoded(self) -> Iterator[av.VideoFrame]:
         try:
             for packet in self._container.demux(self._track):
+                self._read_bytes = packet.pos or self._read_bytes
                 try:
                     yield from self._track.decode(packet)
                 except av.InvalidDataError:

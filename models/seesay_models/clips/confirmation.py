@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seesay_models.clips.survey import Moment
 from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.detector import Detection
 from seesay_models.objects.names import PEOPLE
@@ -14,23 +15,22 @@ FRAMED_PICTURE_AREA = 0.35
 SURE_PERSON_SCORE = 0.97
 # A close view of a chair often shows the table before it too.
 AMONG_BEST = 2
+RECHECK_S = 30.0
 # What the detector has no name for, and so calls by one of its own.
 LOOKALIKES = ("wall", "floor", "picture frame", "window", "door", "lamp", "shelf", "box", "sign", "street", "cartoon")
 
 
 class Confirmer:
-    """For one clip. A thing is checked once in a take."""
+    """For one clip. A thing is confirmed once in a take."""
 
     def __init__(self, embedder: Embedder, name_vectors: dict[str, np.ndarray]) -> None:
         self._embedder, self._names, self._vectors = embedder, list(name_vectors), np.stack([*name_vectors.values()])
-        self._take_s, self._verdicts = 0.0, dict[str, bool]()
+        self._take_s, self._confirmed, self._checked_s = 0.0, set[str](), dict[str, float]()
 
-    def confirmed(
-        self, sightings: Sightings, views: list[tuple[Pixels, list[Detection]]], take_s: float
-    ) -> list[Track]:
-        """The most prominent track of each name."""
-        if take_s != self._take_s:
-            self._take_s, self._verdicts = take_s, {}
+    def confirmed(self, sightings: Sightings, views: list[tuple[Pixels, list[Detection]]], last: Moment) -> list[Track]:
+        """The most prominent track of each name, in an event that ends with this moment."""
+        if last.take_s != self._take_s:
+            self._take_s, self._confirmed, self._checked_s = last.take_s, set(), {}
         tracks = {
             track.name: track
             for track in reversed(sightings.tracks())
@@ -43,10 +43,12 @@ class Confirmer:
             sights = [(one, pixels) for pixels, detections in views for one in detections if one.name == track.name]
             detection, pixels = min(sights, key=lambda sight: -sight[0].score * sight[0].box.area)
             if track.name in PEOPLE and max(one.score for one, _ in sights) >= SURE_PERSON_SCORE:
-                self._verdicts[track.name] = True
-            elif track.name not in self._verdicts:
-                self._verdicts[track.name] = self._agrees(detection, pixels)
-            found += [track] * self._verdicts[track.name]
+                self._confirmed.add(track.name)
+            if track.name not in self._confirmed and last.t_s >= self._checked_s.get(track.name, -np.inf) + RECHECK_S:
+                self._checked_s[track.name] = last.t_s
+                if self._agrees(detection, pixels):
+                    self._confirmed.add(track.name)
+            found += [track] * (track.name in self._confirmed)
         return found
 
     def _agrees(self, detection: Detection, pixels: Pixels) -> bool:

@@ -14,7 +14,7 @@ SHORTEST_S, LONGEST_S = 1.0, 30.0
 # In nats. A length out of bounds is taken only where there is no other way.
 CUT_INSIDE, OUT_OF_BOUNDS = 6.0, 1000.0
 LENGTH_SPREAD = 0.6
-MIN_PROBABILITY = 2e-3
+MIN_PROBABILITY, MOST_PROPOSALS = 1e-3, 1500
 # Of boundaries that are about as good, the one at a cut is taken.
 AT_CUT = 0.1
 
@@ -39,13 +39,15 @@ def partition(
     weights = _log_weights(edges_s, signals, cuts, options)
     forward, backward = _reached(weights), _reached(weights[::-1, ::-1].T)[::-1]
     probabilities = np.exp(forward[:, None] + weights + backward - forward[-1])
-    starts, ends = np.nonzero(probabilities >= min(MIN_PROBABILITY, probabilities.max()))
+    is_weighed = probabilities > max(MIN_PROBABILITY, np.sort(probabilities, None)[-MOST_PROPOSALS:][0])
+    is_weighed[*zip(*_best_path(weights), strict=True)] = True
+    starts, ends = np.nonzero(is_weighed)
     # A boundary may be unsure by a second while the event is sure, so near misses count towards it.
     proposals = np.column_stack([edges_s[starts], edges_s[ends]])
     agreement = np.digitize(overlaps(proposals, proposals), OVERLAPS) / len(OVERLAPS)
     confidences = np.zeros_like(weights)
     confidences[starts, ends] = (agreement @ probabilities[starts, ends]).clip(0, 1)
-    gains = np.where(confidences > 0, confidences - options.least_confidence, np.minimum(weights, 0) - OUT_OF_BOUNDS)
+    gains = np.where(is_weighed, confidences - options.least_confidence, -np.inf)
     gains[:-1] += AT_CUT * cuts[:, None]
     return [(start, end, float(confidences[start, end])) for start, end in _best_path(gains)]
 

@@ -54,7 +54,7 @@ class PassageCaptioner:
             else:
                 scenes[proposal] = scene = self._scene(proposal)
                 sightings, views = scene.sightings, [(frame.pixels, frame.detections) for frame in scene.frames]
-            tracks[proposal] = self._confirmer.confirmed(sightings, views, proposal.moments[-1].take_s)
+            tracks[proposal] = self._confirmer.confirmed(sightings, views, proposal.moments[-1])
             report(proposal.end_s)
         wordings = self._figures_both_ways(followed) | self._scenes_both_ways(scenes)
         selection = self._models.selection

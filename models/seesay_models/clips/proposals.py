@@ -49,18 +49,30 @@ def passages(
 ) -> Iterator[list[EventProposal]]:
     """`end_s` gives the clip's duration, once it has been read."""
     window: list[Moment] = []
+    stirred_s = 0.0
     for moment in moments:
-        if window and moment.t_s - window[0].t_s >= WINDOW_S:
+        if moment.movers or moment.opens_take:
+            stirred_s = moment.t_s
+        elif moment.t_s - stirred_s > STILL_S + REST_S:
+            continue  # the moment before it stands for all of a long stillness
+        if window and stirred_s == moment.t_s >= window[0].t_s + WINDOW_S:
             proposals = _proposals(window, moment.t_s, options)
-            # What is near the window's end is weighed again, with what follows it.
-            unsettled_s = [one.start_s for one in proposals if one.mover is None and one.end_s > moment.t_s - LONGEST_S]
-            until_s = min((t_s for t_s in unsettled_s if t_s > window[0].t_s), default=moment.t_s - REST_S)
+            until_s = _settled_until(proposals, moment.t_s)
             yield [one for one in proposals if one.start_s < until_s]
-            until_s = max([until_s, *(one.end_s for one in proposals if one.start_s < until_s)])
             window = [kept for kept in window if kept.t_s >= until_s]
         window.append(moment)
     if window:
         yield _proposals(window, max(end_s(), window[-1].t_s + 1e-3), options)
+
+
+def _settled_until(proposals: list[EventProposal], end_s: float) -> float:
+    """Motion near the window's end is weighed again, with what follows it."""
+    until_s = end_s
+    for one in reversed([one for one in proposals if one.mover is None][1:]):
+        if one.is_still or one.at_rest or one.end_s <= end_s - LONGEST_S:
+            break
+        until_s = one.start_s
+    return until_s
 
 
 def _proposals(window: list[Moment], end_s: float, options: PartitionOptions) -> list[EventProposal]:

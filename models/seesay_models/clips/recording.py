@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from seesay_models.clips.partition import PartitionOptions
 from seesay_models.clips.passage import PassageCaptioner
-from seesay_models.clips.proposals import passages
+from seesay_models.clips.proposals import WINDOW_S, passages
 from seesay_models.clips.survey import FOLLOWING, Moment, survey
 from seesay_models.clips.told import Passage
 from seesay_models.models import Models
@@ -25,14 +25,12 @@ def caption_recording(
         report(SURVEY_SHARE * surveyed_s + (1 - SURVEY_SHARE) * captioned_s)
 
     def moments() -> Iterator[Moment]:
-        for moment in survey(pictures, models.frame_lane(FOLLOWING)):
-            note(surveyed=moment.t_s)
+        for moment in survey(pictures, end_s, models.frame_lane(FOLLOWING)):
+            note(surveyed=moment.t_s, captioned=moment.t_s - WINDOW_S)
             yield moment
 
     captioner, captioned = PassageCaptioner(models), []
     for proposals in passages(moments(), end_s, PartitionOptions()):
         if proposals:
             captioned.append(captioner.caption(proposals, lambda t_s: note(captioned=t_s)))
-        else:
-            note(captioned=surveyed_s)
     return captioned

@@ -17,7 +17,7 @@ from seesay_models.objects.detector import Detection
 from seesay_models.objects.names import PEOPLE
 from seesay_models.objects.rectifier import recounted, rectified
 from seesay_models.objects.tracks import Sightings
-from seesay_models.phrases import as_sentence, cleaned, phrase_of, sentence_of
+from seesay_models.phrases import as_sentence, cleaned, phrase_of, sentence_of, uncapitalized
 from seesay_models.picture import Pixels
 
 # A pass gives the frame that it meets first this many times the weight of each of the event's others.
@@ -67,8 +67,7 @@ class SceneWriter:
             return site.statement
         screens = (hit for hit in recalled if OF_THE_SCREEN.search(hit[0].statement))
         screen, chance = max(screens, key=itemgetter(1), default=(None, 0))
-        written = self._decoder.write(weights)
-        phrase = cleaned(written[0].lower() + written[1:])
+        phrase = cleaned(uncapitalized(self._decoder.write(weights)))
         if phrase is None:
             return max(recalled, key=itemgetter(1))[0].statement
         phrase = recounted(phrase, max((frame.detections for frame in scene.frames), key=len))

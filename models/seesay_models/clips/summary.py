@@ -12,7 +12,7 @@ from seesay_models.decoder.joint import JointDecoder
 from seesay_models.memory.bank import LOGIT_SCALE
 from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.names import PEOPLE, mention, word_for
-from seesay_models.phrases import DANGLING, as_sentence, phrase_of, subject_of, with_article
+from seesay_models.phrases import DANGLING, as_sentence, cleaned, phrase_of, subject_of, uncapitalized, with_article
 
 SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}
@@ -21,9 +21,10 @@ MIN_PROMINENCE = {"short": 0.06, "medium": 0.05, "long": 0.03}
 MOST_WORDS = 14
 # Two captions that share this much of their words tell the same thing.
 SAME_WORDS = 0.6
-# A round is discarded if the sentence then fits the pictures less, or a token's mean log probability falls this far.
-MAX_FIT_LOSS_LOGITS, MAX_FLUENCY_LOSS = 0.0, 0.35
+# A round is discarded if the sentence's fit to the pictures, or its tokens' mean log probability, falls this far.
+MAX_FIT_LOSS_LOGITS, MAX_FLUENCY_LOSS = 1.5, 0.7
 PLACINGS = ("with", "near", "on", "in", "at")
+PERSON_OPENINGS = ("A person", "People are")
 
 
 @dataclass(frozen=True)
@@ -69,27 +70,35 @@ class _Rewriter:
         self._seen = {track.name for event in passage.events for track in event.tracks}
 
     def naming(self, name: str, sentence: str) -> str | None:
-        """Another of the passage's sentences, or this one with the object placed. None if each is worse."""
-        follows_figures = any(event.follows_figures for event in self._passage.events)
-        is_written = any(mention(name, one.lower()) for one in self._passage.sentences)
-        # What the decoder never speaks of, though it sees it large, is furniture and not the subject.
-        if name not in self._seen or not (is_written or follows_figures):
-            return None
+        """The likeliest sentence that names this object too. None if each is less true or less fluent."""
         kept = [name, *(other for other in self._seen if mention(other, sentence.lower()))]
-        options = [one for one in self._passage.sentences if all(mention(each, one.lower()) for each in kept)]
-        if name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS:
-            # On a small figure, "on" and "with" are guesses.
-            placings = ("near",) if follows_figures else PLACINGS
-            stem = sentence.removesuffix(".").removesuffix(" in view")
-            options += [
-                f"{stem} {word} {with_article(word_for(name))}." for word in placings if f" {word} " not in stem
-            ]
+        options = [one for one in self._options(name, sentence) if all(mention(each, one.lower()) for each in kept)]
         if not options:
             return None
         standing, *likelihoods = self._decoder.likelihoods(self._reading(), [sentence, *options])
-        best, likelihood = max(zip(options, likelihoods, strict=True), key=lambda option: option[1].log_prob)
-        is_fluent = likelihood.log_prob / likelihood.tokens >= standing.log_prob / standing.tokens - MAX_FLUENCY_LOSS
-        return best if is_fluent and self._fit(best) >= self._fit(sentence) - MAX_FIT_LOSS_LOGITS else None
+        least_fluency = standing.log_prob / standing.tokens - MAX_FLUENCY_LOSS
+        for option, likelihood in sorted(zip(options, likelihoods, strict=True), key=lambda entry: -entry[1].log_prob):
+            is_fluent = likelihood.log_prob / likelihood.tokens >= least_fluency
+            if is_fluent and self._fit(option) >= self._fit(sentence) - MAX_FIT_LOSS_LOGITS:
+                return option
+        return None
+
+    def _options(self, name: str, sentence: str) -> list[str]:
+        """The passage's other sentences; new ones that open with a person; or this one with a thing placed."""
+        follows_figures = any(event.follows_figures for event in self._passage.events)
+        options = [one for one in self._passage.sentences if mention(name, one.lower())]
+        # A large thing that the decoder never speaks of is furniture, and a screen is often the video itself.
+        if name not in self._seen or name == "tv" or not (options or follows_figures or name in PEOPLE):
+            return []
+        if name in PEOPLE and not follows_figures:
+            written = (self._decoder.write({self._reading(): 1.0}, opening) for opening in PERSON_OPENINGS)
+            options += [as_sentence(phrase) for text in written if (phrase := cleaned(uncapitalized(text)))]
+        elif name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS:
+            stem, thing = sentence.removesuffix(".").removesuffix(" in view"), with_article(word_for(name))
+            # On a small figure, "on" and "with" are guesses.
+            placings = ("near",) if follows_figures else PLACINGS
+            options += [f"{stem} {word} {thing}." for word in placings if f" {word} " not in stem]
+        return options
 
     def _fit(self, sentence: str) -> float:
         return LOGIT_SCALE * float(self._embedder.phrase(phrase_of(sentence)) @ self._passage.evidence.vector)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -18,6 +18,7 @@ from seesay_models.picture import Picture
 SENSED_STEP_S, KEPT_STEP_S = 0.19, 0.39
 # The lane only follows what moves. Where one action ends is decided later, from both sides.
 FOLLOWING = TrackerOptions(longest_s=math.inf, turn_threshold=math.inf)
+LONGEST_FRAME_S, REPEATS_S = 1.5, (0.25, 0.6, 1.0, 1.4, 2.0, 2.6)
 REAL_CHANGE = 0.5
 
 
@@ -40,10 +41,11 @@ class Moment:
         return self.t_s == self.take_s
 
 
-def survey(pictures: Iterable[Picture], lane: FrameLane) -> Iterator[Moment]:
+def survey(pictures: Iterable[Picture], end_s: Callable[[], float], lane: FrameLane) -> Iterator[Moment]:
+    """`end_s` gives the clip's duration, once it has been read."""
     passed: list[Picture] = []
     take_s = kept_s = -math.inf
-    for picture in pictures:
+    for picture in _as_shown(pictures, end_s):
         passed.append(picture)
         if len(passed) > 1 and picture.t_s - passed[0].t_s < SENSED_STEP_S:
             continue
@@ -56,6 +58,16 @@ def survey(pictures: Iterable[Picture], lane: FrameLane) -> Iterator[Moment]:
         motion = float((sensed.changed * (sensed.start > REAL_CHANGE)).sum()) * (sensed.cut <= CUT_PROBABILITY)
         movers = {span.number: float(span.motion.sum()) for span in spans if span.start_s < span.changed_s == t_s}
         yield Moment(t_s, sensed.features.mean(0), motion, movers, take_s, seen if is_kept else None)
+
+
+def _as_shown(pictures: Iterable[Picture], end_s: Callable[[], float]) -> Iterator[Picture]:
+    """A screen recording has no frames while nothing changes. A held picture is repeated, so that it comes to rest."""
+    for picture, following in itertools.pairwise(itertools.chain(pictures, [None])):
+        assert picture is not None
+        yield picture
+        held_s = (following.t_s if following else end_s()) - picture.t_s
+        if held_s > LONGEST_FRAME_S:
+            yield from (Picture(picture.t_s + later_s, picture.pixels) for later_s in REPEATS_S if later_s < held_s)
 
 
 def open_spans(seen: Observation) -> list[Span]:

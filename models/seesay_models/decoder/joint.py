@@ -48,11 +48,12 @@ class JointDecoder:
         inputs = DraftTree(self._prompt, []).inputs(picture)
         return Reading(picture, self._decoder.language(*inputs, *empty_language_cache(self._decoder.shapes))[1:])
 
-    def write(self, weights: dict[Reading, float]) -> str:
+    def write(self, weights: dict[Reading, float], opening: str = "") -> str:
         """Mixes the pictures' logits. One pass takes a token for each, and each sees only its own picture."""
         readings, count, length = list(weights), len(weights), len(self._prompt)
         shares = torch.tensor(list(weights.values())) / sum(weights.values())
         cache = [torch.cat(parts, 2) for parts in zip(*(reading.cache for reading in readings), strict=True)]
+        forced = self._decoder.tokenize(opening) if opening else ()
         itself = torch.eye(count, dtype=torch.bool)
 
         def following(written: Tokens) -> Tensor:
@@ -62,6 +63,8 @@ class JointDecoder:
             sees = torch.cat([itself.repeat_interleave(length, 1), itself.repeat(1, len(written) + 1)], 1)
             wanted = torch.arange(count)
             logits, *cache = self._decoder.language(tokens, readings[0].picture, positions, sees, wanted, *cache)
+            if len(written) < len(forced):
+                return torch.full_like(self._bans[0], -torch.inf).index_fill(0, torch.tensor(forced[len(written)]), 0)
             return (shares @ logits.float().cpu() + self._bans[int(bool(written))]).log_softmax(-1)
 
         return self._decoder.greedy(following).text

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import io
 import os
 import uuid
 from datetime import UTC, datetime
@@ -20,7 +19,7 @@ from seesay.store.tables import Job
 RETRY_AFTER_S = 15
 # An upload holds its room in the quota, so one that has stalled must not do so for ever.
 STALLED_S = 60
-RESERVING_STEP_BYTES = 4 * 2**20
+SETTLING_STEP_BYTES = 4 * 2**20
 
 
 class Intake:
@@ -51,40 +50,39 @@ class Intake:
             raise Refused(429, "The clips that are waiting fill the upload quota.", RETRY_AFTER_S) from None
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise Refused(507, "The data folder's disk is full.") from None
+                raise Refused(507, "The data folder's disk has no room for this file.") from None
             raise
         finally:
             self._arriving -= 1
 
     async def _read(self, request: Request, path: Path, clip_id: str | None, declared_bytes: int) -> Job:
         """Without an id, the file is only measured."""
-        reserved_bytes = -1
+        with await asyncio.to_thread(path.open, "wb") as output:
+            form, chunks, settled_bytes = UploadForm(request.headers, output), request.stream(), 0
 
-        def reserve(size_bytes: int) -> None:
-            nonlocal reserved_bytes
-            self._check_size(size_bytes)
-            if clip_id and size_bytes > reserved_bytes:
-                self._originals.reserve(clip_id, size_bytes)
-                reserved_bytes = size_bytes
-
-        with io.FileIO(path, "w") as raw, io.BufferedWriter(raw) as output:
-            form, chunks = UploadForm(request.headers, output), request.stream()
+            def settle(expected_bytes: int) -> None:
+                nonlocal settled_bytes
+                settled_bytes = form.file.size_bytes
+                self._check_size(settled_bytes)
+                if clip_id:
+                    output.flush()
+                    self._originals.reserve(clip_id, max(expected_bytes, settled_bytes))
+                    self._originals.make_room()
 
             def take(chunk: bytes) -> None:
                 form.read(chunk)
-                if form.file.size_bytes > reserved_bytes + RESERVING_STEP_BYTES:
-                    reserve(form.file.size_bytes)
+                if form.file.size_bytes > settled_bytes + SETTLING_STEP_BYTES:
+                    settle(declared_bytes)
 
-            await asyncio.to_thread(reserve, declared_bytes)
+            await asyncio.to_thread(settle, declared_bytes)
             try:
                 while chunk := await asyncio.wait_for(anext(chunks), STALLED_S):
                     await asyncio.to_thread(take, chunk)
             except TimeoutError:
                 raise Refused(408, f"Nothing arrived for {STALLED_S} s.") from None
             asked = form.request(request.query_params)
-            await asyncio.to_thread(reserve, form.file.size_bytes)
+            await asyncio.to_thread(settle, 0)
             if clip_id:
-                output.flush()
                 await asyncio.to_thread(os.fsync, output)
         return Job(
             id=clip_id,

@@ -1,12 +1,18 @@
 """The uploaded files, under a quota. Every method blocks."""
 
+import errno
+import os
+import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from seesay.store.jobs import JobStore
+
+# Of the disk, for the database.
+LEFT_FREE_BYTES = 256 * 2**20
 
 
 class QuotaFull(Exception):
@@ -32,7 +38,7 @@ class Originals:
         """Its room is counted until the block ends. By then its job is stored, or the block has raised."""
         try:
             yield self.path(clip_id)
-        except BaseException:
+        except Exception:  # not a cancellation, after which the job may yet be stored
             self.path(clip_id).unlink(missing_ok=True)
             raise
         finally:
@@ -40,14 +46,21 @@ class Originals:
 
     def reserve(self, clip_id: str, total_bytes: int) -> None:
         with self._lock:
-            arriving = self._arriving | {clip_id: total_bytes}
             needed_bytes, spare_bytes = self._jobs.original_bytes()
-            free_bytes = self._quota_bytes - needed_bytes - sum(arriving.values())
-            if free_bytes < 0:
+            capacity_bytes = self._capacity_bytes(needed_bytes + spare_bytes + self._arrived_bytes())
+            if total_bytes > capacity_bytes:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            if needed_bytes + sum((self._arriving | {clip_id: total_bytes}).values()) > capacity_bytes:
                 raise QuotaFull
             self._arriving[clip_id] = total_bytes
-            while spare_bytes > free_bytes and (job := self._jobs.oldest_spare_original(datetime.now(UTC))):
-                spare_bytes -= job.original_bytes or 0
+
+    def make_room(self) -> None:
+        """For what has really arrived, so that an upload which is refused at once costs no other its original."""
+        with self._lock:
+            held_bytes = sum(self._jobs.original_bytes()) + self._arrived_bytes()
+            excess_bytes = held_bytes - self._capacity_bytes(held_bytes)
+            while excess_bytes > 0 and (job := self._jobs.oldest_spare_original(datetime.now(UTC))):
+                excess_bytes -= job.original_bytes or 0
                 self.remove(job.id)
 
     def remove_expired(self) -> None:
@@ -57,3 +70,13 @@ class Originals:
     def remove(self, clip_id: str) -> None:
         self._jobs.forget_original(clip_id)
         self.path(clip_id).unlink(missing_ok=True)
+
+    def _capacity_bytes(self, held_bytes: int) -> int:
+        return min(self._quota_bytes, held_bytes + shutil.disk_usage(self._folder).free - LEFT_FREE_BYTES)
+
+    def _arrived_bytes(self) -> int:
+        total_bytes = 0
+        for clip_id in list(self._arriving):
+            with suppress(FileNotFoundError):
+                total_bytes += self.path(clip_id).stat().st_size
+        return total_bytes

@@ -7,6 +7,8 @@ from contextlib import suppress
 from ctypes import c_bool
 from datetime import timedelta
 
+from sqlalchemy.exc import OperationalError
+
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
 from seesay.clips.process import ClipProcess, Order
@@ -21,7 +23,7 @@ log = logging.getLogger(__name__)
 MAX_CRASHES = 2
 # The process holds a second copy of the models, so it ends when there is nothing to do.
 IDLE_S = 120
-RESTART_DELAY_S = 5
+RETRY_S = 20
 EXPIRY_CHECK_S = 60
 
 
@@ -36,11 +38,15 @@ class ClipQueue:
         self._process: ClipProcess | None = None
         self._running: str | None = None
         self._progress = 0.0
+        self._obstacle: str | None = None
+        """Why no job is running."""
         self._changing = asyncio.Lock()
         jobs.requeue_running()
 
     def clip(self, job: Job) -> Clip:
-        return job.clip(self._progress if job.id == self._running and job.status == "running" else job.status == "done")
+        is_running = job.id == self._running and job.status == "running"
+        clip = job.clip(self._progress if is_running else job.status == "done")
+        return clip.model_copy(update={"error": self._obstacle}) if job.status == "queued" else clip
 
     async def cancel(self, clip_id: str) -> None:
         async with self._changing:
@@ -56,25 +62,34 @@ class ClipQueue:
 
     async def expire_originals(self) -> None:
         while True:
-            await asyncio.to_thread(self.originals.remove_expired)
+            with suppress(OperationalError, OSError):  # it is tried again, and must not stop live streams
+                await asyncio.to_thread(self.originals.remove_expired)
             await asyncio.sleep(EXPIRY_CHECK_S)
 
     async def run(self, models_are_prepared: asyncio.Event) -> None:
-        """Runs until cancelled."""
+        """Runs until cancelled. Jobs wait out a fault that is none of theirs."""
         await models_are_prepared.wait()
         while True:
-            while not await self._has_work():
-                await self.has_new_jobs.wait()
-            self._process = process = ClipProcess(self._options, self.streams_are_behind)
             try:
-                if await process.answer():
-                    await self._work(process)
-                else:
-                    log.warning("The process for uploads stopped before its models were loaded. Restarting it.")
-                    await asyncio.sleep(RESTART_DELAY_S)
-            finally:
-                self._running = self._process = None
-                await process.close()
+                await self._run_process()
+            except (OperationalError, OSError) as error:
+                self._obstacle = f"Uploads are on hold: {getattr(error, 'orig', error)}."
+                log.warning(self._obstacle)
+                await asyncio.sleep(RETRY_S)
+
+    async def _run_process(self) -> None:
+        await asyncio.to_thread(self.jobs.requeue_running)
+        while not await self._has_work():
+            await self.has_new_jobs.wait()
+        self._process = process = ClipProcess(self._options, self.streams_are_behind)
+        try:
+            if not await process.answer():
+                raise ChildProcessError("their process stopped while loading its models, perhaps for lack of memory")
+            self._obstacle = None
+            await self._work(process)
+        finally:
+            self._running = self._process = None
+            await process.close()
 
     async def _has_work(self) -> bool:
         self.has_new_jobs.clear()
@@ -99,7 +114,7 @@ class ClipQueue:
         """Whether the process is fit for another job."""
         process.order(Order(self.originals.path(job.id), job.source, job.request))
         while isinstance(answer := await process.answer(), float):
-            self._progress = round(answer, 3)
+            self._progress = max(self._progress, round(answer, 3))
         async with self._changing:
             if self._running is None:
                 return False

@@ -25,7 +25,7 @@ async function remove({ id, source }) {
 }
 
 function rowOf(clip) {
-  const { id, source, status, error } = clip;
+  const { id, source, status } = clip;
   const isUnfinished = status === "queued" || status === "running";
   const button = (text, action, properties) => element("button", { onclick: orProblem(action), ...properties }, text);
   return element(
@@ -33,7 +33,7 @@ function rowOf(clip) {
     { className: status },
     status === "done" ? button(source, () => open(id), { className: "name" }) : element("span", { className: "name" }, source),
     isUnfinished ? button("Cancel", () => seesay.cancelClip(id)) : button("Delete", () => remove(clip)),
-    element("small", {}, error ?? status),
+    element("small"),
     ...(status === "running" ? [element("progress", { ariaLabel: `Captioning ${source}` })] : []),
   );
 }
@@ -44,6 +44,7 @@ async function refresh() {
   const shown = clips.map((clip) => {
     const row = rows.get(clip.id)?.className === clip.status ? rows.get(clip.id) : rowOf(clip);
     if (clip.progress) row.querySelector("progress")?.setAttribute("value", clip.progress);
+    row.querySelector("small").textContent = clip.error ?? clip.status;
     row.ariaCurrent = clip.id === playing();
     return [clip.id, row];
   });
