@@ -14,10 +14,10 @@ from seesay_models.decoder.joint import JointDecoder, Likelihood, Reading
 from seesay_models.memory.bank import Recall
 from seesay_models.memory.embedder import Embedder, Vector
 from seesay_models.objects.detector import Detection
-from seesay_models.objects.names import PEOPLE
+from seesay_models.objects.names import PEOPLE, mention, word_for
 from seesay_models.objects.rectifier import recounted, rectified
 from seesay_models.objects.tracks import Sightings
-from seesay_models.phrases import as_sentence, cleaned, phrase_of, sentence_of, uncapitalized
+from seesay_models.phrases import as_sentence, cleaned, phrase_of, sentence_of, subject_of, uncapitalized, with_article
 from seesay_models.picture import Pixels
 
 # A pass gives the frame that it meets first this many times the weight of each of the event's others.
@@ -73,9 +73,20 @@ class SceneWriter:
         phrase = recounted(phrase, max((frame.detections for frame in scene.frames), key=len))
         phrase = rectified(phrase, lambda text: self.fit(text, scene.frames), scene.sightings, self._names, None)
         shows_nobody = PEOPLE.isdisjoint(scene.sightings.names)
+        if shows_nobody and subject_of(phrase) == "person":
+            phrase = self._without_person(phrase, weights, scene)
         if screen and chance >= MIN_SCREEN and shows_nobody and self.fit(phrase, scene.frames) < DISBELIEVED_LOGITS:
             return screen.statement
         return sentence_of(phrase) if LACKS_VERB.match(phrase) else as_sentence(re.sub(r" (is|are)$", "", phrase))
+
+    def _without_person(self, phrase: str, weights: dict[Reading, float], scene: Scene) -> str:
+        """The decoder puts a driver in every car and a rider on every bicycle."""
+        named = (track.name for track in scene.sightings.tracks() if mention(track.name, phrase))
+        if name := next(named, None):
+            other = cleaned(uncapitalized(self._decoder.write(weights, with_article(word_for(name)).capitalize())))
+            if other and self.fit(other, scene.frames) > self.fit(phrase, scene.frames):
+                return other
+        return phrase
 
     def fit(self, text: str, frames: list[KeyFrame]) -> float:
         """How much better than the memory's best it suits the frames, in logits."""

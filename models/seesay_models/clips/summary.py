@@ -12,7 +12,7 @@ from seesay_models.decoder.joint import JointDecoder
 from seesay_models.memory.bank import LOGIT_SCALE
 from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.names import PEOPLE, mention, word_for
-from seesay_models.phrases import DANGLING, as_sentence, cleaned, phrase_of, subject_of, uncapitalized, with_article
+from seesay_models.phrases import DANGLING, as_sentence, cleaned, phrase_of, uncapitalized, with_article
 
 SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}
@@ -24,6 +24,8 @@ SAME_WORDS = 0.6
 # A round is discarded if the sentence's fit to the pictures, or its tokens' mean log probability, falls this far.
 MAX_FIT_LOSS_LOGITS, MAX_FLUENCY_LOSS = 1.5, 0.7
 PLACINGS = ("with", "near", "on", "in", "at")
+PASSING = re.compile(r" (left|(into|out of) view|the picture)\.")
+PAUSES = ("", "standing", "parked")
 PERSON_OPENINGS = ("A person", "People are")
 
 
@@ -93,7 +95,7 @@ class _Rewriter:
         if name in PEOPLE and not follows_figures:
             written = (self._decoder.write({self._reading(): 1.0}, opening) for opening in PERSON_OPENINGS)
             options += [as_sentence(phrase) for text in written if (phrase := cleaned(uncapitalized(text)))]
-        elif name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS:
+        elif name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS and not PASSING.search(sentence):
             stem, thing = sentence.removesuffix(".").removesuffix(" in view"), with_article(word_for(name))
             # On a small figure, "on" and "with" are guesses.
             placings = ("near",) if follows_figures else PLACINGS
@@ -106,10 +108,9 @@ class _Rewriter:
 
 def newsworthiness(event: Told) -> float:
     """A deed goes before a mere presence or a pause, and a change of stance before either."""
-    text = event.selected.text
-    phrase = phrase_of(text)
-    deed = 0.3 if not subject_of(phrase) or deed_in(phrase) in ("", "standing", "parked") else 1.0
-    return event.score * np.sqrt(event.duration_s) * (3.0 if " now " in text else deed)
+    phrase = phrase_of(event.selected.text)
+    news = 3.0 if re.search(" now (?!standing)", phrase) else 0.3 if deed_in(phrase) in PAUSES else 1.0
+    return event.score * news * event.duration_s**0.5
 
 
 def _most_typical(passages: list[Passage]) -> Passage:

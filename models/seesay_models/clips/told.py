@@ -9,16 +9,17 @@ from seesay_models.captions.story import PAST
 from seesay_models.memory.embedder import Vector
 from seesay_models.objects.tracks import Track
 from seesay_models.options import Selection
-from seesay_models.phrases import verb_of
+from seesay_models.phrases import subject_of, verb_of
 
 # A decoder is as sure of a stock phrase as of a true one, so a logit of fit counts for this much in either measure.
 FIT_NATS, FIT_PROBABILITY = 0.2, 0.06
 
 
 def deed_in(phrase: str) -> str:
-    """Its verb, in the present or as a final caption tells of a passing. Empty for a mere presence."""
-    passing = re.search(rf" ({'|'.join(PAST.values())}|came into view, was \w+) ", phrase)
-    return passing[1].split()[-1] if passing else verb_of(phrase) if verb_of(phrase).endswith(("ing", "ed")) else ""
+    """What someone does, or did as they passed. Empty for a mere presence, and for scenery."""
+    if passing := re.search(rf" ({'|'.join(PAST.values())}|came into view(,| and) was \w+) ", phrase):
+        return passing[1].split()[-1]
+    return verb_of(phrase) if subject_of(phrase) and verb_of(phrase).endswith(("ing", "ed")) else ""
 
 
 @dataclass(frozen=True)
