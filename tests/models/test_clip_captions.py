@@ -6,7 +6,7 @@ import pytest
 from seesay_models.clips.chapters import chapters_of
 from seesay_models.clips.prominent import appearances
 from seesay_models.clips.recording import caption_recording
-from seesay_models.clips.summary import Summarizer
+from seesay_models.clips.summary import Summarizer, newsworthiness
 from seesay_models.clips.told import Evidence, Passage, Told, Wording
 from seesay_models.objects.tracks import Track
 from seesay_models.phrases import subject_of
@@ -82,6 +82,16 @@ def test_a_longer_summary_tells_more_in_order_and_nothing_twice(summarize):
     assert summarize(events).text == texts[0]
     assert summarize(events, "medium").unrefined == " ".join([texts[0], *texts[2:4]])
     assert summarize(events, "long").text == " ".join([texts[0], *texts[2:], "A laptop can also be seen."])
+
+
+def test_someone_down_leads_a_summary_and_is_not_taken_for_a_repeat(summarize):
+    texts = [f"A person in dark clothes is {deed} near a bed." for deed in ("walking", "lying")]
+    events = [
+        replace(told(*times_s, text), follows_figures=True)
+        for times_s, text in zip([(0, 9), (9, 12)], texts, strict=True)
+    ]
+    assert max(events, key=newsworthiness) is events[1]
+    assert summarize(events, "medium").text == " ".join(texts)
 
 
 def test_an_object_that_comes_back_is_listed_again():

@@ -25,6 +25,7 @@ SAME_WORDS = 0.6
 MAX_FIT_LOSS_LOGITS, MAX_FLUENCY_LOSS = 1.5, 0.7
 PLACINGS = ("with", "near", "on", "in", "at")
 PASSING = re.compile(r" (left|(into|out of) view|the picture)\.")
+ENDS_CHANGED = re.compile(r" now (?!standing)|^a person (in .+ )?(lying|falling) ")
 PAUSES = ("", "standing", "parked")
 PERSON_OPENINGS = ("A person", "People are")
 
@@ -107,9 +108,9 @@ class _Rewriter:
 
 
 def newsworthiness(event: Told) -> float:
-    """A deed goes before a mere presence or a pause, and a change of stance before either."""
+    """A deed goes before a mere presence or a pause, and a change of stance, or someone down, before either."""
     phrase = phrase_of(event.selected.text)
-    news = 3.0 if re.search(" now (?!standing)", phrase) else 0.3 if deed_in(phrase) in PAUSES else 1.0
+    news = 3.0 if ENDS_CHANGED.search(phrase) else 0.3 if deed_in(phrase) in PAUSES else 1.0
     return event.score * news * event.duration_s**0.5
 
 
@@ -126,7 +127,11 @@ def _other_sentences(lead: str, events: list[Told], most: int) -> list[tuple[flo
     chosen: list[tuple[float, str]] = []
     for event in sorted(events, key=newsworthiness, reverse=True):
         text = event.selected.text
-        if len(chosen) < most and all(_likeness(text, said) < SAME_WORDS for said in (lead, *dict(chosen).values())):
+        said = [lead, *(sentence for _, sentence in chosen)]
+        if event.follows_figures:
+            # Two such captions can share all their words but the one that matters.
+            said = [sentence for sentence in said if deed_in(phrase_of(sentence)) == deed_in(phrase_of(text))]
+        if len(chosen) < most and all(_likeness(text, sentence) < SAME_WORDS for sentence in said):
             chosen.append((event.start_s, text))
     return chosen
 
