@@ -35,7 +35,9 @@ def _last_sight(story: Story, span) -> Telling:
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager]] = {
     "memory": lambda: patch.object(Describer, "_retrieved", lambda *_: []),
-    "decoder": lambda: patch.object(Describer, "propose", lambda self, looked, **_: Proposal(looked.seen, None, 0, {})),
+    "decoder": lambda: patch.object(
+        Describer, "propose", lambda self, looked, **_: Proposal(looked.seen, None, None, 0, {})
+    ),
     "detector": lambda: _all(
         patch.object(Detector, "__call__", lambda *_: []), patch.object(look, "cues_of", _blind_cues), _no_rectifier()
     ),

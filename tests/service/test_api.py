@@ -152,11 +152,13 @@ def test_a_stream_has_one_source_at_a_time(service):
 
 def test_everything_under_v1_needs_the_token(service):
     assert [httpx.get(service.url + path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
-    paths = [path for path in httpx.get(f"{service.url}/openapi.json").json()["paths"] if path.startswith("/v1")]
-    assert len(paths) >= 5
-    for path in paths:
+    paths = httpx.get(f"{service.url}/openapi.json").json()["paths"]
+    routes = [(method, path) for path, methods in paths.items() if path.startswith("/v1") for method in methods]
+    assert len(routes) >= 12
+    for method, path in routes:
+        address = service.url + path.format(name="a", clip_id="a", kind="vtt")
         for headers in ({}, {"Authorization": "Bearer wrong"}):
-            assert httpx.get(service.url + path.format(name="a"), headers=headers).status_code == 401
+            assert httpx.request(method, address, headers=headers).status_code == 401
     for path in ("/v1/captions", "/v1/streams/a/frames"):
         with pytest.raises(InvalidStatus, match="401"):
             socket_to(service, path, {})
