@@ -141,6 +141,11 @@ def test_every_stage_runs_in_the_precisions_that_a_gpu_uses(tiny, dtype):
     models = Models(tiny, in_torch(tiny.models_dir, dtype))
     frames_s, points_s = play(models, 1)
     assert (len(frames_s), len(points_s)) == (15, 2)
+    road, man = (
+        models.joint_decoder.read(models.decoder.new_patch_cache().encode(one)) for one in (street(), man_in_car())
+    )
+    sentence = models.joint_decoder.write({road: 2, man: 1})
+    assert -1000 < models.joint_decoder.likelihoods(road, [sentence])[0].log_prob < 0
     original = Decoder(tiny.decoder, in_torch(tiny.models_dir))
     ours, theirs = (d.draft_logits(d.new_patch_cache().encode(street()), [])[1] for d in (models.decoder, original))
     assert torch.cosine_similarity(ours, theirs).min() > 0.98

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from seesay_models.captions.story import MOVEMENT_CONFIDENCE
 from seesay_models.clips.prominent import overall_prominence
 from seesay_models.clips.told import Passage, Told, deed_in
 from seesay_models.decoder.joint import JointDecoder
@@ -127,6 +128,8 @@ def _other_sentences(lead: str, events: list[Told], most: int) -> list[tuple[flo
     chosen: list[tuple[float, str]] = []
     for event in sorted(events, key=newsworthiness, reverse=True):
         text = event.selected.text
+        if event.follows_figures and event.selected.confidence <= MOVEMENT_CONFIDENCE:
+            continue  # "Something moves" adds nothing to a summary
         said = [lead, *(sentence for _, sentence in chosen)]
         if event.follows_figures:
             # Two such captions can share all their words but the one that matters.
