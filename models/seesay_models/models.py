@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Models:
         seed = seed_entries()
         site = vocabulary_entries(options.vocabulary.expanduser()) if options.vocabulary else []
         self.decoder = Decoder(self.decoder_name, runtime, (entry.phrase for entry in seed))
-        self.joint_decoder, self.selection = JointDecoder(self.decoder), options.selection
+        self.selection = options.selection
         self.extractor = FeatureExtractor(self.resnet_name, runtime)
         self.embedder = Embedder(options.embedder, runtime)
         self.detector = Detector(options.detector, runtime)
@@ -57,6 +58,11 @@ class Models:
         names = sorted(self.detector.names.union(LOOKALIKES) - {"N/A"})
         photos = [Entry(name, f"a photo of {with_article(word_for(name))}") for name in names]
         self.name_vectors = dict(zip(names, vectors_of(photos, self.embedder, runtime.folder), strict=True))
+
+    @cached_property
+    def joint_decoder(self) -> JointDecoder:
+        """Building it reads the whole vocabulary, which a live worker has no need of."""
+        return JointDecoder(self.decoder)
 
     def placements(self) -> list[str]:
         return [

@@ -22,16 +22,13 @@ Report = Callable[[float], None]
 ALMOST_DONE = 0.99
 
 
-def caption_video(models: Models, video: Video, request: ClipRequest, report: Report) -> VideoResult:
-    return result_of(passages_of(models, video, report), models, video, request)
-
-
 def passages_of(models: Models, video: Video, report: Report) -> list[Passage]:
     pictures = (Picture(*frame) for frame in video.frames())
     return caption_recording(models, pictures, lambda: video.read_s, lambda done_s: report(_share(done_s, video)))
 
 
-def result_of(passages: list[Passage], models: Models, video: Video, request: ClipRequest) -> VideoResult:
+def caption_video(models: Models, video: Video, request: ClipRequest, report: Report) -> VideoResult:
+    passages = passages_of(models, video, report)
     summarizer = Summarizer(models.joint_decoder, models.embedder)
     told = [event for passage in passages for event in passage.events]
     events = [

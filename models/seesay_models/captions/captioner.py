@@ -177,9 +177,8 @@ class Captioner:
         latest = event.story.latest
         if event.span.end_s is None and (not event.span.follows_cut or (latest and subject_of(latest.phrase))):
             self._say(event)
-        is_small = look.cues.is_sure and look.view.area <= MAX_SECOND_VIEW_AREA
-        wants_second_view = is_small and event.written and not exact and not event.has_had_second_view
-        if wants_second_view or (not look.is_alone and look.view != WHOLE_PICTURE):
+        wants_second_view = shows_small_figure(look) and event.written and not exact and not event.has_had_second_view
+        if wants_second_view or shows_one_of_two(look):
             event.has_had_second_view = True
             event.close = self._describer.propose(look, close=True)
         else:
@@ -215,6 +214,15 @@ class Captioner:
             return  # the picture moved on while the decoder wrote: the next look checks its phrase first
         event.said = telling.text
         self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2)))
+
+
+def shows_small_figure(look: Look) -> bool:
+    return look.cues.is_sure and look.view.area <= MAX_SECOND_VIEW_AREA
+
+
+def shows_one_of_two(look: Look) -> bool:
+    """Of two events that are open at once."""
+    return not look.is_alone and look.view != WHOLE_PICTURE
 
 
 def was_travelling(look: Look) -> bool:

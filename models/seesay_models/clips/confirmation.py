@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from seesay_models.captions.cues import SURE_SCORE
 from seesay_models.clips.survey import Moment
 from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.detector import Detection
@@ -12,7 +13,6 @@ from seesay_models.picture import Pixels, crop
 MIN_PROMINENCE, MIN_PRESENCE, MOST_CHECKED = 0.015, 0.5, 3
 # A "screen" this large is the video itself, inside its bars or borders.
 FRAMED_PICTURE_AREA = 0.35
-SURE_PERSON_SCORE = 0.97
 # A close view of a chair often shows the table before it too.
 AMONG_BEST = 2
 RECHECK_S = 30.0
@@ -42,7 +42,7 @@ class Confirmer:
         for track in sorted(tracks.values(), key=lambda track: -track.prominence)[:MOST_CHECKED]:
             sights = [(one, pixels) for pixels, detections in views for one in detections if one.name == track.name]
             detection, pixels = min(sights, key=lambda sight: -sight[0].score * sight[0].box.area)
-            if track.name in PEOPLE and max(one.score for one, _ in sights) >= SURE_PERSON_SCORE:
+            if track.name in PEOPLE and max(one.score for one, _ in sights) >= SURE_SCORE:
                 self._confirmed.add(track.name)
             if track.name not in self._confirmed and last.t_s >= self._checked_s.get(track.name, -np.inf) + RECHECK_S:
                 self._checked_s[track.name] = last.t_s

@@ -9,7 +9,7 @@ from torch import Tensor
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.actions import Step
-from seesay_models.captions.captioner import MAX_SECOND_VIEW_AREA, is_sure, was_travelling
+from seesay_models.captions.captioner import is_sure, shows_one_of_two, shows_small_figure, was_travelling
 from seesay_models.captions.cues import LIKELY_SCORE, MOVING_CAMERA_SHARE
 from seesay_models.captions.describer import Describer, Description, Proposal
 from seesay_models.captions.look import Look, Looker
@@ -22,7 +22,7 @@ from seesay_models.clips.told import Wording, deed_in
 from seesay_models.objects.names import ANIMALS, PEOPLE
 from seesay_models.objects.tracks import Sightings
 from seesay_models.phrases import phrase_of, subject_of
-from seesay_models.picture import WHOLE_PICTURE, Region
+from seesay_models.picture import Region
 
 # The share of the picture at which a figure is in close-up: before a fixed camera, and one that follows it.
 CLOSE_UP_AREA, FOLLOWED_AREA = 0.35, 0.12
@@ -112,8 +112,7 @@ class FigureWriter:
         return proposals
 
     def _propose(self, look: Look) -> Proposal:
-        is_small = look.cues.is_sure and look.view.area <= MAX_SECOND_VIEW_AREA
-        is_close = is_small or (not look.is_alone and look.view != WHOLE_PICTURE)
+        is_close = shows_small_figure(look) or shows_one_of_two(look)
         # With no one found, the decoder has the last word, and it must not remember what has gone.
         return self._describer.propose(look, close=is_close, exact=not look.cues.actors)
 

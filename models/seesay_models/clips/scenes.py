@@ -67,7 +67,7 @@ class SceneWriter:
             return site.statement
         screens = (hit for hit in recalled if OF_THE_SCREEN.search(hit[0].statement))
         screen, chance = max(screens, key=itemgetter(1), default=(None, 0))
-        phrase = cleaned(uncapitalized(self._decoder.write(weights)))
+        phrase = written_phrase(self._decoder, weights)
         if phrase is None:
             return max(recalled, key=itemgetter(1))[0].statement
         phrase = recounted(phrase, max((frame.detections for frame in scene.frames), key=len))
@@ -83,7 +83,7 @@ class SceneWriter:
         """The decoder puts a driver in every car and a rider on every bicycle."""
         named = (track.name for track in scene.sightings.tracks() if mention(track.name, phrase))
         if name := next(named, None):
-            other = cleaned(uncapitalized(self._decoder.write(weights, with_article(word_for(name)).capitalize())))
+            other = written_phrase(self._decoder, weights, with_article(word_for(name)).capitalize())
             if other and self.fit(other, scene.frames) > self.fit(phrase, scene.frames):
                 return other
         return phrase
@@ -96,6 +96,10 @@ class SceneWriter:
     def likelihoods(self, texts: list[str], frames: list[KeyFrame]) -> list[Likelihood]:
         by_frame = [self._decoder.likelihoods(frame.reading, texts) for frame in frames]
         return [Likelihood(*means) for means in np.mean(by_frame, 0).tolist()]
+
+
+def written_phrase(decoder: JointDecoder, weights: dict[Reading, float], opening: str = "") -> str | None:
+    return cleaned(uncapitalized(decoder.write(weights, opening)))
 
 
 def _wording(text: str, likelihood: Likelihood, fit: float) -> Wording:

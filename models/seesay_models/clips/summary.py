@@ -8,12 +8,13 @@ import numpy as np
 
 from seesay_models.captions.story import MOVEMENT_CONFIDENCE
 from seesay_models.clips.prominent import overall_prominence
+from seesay_models.clips.scenes import written_phrase
 from seesay_models.clips.told import Passage, Told, deed_in
 from seesay_models.decoder.joint import JointDecoder
 from seesay_models.memory.bank import LOGIT_SCALE
 from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.names import PEOPLE, mention, word_for
-from seesay_models.phrases import DANGLING, as_sentence, cleaned, phrase_of, uncapitalized, with_article
+from seesay_models.phrases import DANGLING, as_sentence, phrase_of, with_article
 
 SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}
@@ -95,8 +96,8 @@ class _Rewriter:
         if name not in self._seen or name == "tv" or not (options or follows_figures or name in PEOPLE):
             return []
         if name in PEOPLE and not follows_figures:
-            written = (self._decoder.write({self._reading(): 1.0}, opening) for opening in PERSON_OPENINGS)
-            options += [as_sentence(phrase) for text in written if (phrase := cleaned(uncapitalized(text)))]
+            written = (written_phrase(self._decoder, {self._reading(): 1.0}, opening) for opening in PERSON_OPENINGS)
+            options += [as_sentence(phrase) for phrase in written if phrase]
         elif name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS and not PASSING.search(sentence):
             stem, thing = sentence.removesuffix(".").removesuffix(" in view"), with_article(word_for(name))
             # On a small figure, "on" and "with" are guesses.

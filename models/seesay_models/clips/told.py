@@ -78,7 +78,3 @@ class Passage:
     sentences: list[str]
     """That could stand for all of it, the best first."""
     evidence: Evidence
-
-    @property
-    def duration_s(self) -> float:
-        return sum(event.duration_s for event in self.events)
