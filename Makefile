@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install seed boundaries
+.PHONY: demo test lint install programs seed boundaries
 
 demo: $(INSTALLED)
 	$(BIN)/seesay demo
@@ -17,6 +17,10 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 install: $(INSTALLED)
+
+# What the tests of cameras and MQTT start, beside ffmpeg.
+programs: $(INSTALLED)
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/programs --channel conda-forge mediamtx mosquitto
 
 # The two files of numbers that ship in the wheel.
 seed: $(INSTALLED)

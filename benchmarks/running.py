@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import psutil
 
 TOKEN = "a-token-for-loopback"
@@ -23,6 +24,9 @@ class Service:
     sign_in_link: str
     ready_s: float
     log: Path
+
+    def api(self, token: str = TOKEN) -> httpx.Client:
+        return httpx.Client(base_url=f"{self.url}/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=60)
 
     def processes(self) -> list[psutil.Process]:
         gateway = psutil.Process(self.process.pid)

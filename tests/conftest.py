@@ -1,12 +1,21 @@
+import os
+
 import pytest
 from hypothesis import settings
 
+from benchmarks.loopback import program
 from benchmarks.running import running_service
 from seesay.settings import load_settings
 from seesay_models.models import Models
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    missing = [name for mark in item.iter_markers("needs") for name in mark.args if not program(name)]
+    if missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Not installed: {', '.join(missing)}. See the README.")
 
 
 @pytest.fixture(scope="session")

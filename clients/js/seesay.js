@@ -1,4 +1,4 @@
-// Seesay's browser client. It is signed in by the dashboard's cookie.
+// Seesay's browser client. It uses a token if it is given one, and otherwise the dashboard's cookie.
 
 const RECONNECT_MS = 1000;
 const JPEG_QUALITY = 0.8;
@@ -7,27 +7,46 @@ const SHORT_SIDE_PX = 512;
 const clipPath = (id) => `/v1/clips/${encodeURIComponent(id)}`;
 const refusal = (status, body) => Object.assign(new Error(body?.detail ?? `The service answered ${status}.`), { status });
 
+const queryOf = (fields) =>
+  new URLSearchParams(Object.entries(fields).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one])));
+
 export class Seesay {
-  constructor(url = location.origin) {
-    this.url = url;
+  #token;
+
+  /** A page on another origin needs a view or push token, and its origin in allowed_origins. */
+  constructor(url = location.origin, { token } = {}) {
+    this.url = url.replace(/\/$/, "");
+    this.#token = token;
   }
 
-  /** Signs this browser in with the admin token or the start-up link's code. */
-  async signIn(secret) {
-    await this.#fetch("/sign-in", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ secret }),
-    });
+  /** Signs this browser in with a token or the start-up link's code. */
+  signIn(secret) {
+    return this.request("POST", "/sign-in", { body: { secret } });
+  }
+
+  /** Any route of the API, with a JSON body. Resolves to its JSON, or rejects with an Error that has a status. */
+  async request(method, path, { query = {}, body } = {}) {
+    const content = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+    const response = await this.#fetch(`${path}?${queryOf(query)}`, { method, ...content });
+    return response.status === 204 ? undefined : response.json();
+  }
+
+  /** A route's address for an <img> or a link, with the token in it. */
+  address(path, query = {}) {
+    return `${this.url}${path}?${queryOf({ ...query, token: this.#token })}`;
   }
 
   async streams() {
-    return (await (await this.#fetch("/v1/streams")).json()).streams;
+    return (await this.request("GET", "/v1/streams")).streams;
   }
 
-  /** Ended events, newest first. The query takes stream, since, until, q, before and limit. */
+  /** Ended events, newest or best first. The query takes stream, since, until, period, q, before, offset and limit. */
   async events(query = {}) {
-    return (await (await this.#fetch(`/v1/events?${new URLSearchParams(query)}`)).json()).events;
+    return (await this.request("GET", "/v1/events", { query })).events;
+  }
+
+  keyFrameUrl(eventId) {
+    return this.address(`/v1/events/${encodeURIComponent(eventId)}/picture`);
   }
 
   /** A stream's newest picture, as a Blob. */
@@ -51,18 +70,19 @@ export class Seesay {
         else reject(refusal(request.status, request.response));
       };
       request.open("POST", `${this.url}/v1/clips`);
+      if (this.#token) request.setRequestHeader("Authorization", `Bearer ${this.#token}`);
       request.send(form);
     });
   }
 
   /** A page of jobs, newest first: { clips, next_before }. The query takes status, reference, before and limit. */
-  async clips(query = {}) {
-    return (await this.#fetch(`/v1/clips?${new URLSearchParams(query)}`)).json();
+  clips(query = {}) {
+    return this.request("GET", "/v1/clips", { query });
   }
 
   /** A job, with its result once it is done. */
-  async clip(id) {
-    return (await this.#fetch(clipPath(id))).json();
+  clip(id) {
+    return this.request("GET", clipPath(id));
   }
 
   async cancelClip(id) {
@@ -84,10 +104,9 @@ export class Seesay {
     let stopped = false;
     const connect = () => {
       if (stopped) return;
-      const query = new URLSearchParams(streams.map((name) => ["stream", name]));
-      if (after !== undefined) query.set("after", after);
-      socket = this.#socket(`/v1/captions?${query}`, (message) => {
+      socket = this.#socket("/v1/captions", { stream: streams, after }, (message) => {
         if (message.code === "unknown_seq") after = undefined;
+        if (message.code === "revoked") stopped = true;
         if (message.seq !== undefined) after = Math.max(after ?? 0, message.seq);
         onMessage(message);
       });
@@ -102,7 +121,7 @@ export class Seesay {
 
   /** Pushes a playing <video> element's frames. Returns a function that ends the stream. */
   push(stream, video, { fps = 15, onMessage = () => {}, onClose = () => {} } = {}) {
-    const socket = this.#socket(`/v1/streams/${encodeURIComponent(stream)}/frames`, onMessage);
+    const socket = this.#socket(`/v1/streams/${encodeURIComponent(stream)}/frames`, {}, onMessage);
     const canvas = document.createElement("canvas");
     const timer = setInterval(() => {
       // On a slow link, skip frames rather than queue them.
@@ -124,15 +143,16 @@ export class Seesay {
     };
   }
 
-  #socket(path, onMessage) {
-    const socket = new WebSocket(this.url.replace(/^http/, "ws") + path);
+  #socket(path, query, onMessage) {
+    const socket = new WebSocket(this.address(path, query).replace(/^http/, "ws"));
     socket.onmessage = ({ data }) => onMessage(JSON.parse(data));
     return socket;
   }
 
-  async #fetch(path, options) {
-    const response = await fetch(this.url + path, options);
+  async #fetch(path, options = {}) {
+    const headers = { ...options.headers, ...(this.#token && { Authorization: `Bearer ${this.#token}` }) };
+    const response = await fetch(this.url + path, { ...options, headers });
     if (response.ok) return response;
-    throw refusal(response.status, await response.json());
+    throw refusal(response.status, await response.json().catch(() => undefined));
   }
 }

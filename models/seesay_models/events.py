@@ -1,9 +1,10 @@
 """What comes out of the pipeline. An event's `number` counts within one stream."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from seesay_models.picture import Region
+from seesay_models.sights import Sight
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,15 @@ class Started:
     start_s: float
     region: Region
     continues: int | None
+    jpeg: bytes = field(default=b"", repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """Comes before any caption that is made from it."""
+
+    number: int
+    sight: Sight
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,7 @@ class Captioned:
     t_s: float
     text: str
     confidence: float
+    gist: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,9 +41,10 @@ class Ended:
     region: Region
     text: str
     confidence: float
+    gist: str = ""
 
 
-Output = Started | Captioned | Ended
+Output = Started | Sighted | Captioned | Ended
 
 
 class Session(NamedTuple):
@@ -49,6 +61,9 @@ class Progress:
     analysed: int
     dropped: int
     captions_late: bool
+    is_frozen: bool = False
+    waiting: int = 0
+    """Decode points that are due."""
 
 
 @dataclass(frozen=True)

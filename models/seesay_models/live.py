@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from seesay_models.events import Closed, Output, Progress, Session
+from seesay_models.freezes import FreezeWatch
 from seesay_models.models import Models
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
@@ -26,6 +27,7 @@ SILENT_S = 5.0
 class _Stream:
     pipeline: StreamPipeline
     slot: deque[Picture] = field(default_factory=lambda: deque(maxlen=SLOT_PICTURES))
+    freeze: FreezeWatch = field(default_factory=FreezeWatch)
     pushed_at: float = 0.0
     served_at: float = 0.0
     reported_at: float = 0.0
@@ -112,15 +114,16 @@ class LiveRunner:
                 stream.has_open_events = picture is not None
                 stream.drained = picture is None and stream.closing and not stream.slot
                 if picture is not None:
-                    self._count(session, stream)
+                    self._count(session, stream, picture)
                 self._changed.notify_all()
 
-    def _count(self, session: Session, stream: _Stream) -> None:
+    def _count(self, session: Session, stream: _Stream, picture: Picture) -> None:
         stream.analysed += 1
         now = time.monotonic()
         if now - stream.reported_at >= PROGRESS_INTERVAL_S:
-            late = stream.pipeline.captioner.waited_s() > LATE_S
-            self._report(session, Progress(stream.analysed, stream.dropped, late))
+            waits_s, is_frozen = stream.pipeline.captioner.waits_s(), stream.freeze.is_frozen(picture)
+            late = max(waits_s, default=0) > LATE_S
+            self._report(session, Progress(stream.analysed, stream.dropped, late, is_frozen, len(waits_s)))
             stream.reported_at, stream.analysed, stream.dropped = now, 0, 0
 
     def _decoder_turn(self) -> Callable[[], None] | None:

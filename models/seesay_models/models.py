@@ -19,7 +19,7 @@ from seesay_models.captions.schedule import CPU_PACE, GPU_PACE
 from seesay_models.clips.confirmation import LOOKALIKES
 from seesay_models.decoder.decoder import Decoder
 from seesay_models.decoder.joint import JointDecoder
-from seesay_models.events import Output
+from seesay_models.events import Output, Sighted
 from seesay_models.memory.bank import Entry, MemoryBank
 from seesay_models.memory.embedder import Embedder
 from seesay_models.memory.seed import seed_entries, vectors_of
@@ -88,10 +88,15 @@ class Models:
         describer = Describer(self.decoder, self.embedder, self.detector, self.bank, stream)
         return StreamPipeline(self.frame_lane(), Captioner(looker, describer, emit, self.pace), emit)
 
-    def caption_unpaced(self, pictures: Iterable[Picture]) -> list[Output]:
+    def caption_unpaced(self, pictures: Iterable[Picture], *, sights: bool = False) -> list[Output]:
         """The live pipeline with all the time it wants: it sees no future frame, and drops none."""
         outputs: list[Output] = []
-        pipeline = self.pipeline(outputs.append)
+
+        def keep(output: Output) -> None:
+            if sights or not isinstance(output, Sighted):
+                outputs.append(output)
+
+        pipeline = self.pipeline(keep)
         observations = map(pipeline.lane.observe, pictures)
         # The lane hears nothing from the decoder, so running it ahead on the other core changes no result.
         with ThreadPoolExecutor(1, initializer=self.hardware.limit_library_threads) as lane_thread:

@@ -9,8 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from seesay_models.zones import Zone
+
 VIEW_MARGIN = 1.3
 STRAY_SHARE = 0.03
+KEY_FRAME_PX, KEY_FRAME_QUALITY = 640, 75
 
 Pixels = NDArray[np.uint8]
 """Height x width x 3, RGB, upright, square pixels."""
@@ -20,6 +23,7 @@ Pixels = NDArray[np.uint8]
 class Picture:
     t_s: float
     pixels: Pixels
+    zones: tuple[Zone, ...] = ()
 
 
 class Region(NamedTuple):
@@ -69,6 +73,12 @@ WHOLE_PICTURE = Region(0.0, 0.0, 1.0, 1.0)
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     shrinks_much = pixels.shape[1] > 1.5 * width or pixels.shape[0] > 1.5 * height
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks_much else cv2.INTER_CUBIC)
+
+
+def key_frame(pixels: Pixels) -> bytes:
+    scale = min(1, KEY_FRAME_PX / max(pixels.shape))
+    small = resize(pixels, max(1, round(scale * pixels.shape[1])), max(1, round(scale * pixels.shape[0])))
+    return cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, KEY_FRAME_QUALITY])[1].tobytes()
 
 
 def crop(pixels: np.ndarray, region: Region) -> np.ndarray:

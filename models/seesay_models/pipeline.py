@@ -6,7 +6,7 @@ from dataclasses import replace
 from seesay_models.boundaries.lane import FrameLane, Observation
 from seesay_models.captions.captioner import Captioner
 from seesay_models.events import Output, Started
-from seesay_models.picture import Picture
+from seesay_models.picture import Picture, key_frame
 
 
 class StreamPipeline:
@@ -24,7 +24,8 @@ class StreamPipeline:
         for span in observation.spans:
             if span.number > self._last_started:
                 self._last_started = span.number
-                self._emit(Started(span.number, span.start_s, span.region, span.continues))
+                jpeg = key_frame(observation.picture.pixels)
+                self._emit(Started(span.number, span.start_s, span.region, span.continues, jpeg))
         self.captioner.note(observation)
 
     def finish(self) -> None:

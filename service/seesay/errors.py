@@ -1,4 +1,6 @@
-from pydantic import ValidationError
+from collections.abc import Sequence
+from typing import Any, Protocol
+
 from starlette.exceptions import HTTPException
 
 
@@ -13,7 +15,15 @@ class Refused(HTTPException):
         super().__init__(status, message, {"Retry-After": str(retry_after_s)} if retry_after_s else None)
 
 
-def explain(error: ValidationError) -> str:
+class Invalid(Protocol):
+    def errors(self) -> Sequence[Any]: ...
+
+
+def explain(error: Invalid) -> str:
     """Names each wrong field, without its value, which may be a secret or very long."""
-    problems = [(".".join(map(str, problem["loc"])), problem["msg"][:200]) for problem in error.errors()]
-    return "; ".join(f"{field}: {message}" if field else message for field, message in problems)
+    problems = [
+        (".".join(map(str, problem["loc"]))[:100], problem["msg"].removeprefix("Value error, ")[:200])
+        for problem in error.errors()[:10]
+    ]
+    text = "; ".join(f"{field}: {message}" if field else message for field, message in problems)
+    return text.encode(errors="replace").decode()

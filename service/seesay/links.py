@@ -1,6 +1,7 @@
 """How the service's own processes talk.
 
     gateway --images--> ingest --pictures--> worker --reports--> gateway
+    gateway --phrases--> worker
 
 The sockets live in a folder that only the owner can enter, which is what makes pickling over them safe.
 """
@@ -11,8 +12,11 @@ import signal
 import threading
 from dataclasses import dataclass
 
+from seesay_client.clips import TimedCaption
 from seesay_models.events import Session
 from seesay_models.picture import Picture
+from seesay_models.sights import Sight, Vector
+from seesay_models.zones import Zone
 
 QUEUED_FRAMES = 32
 
@@ -30,6 +34,7 @@ class PushedImage:
     session: Session
     t_s: float
     data: bytes
+    zones: tuple[Zone, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,37 @@ class BadImage:
 
 
 @dataclass(frozen=True)
+class SourceLost:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Embed:
+    number: int
+    phrase: str
+
+
+@dataclass(frozen=True)
+class Embedded:
+    number: int
+    vector: Vector
+
+
+@dataclass(frozen=True)
+class Laps:
+    laps: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
 class Preview:
     t_s: float
     jpeg: bytes
+
+
+@dataclass(frozen=True)
+class SeenInClip:
+    caption: TimedCaption
+    sights: list[Sight]
 
 
 @dataclass(frozen=True)

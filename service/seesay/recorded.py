@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 
+from seesay.links import SeenInClip
 from seesay_client.clips import Chapter, ClipRequest, ProminentObject, TimedCaption, VideoResult
 from seesay_client.video import Video
 from seesay_models.clips.chapters import chapters_of
 from seesay_models.clips.prominent import appearances
 from seesay_models.clips.recording import caption_recording
 from seesay_models.clips.summary import SENTENCES, Summarizer
-from seesay_models.clips.told import Passage
+from seesay_models.clips.told import Passage, Told
 from seesay_models.events import Ended
 from seesay_models.models import Models
 from seesay_models.objects.names import word_for
@@ -28,13 +29,17 @@ def passages_of(models: Models, video: Video, report: Report) -> list[Passage]:
 
 
 def caption_video(models: Models, video: Video, request: ClipRequest, report: Report) -> VideoResult:
-    passages = passages_of(models, video, report)
+    return result_of(models, video, request, passages_of(models, video, report))
+
+
+def seen_in(passages: list[Passage]) -> list[SeenInClip]:
+    return [SeenInClip(_timed_of(event), event.sights) for passage in passages for event in passage.events]
+
+
+def result_of(models: Models, video: Video, request: ClipRequest, passages: list[Passage]) -> VideoResult:
     summarizer = Summarizer(models.joint_decoder, models.embedder)
     told = [event for passage in passages for event in passage.events]
-    events = [
-        _timed(event.start_s, event.end_s, event.selected.text, event.selected.confidence, event.score)
-        for event in told
-    ]
+    events = [_timed_of(event) for event in told]
     result = _result(models, video, summarizer.summarize(passages, request.length).text, events, request)
     result.objects = [
         ProminentObject(
@@ -76,6 +81,10 @@ def caption_as_live(models: Models, video: Video, request: ClipRequest, report: 
 
 def _share(done_s: float, video: Video) -> float:
     return min(ALMOST_DONE, float(done_s) / video.expected_duration_s) if video.expected_duration_s else 0.0
+
+
+def _timed_of(event: Told) -> TimedCaption:
+    return _timed(event.start_s, event.end_s, event.selected.text, event.selected.confidence, event.score)
 
 
 def _timed(start_s: float, end_s: float, text: str, confidence: float, score: float) -> TimedCaption:

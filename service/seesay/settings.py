@@ -2,14 +2,19 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from seesay.cameras.camera import CameraSettings
 from seesay.errors import SetupError, explain
+from seesay.fields import Name, WebAddress, address_of
 from seesay_models.options import ModelOptions
+
+MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
+Topic = Annotated[str, Field(pattern=r"^[\w-]+(/[\w-]+)*$", max_length=200)]
 
 
 class Settings(BaseSettings, ModelOptions):
@@ -25,9 +30,27 @@ class Settings(BaseSettings, ModelOptions):
     max_upload_bytes: ByteSize = Field(ByteSize(8 * 10**9), gt=0)
     upload_quota_bytes: ByteSize = Field(ByteSize(20 * 10**9), gt=0)
     keep_originals_hours: float = Field(24, ge=0, le=100 * 365 * 24)
+    cameras: dict[Name, CameraSettings] = Field(default_factory=dict)
+    keep_events_days: float = Field(30, gt=0, le=100 * 365)
+    history_bytes: ByteSize = Field(ByteSize(10 * 10**9), gt=0)
+    mqtt_url: Annotated[SecretStr, address_of(*MQTT_PORTS)] | None = None
+    mqtt_prefix: Topic = "seesay"
+    mqtt_discovery_prefix: Topic = "homeassistant"
+    rewriter_url: WebAddress | None = None
+    rewriter_model: str | None = None
+    rewriter_api_key: SecretStr | None = None
+    rewriter_language: str = "English"
+    rewriter_timeout_s: float = Field(20, gt=0)
+    log_format: Literal["logfmt", "json"] = "logfmt"
+
+    @model_validator(mode="after")
+    def rewriter_is_named(self) -> Self:
+        if bool(self.rewriter_url) != bool(self.rewriter_model):
+            raise ValueError("rewriter_url and rewriter_model are set together.")
+        return self
 
     def model_options(self) -> ModelOptions:
-        """What a worker is told, which leaves out the token."""
+        """What a worker is told, which leaves out every secret."""
         return ModelOptions(**self.model_dump(include=set(ModelOptions.model_fields)))
 
 

@@ -8,6 +8,8 @@ from seesay.links import (
     QUEUED_FRAMES,
     Close,
     DecodedPicture,
+    Embedded,
+    Laps,
     Links,
     WorkerFailed,
     WorkerReady,
@@ -16,6 +18,9 @@ from seesay.links import (
 from seesay_models.errors import ModelError
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions
+from seesay_models.stopwatch import collect_laps
+
+LAPS_INTERVAL_MS = 1000
 
 
 def run_worker(links: Links, options: ModelOptions) -> None:
@@ -57,5 +62,22 @@ def run_worker(links: Links, options: ModelOptions) -> None:
         finally:
             runner.stop()
 
-    threading.Thread(target=receive, daemon=True).start()
+    def answer() -> None:
+        """Beside the decoder, so that a search does not wait for a caption."""
+        models.hardware.limit_library_threads()
+        phrases = context.socket(zmq.PULL)
+        phrases.connect(links.address("phrases"))
+        try:
+            while True:
+                if phrases.poll(LAPS_INTERVAL_MS):
+                    asked = phrases.recv_pyobj()
+                    report(None, Embedded(asked.number, models.embedder.phrase(asked.phrase)))
+                if laps := collect_laps():
+                    report(None, Laps(laps))
+        finally:
+            runner.stop()
+
+    collect_laps()  # the warm-up's
+    for listener in (receive, answer):
+        threading.Thread(target=listener, daemon=True).start()
     runner.run()

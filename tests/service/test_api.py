@@ -67,8 +67,10 @@ def test_a_real_video_is_captioned_while_it_plays(pushed):
 
 
 def test_history_holds_the_final_captions(service, pushed):
-    events = get(service, "/v1/events", stream="car", q="PERSON").json()["events"]
+    events = get(service, "/v1/events", stream="car").json()["events"]
     assert [EventEnd(**event) for event in events] == of(EventEnd, pushed)[::-1]
+    assert get(service, "/v1/events", stream="car", q="someone in a vehicle").json()["events"]
+    assert get(service, "/v1/events", stream="car", q="a giraffe at a waterhole").json()["events"] == []
     assert get(service, "/v1/events", stream="car", since="2999-01-01T00:00:00Z").json()["events"] == []
     assert get(service, "/v1/events", since="yesterday").status_code == 422
 
@@ -156,7 +158,7 @@ def test_everything_under_v1_needs_the_token(service):
     routes = [(method, path) for path, methods in paths.items() if path.startswith("/v1") for method in methods]
     assert len(routes) >= 12
     for method, path in routes:
-        address = service.url + path.format(name="a", clip_id="a", kind="vtt")
+        address = service.url + path.format(name="a", id="a", clip_id="a", kind="vtt")
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             assert httpx.request(method, address, headers=headers).status_code == 401
     for path in ("/v1/captions", "/v1/streams/a/frames"):

@@ -1,14 +1,23 @@
 import asyncio
+import json
 from contextlib import closing
 
+import numpy as np
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
+from seesay.alerts.alerter import Alerter
 from seesay.gateway import feed as feed_module
 from seesay.gateway.feed import Feed
-from seesay.gateway.stream import LiveStream
+from seesay.gateway.stream import LiveStream, Readers
+from seesay.history.search import load_index, search
+from seesay.history.teaching import Teaching
+from seesay.outputs.metrics import Metrics
+from seesay.store.scope import Scope
 from seesay.store.store import Store
 from seesay.store.tables import Table
 from seesay_models.events import Captioned, Ended, Session, Started
@@ -38,11 +47,12 @@ def announce_then_follow(store, streams=(), after=None):
         return [message async for message in messages]
 
     async def scenario():
-        feed = Feed(store)
+        feed = Feed(store.log)
         running = asyncio.create_task(feed.run())
         live = asyncio.create_task(collect(feed.follow((), None)))
         await asyncio.sleep(0)
-        sources = {name: LiveStream(Session(name), feed, None) for name in ("door", "yard")}
+        readers = Readers(feed, Teaching(store, feed), Alerter(store, feed, None), Metrics())
+        sources = {name: LiveStream(Session(name), readers, None) for name in ("door", "yard")}
         for name, report in REPORTS:
             sources[name].receive(report)
         await feed.flush()
@@ -58,7 +68,8 @@ def announce_then_follow(store, streams=(), after=None):
 
 def test_the_migrations_build_todays_schema(store, tmp_path):
     with create_engine(f"sqlite:///{tmp_path}/seesay.db").connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+        without_fts = {"include_name": lambda name, *_: not (name or "").startswith("moment_words")}
+        assert compare_metadata(MigrationContext.configure(connection, opts=without_fts), Table.metadata) == []
 
 
 def test_resuming_replays_starts_and_finals_as_they_were_then_each_latest_caption(store, monkeypatch):
@@ -80,7 +91,7 @@ def test_a_seq_that_history_does_not_hold_is_an_error(store):
 def test_a_new_feed_goes_on_counting_and_each_clock_goes_on(store):
     announce_then_follow(store)
     assert announce_then_follow(store)[0][0].seq == 8
-    assert (store.last_s("door"), store.last_s("yard"), store.last_s("roof")) == (1, 30, None)
+    assert (store.log.last_s("door"), store.log.last_s("yard"), store.log.last_s("roof")) == (1, 30, None)
 
 
 def test_a_subscriber_that_does_not_read_is_cut_off_and_told(store, monkeypatch):
@@ -89,11 +100,16 @@ def test_a_subscriber_that_does_not_read_is_cut_off_and_told(store, monkeypatch)
     assert [message.type for message in live] == ["event.start", "caption", "caption", "error"]
 
 
-def test_search_words_are_plain_text(store):
-    final = announce_then_follow(store)[0][-1]
-
-    def found(words="", since=None, until=None):
-        return store.finals((), since, until, words, None, 10)
-
-    assert found("FINAL 100%") == found(since=final.end_time, until=final.start_time) == [final]
-    assert found("f_nal") == found("1%l") == found(until=final.start_time.replace(year=2000)) == []
+def test_events_stored_before_there_was_search_are_found_by_their_words(tmp_path):
+    config = Config()
+    config.set_main_option("script_location", "seesay.store:migrations")
+    with create_engine(f"sqlite:///{tmp_path}/old.db").begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0002")
+        region = json.dumps(WHOLE_PICTURE._asdict())
+        row = ("e", "door", None, 1, None, 2, 0.0, 1.0, 10**15, 10**15, region, region, "A dog barks.", 0.5)
+        connection.exec_driver_sql(f"INSERT INTO events VALUES ({', '.join('?' * len(row))})", row)
+    with closing(Store(tmp_path / "old.db")) as store:
+        asyncio.run(load_index(store.moments))
+        found = search(store.moments, "dogs", np.ones(768, np.float32), Scope(), "all", slice(5))
+    assert [event.text for event in found] == ["A dog barks."]

@@ -1,20 +1,20 @@
 import base64
-import os
 import re
-import shutil
 
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.loopback import camera, mediamtx, program
 from benchmarks.running import TOKEN, running_service
 from seesay_models.samples import sample_video
+from tests.stand_ins import gateway, receiver
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+CHROMIUM = program("chromium")
 FAKE_WEBCAM = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 SENTENCE = re.compile(r"[A-Z].+\.")
 
-pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not installed")
+pytestmark = pytest.mark.needs("chromium")
 
 
 def test_the_demo_page_signs_in_once_and_captions_the_demo_and_a_webcam(tmp_path):
@@ -24,13 +24,13 @@ def test_the_demo_page_signs_in_once_and_captions_the_demo_and_a_webcam(tmp_path
         page, errors = browser.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(service.sign_in_link)
-        expect(page.locator("#picture")).to_have_js_property("naturalWidth", 640)
-        expect(page.locator("#captions")).to_contain_text(SENTENCE)
-        expect(page.locator("#events li").first).to_contain_text(SENTENCE)
+        demo = page.get_by_role("article", name="demo")
+        expect(demo.locator("img")).to_have_js_property("naturalWidth", 640)
+        expect(demo.locator(".captions")).to_contain_text(SENTENCE)
+        expect(page.locator("#latest li").first).to_contain_text(SENTENCE)
 
         page.get_by_text("Use my webcam").click()
-        expect(page.get_by_role("button", name="webcam", exact=True, pressed=True)).to_be_visible()
-        expect(page.locator("#captions")).to_contain_text(SENTENCE)
+        expect(page.get_by_role("article", name="webcam").locator(".captions")).to_contain_text(SENTENCE)
         page.get_by_text("Stop my webcam").click()
         expect(page.get_by_role("button", name="Use my webcam")).to_be_visible()
         token = (tmp_path / "data/admin-token").read_text().strip()
@@ -42,7 +42,7 @@ def test_the_demo_page_signs_in_once_and_captions_the_demo_and_a_webcam(tmp_path
         expect(stranger.get_by_role("alert")).to_contain_text("has been used")
         stranger.get_by_label("admin token").fill(token)
         stranger.get_by_role("button", name="Sign in").click()
-        expect(stranger.locator("#picture")).to_be_visible()
+        expect(stranger.get_by_role("article", name="demo")).to_be_visible()
         assert errors == []
     assert "Traceback" not in service.log.read_text()
 
@@ -81,3 +81,100 @@ def test_a_dropped_clip_plays_with_captions_and_a_timeline(service):
         expect(page.get_by_text(name)).to_have_count(0)
         expect(page.locator("#player")).to_be_hidden()
         assert errors == []
+
+
+@pytest.mark.needs("mediamtx", "ffmpeg")
+def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(service, tmp_path):
+    expect.set_options(timeout=60_000)
+    markup = "<img src=x onerror=alert(1)> is here."
+    with mediamtx(tmp_path) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page, errors, hosts = browser.new_page(viewport={"width": 375, "height": 700}), [], set()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: hosts.update(re.findall(r"https?://[^/]+", request.url)[:1]))
+        page.on("dialog", lambda dialog: dialog.accept())
+
+        def press(name):
+            page.get_by_role("button", name=name, exact=True).press("Enter")
+
+        def go_to(view):
+            press(view)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+        page.goto(service.url)
+        page.get_by_label("admin token").fill(TOKEN)
+        press("Sign in")
+        expect(page.locator("#live")).to_be_visible()
+        go_to("Alerts")
+        page.get_by_label("Tell me when").fill("a person")
+        page.get_by_label("Cameras, with commas").fill("Front door")
+        press("Save rule")
+        expect(page.locator("#rules li")).to_contain_text("Front door")
+
+        go_to("Live")
+        press("Add a camera")
+        dialog, tile = page.get_by_role("dialog"), page.get_by_role("article", name="Front door")
+        dialog.get_by_label("Name", exact=True).fill("Front door")
+        dialog.get_by_label("Address").fill("srt://127.0.0.1:1")
+        press("Save camera")
+        expect(dialog.get_by_role("alert")).to_contain_text("MediaMTX")
+        dialog.get_by_label("Address").fill(server.url("rtsp", "door"))
+        press("Save camera")
+        expect(tile).to_contain_text("404")
+        with camera(sample_video("carphone_pristine.mp4"), server.url("rtsp", "door")):
+            expect(page.get_by_role("log")).to_contain_text("a person · Front door")
+            expect(tile.locator("img")).to_be_visible()
+            press("Zones Front door")
+            for key in ("Enter", "ArrowLeft", "Enter", "ArrowUp", "Enter"):
+                page.locator("canvas").press(key)
+            press("Ignore this zone")
+            press("Save zones")
+            expect(dialog).to_be_hidden()
+        zones = service.api().get("streams/Front door").json()["zones"]
+        assert zones == [{"mode": "ignore", "points": [[0.5, 0.5], [0.45, 0.5], [0.45, 0.45]]}]
+        press("Remove Front door")
+        expect(tile).to_have_count(0)
+
+        go_to("History")
+        page.get_by_label("Camera", exact=True).fill("Front door")
+        page.get_by_role("searchbox").fill("a man in a car")
+        press("Search")
+        expect(page.locator("#found")).to_contain_text("Best matches")
+        expect(page.locator("#past img").first).not_to_have_js_property("naturalWidth", 0)
+        page.locator("#past button").first.press("Enter")
+        dialog.get_by_label("Caption").fill(markup)
+        press("Correct and remember")
+        expect(page.locator("#past li").first).to_contain_text(markup)
+        press("Digest")
+        expect(page.locator("#digest")).to_contain_text(markup)
+
+        go_to("Settings")
+        expect(page.locator("#standing")).to_contain_text("removed after 30 days")
+        page.locator("#memory li").filter(has_text=markup).get_by_role("button").press("Enter")
+        expect(page.locator("#memory")).not_to_contain_text(markup)
+        page.goto(f"{service.url}/docs")
+        expect(page.get_by_text("/v1/rules/try").first).to_be_visible()
+        assert (errors, hosts) == ([], {service.url})
+
+
+def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_the_cookie(tmp_path):
+    script = """async ([url, token]) => {
+        const { Seesay } = await import(`${url}/web/seesay.js`);
+        const seesay = new Seesay(url, { token });
+        const heard = await new Promise((resolve) => seesay.subscribe(resolve, { after: 0 }));
+        const borrowed = await fetch(`${url}/v1/events`, { credentials: "include" }).then((answer) => answer.ok, () => false);
+        const socket = new WebSocket(`${url.replace("http", "ws")}/v1/captions`);
+        const opened = await new Promise((resolve) => (socket.onopen = socket.onerror = ({ type }) => resolve(type)));
+        return [heard.stream, (await seesay.events()).map(({ stream }) => stream), borrowed, opened];
+    }"""
+    with (
+        receiver(lambda _: (200, b"")) as site,
+        gateway(tmp_path, allowed_origins=[site.url]) as running,
+        sync_playwright() as playwright,
+    ):
+        for stream in ("vault", "door"):
+            running.event(stream, "A person is walking.")
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        assert page.request.post(f"{running.url}/sign-in", data={"secret": TOKEN}).ok
+        page.goto(site.url)
+        assert page.evaluate(script, [running.url, running.token("view", "door")]) == ["door", ["door"], False, "error"]

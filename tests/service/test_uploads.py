@@ -5,17 +5,13 @@ import time
 from contextlib import closing, contextmanager
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
-from sqlalchemy import create_engine
 
 from seesay.clips.queue import ClipQueue
-from seesay.gateway.clip_routes import clip_routes
+from seesay.routes.clips import clip_routes
 from seesay.settings import Settings
 from seesay.store.store import Store
-from seesay.store.tables import Table
 
 MB = 10**6
 
@@ -37,12 +33,6 @@ def upload(http, content=b"video", name="a.mp4", key=None, **fields):
 
 def kept(folder):
     return sorted(path.name for path in (folder / "uploads").iterdir())
-
-
-def test_the_migrations_make_todays_schema(tmp_path):
-    Store(tmp_path / "seesay.db").close()
-    with create_engine(f"sqlite:///{tmp_path}/seesay.db").connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
 
 
 @pytest.mark.parametrize(

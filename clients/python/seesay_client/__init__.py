@@ -4,9 +4,20 @@ from seesay_client.client import AsyncClient, Client
 from seesay_client.clips import CaptionedClip, Clip
 from seesay_client.errors import ServiceError
 from seesay_client.frames import InputError
-from seesay_client.messages import Caption, Error, EventEnd, EventStart, Message, Status
+from seesay_client.messages import (
+    Alert,
+    Caption,
+    Error,
+    EventEnd,
+    EventStart,
+    EventUpdate,
+    Message,
+    Status,
+    StreamRemoved,
+)
 
 __all__ = [
+    "Alert",
     "AsyncClient",
     "Caption",
     "CaptionedClip",
@@ -15,8 +26,10 @@ __all__ = [
     "Error",
     "EventEnd",
     "EventStart",
+    "EventUpdate",
     "InputError",
     "Message",
     "ServiceError",
     "Status",
+    "StreamRemoved",
 ]

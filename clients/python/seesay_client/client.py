@@ -26,7 +26,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from seesay_client.clips import CaptionedClip, Clip, ClipStatus
 from seesay_client.errors import ServiceError
+from seesay_client.history import ClipEvent, PastEvent
 from seesay_client.messages import End, FrameTime, Message, parse_message
+from seesay_client.surveillance import Surveillance
 from seesay_client.uploads import Uploads
 from seesay_client.video import played
 
@@ -37,7 +39,7 @@ OPEN_TIMEOUT_S = 90
 Item = TypeVar("Item")
 
 
-class AsyncClient(Uploads):
+class AsyncClient(Surveillance, Uploads):
     def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
         """Without a token, the SEESAY_TOKEN variable is used."""
         token = token or os.environ.get("SEESAY_TOKEN", "")
@@ -121,6 +123,18 @@ class Client:
 
     def subscribe(self, streams: Sequence[str] = (), after: int | None = None) -> Iterator[Message]:
         return _blocking(self._client.subscribe(streams, after))
+
+    def add_camera(self, name: str, url: str, **settings: Any) -> None:
+        _awaited(self._client.add_camera(name, url, **settings))
+
+    def remove_stream(self, name: str) -> None:
+        _awaited(self._client.remove_stream(name))
+
+    def events(self, q: str = "", streams: Sequence[str] = (), **period: Any) -> Iterator[PastEvent | ClipEvent]:
+        return _blocking(self._client.events(q, streams, **period))
+
+    def correct(self, event_id: str, text: str) -> PastEvent:
+        return _awaited(self._client.correct(event_id, text))
 
     def caption_clip(self, path: str | os.PathLike[str], **options: Any) -> CaptionedClip:
         return _awaited(self._client.caption_clip(path, **options))

@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -56,7 +56,26 @@ class EventEnd(EventBoundary):
     confidence: float
 
 
+class EventUpdate(EventMessage):
+    type: Literal["event.update"] = "event.update"
+    text: str
+    worded_by: Literal["model", "person"]
+
+
+class Alert(EventMessage):
+    type: Literal["alert"] = "alert"
+    alert_id: str
+    rule_id: str
+    phrase: str
+    text: str
+    """What Seesay made of that moment."""
+    score: float
+    t_s: float
+    time: datetime
+
+
 State = Literal["live", "behind", "frozen", "offline"]
+RewriterState = Literal["ok", "slow", "down"]
 
 
 class Status(StreamMessage):
@@ -65,6 +84,14 @@ class Status(StreamMessage):
     state: State
     fps: float
     dropped: int
+    problem: str | None = None
+    """Why a camera is offline."""
+    rewriter: RewriterState | None = None
+
+
+class StreamRemoved(StreamMessage):
+    type: Literal["stream.removed"] = "stream.removed"
+    stream: str
 
 
 class Error(StreamMessage):
@@ -73,10 +100,8 @@ class Error(StreamMessage):
     message: str
 
 
-Message = EventStart | Caption | EventEnd | Status | Error
-_BY_TYPE: dict[str, type[Message]] = {
-    kind.model_fields["type"].default: kind for kind in (EventStart, Caption, EventEnd, Status, Error)
-}
+Message = EventStart | Caption | EventEnd | EventUpdate | Alert | Status | StreamRemoved | Error
+_BY_TYPE: dict[str, type[Message]] = {kind.model_fields["type"].default: kind for kind in get_args(Message)}
 
 
 def parse_message(text: str | bytes) -> Message | None:

@@ -1,8 +1,8 @@
 """Reads pictures from a file, a camera device or a network address."""
 
-import re
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
@@ -13,11 +13,17 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
+from seesay_client.address import parse_address
 from seesay_client.frames import Frame, InputError, analysed_size
+from seesay_client.network import Remote, open_remote
 from seesay_client.timing import FrameRateCap, StreamClock
 
-NETWORK_TIMEOUT_S = 10.0
 FALLBACK_FPS = 25
+# These carry no times, and FFmpeg would take them for 25 frames a second.
+UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
+# Cameras on these send each frame when it is taken. Anything else on the network comes in bursts.
+UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *UNTIMED_FORMATS)
+BEARABLE_LAG_S, LONGEST_PAUSE_S = 0.25, 5.0
 
 
 def is_address(source: str) -> bool:
@@ -28,32 +34,28 @@ def is_camera(source: str) -> bool:
     return is_address(source) or Path(source).is_char_device()
 
 
-def display_name(source: str) -> str:
-    """An address's password, path and query may all be secrets."""
-    if not is_address(source):
-        return source
-    scheme, _, rest = source.partition("://")
-    return f"{scheme}://{re.split('[/?#]', rest.rpartition('@')[2])[0]}"
-
-
 class Video:
-    def __init__(self, source: str | BinaryIO, name: str | None = None) -> None:
+    def __init__(self, source: str | Remote | BinaryIO, name: str | None = None) -> None:
         """An open file is read alone: a playlist in it cannot lead to another file or address."""
-        self.name = name or display_name(str(source))
+        if isinstance(source, str) and is_address(source):
+            source = Remote(parse_address(source))
+        self._is_remote = isinstance(source, Remote)
+        self.name = name or (source.address.public if isinstance(source, Remote) else str(source))
         self.last_frame_s = 0.0
         self._read_bytes = 0
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
-        try:
-            self._container = _open(source)
-        except (av.FFmpegError, OSError) as error:
-            # PyAV's own message repeats the whole address.
-            raise InputError(f"{self.name} cannot be opened as a video: {error.strerror}.") from None
-        tracks = [track for track in self._container.streams.video if Disposition.attached_pic not in track.disposition]
-        # FFmpeg would play a text file as a terminal that shows it.
-        if not tracks or self._container.format.name == "tty":
-            self._container.close()
-            raise InputError(f"{self.name} has no video track.")
+        with ExitStack() as resources:
+            try:
+                self._container = resources.enter_context(_open(source, resources))
+            except (av.FFmpegError, OSError) as error:
+                # PyAV's own message repeats the whole address.
+                raise InputError(f"{self.name} cannot be opened as a video: {error.strerror}.") from None
+            tracks = [one for one in self._container.streams.video if Disposition.attached_pic not in one.disposition]
+            # FFmpeg would play a text file as a terminal that shows it.
+            if not tracks or self._container.format.name == "tty":
+                raise InputError(f"{self.name} has no video track.")
+            self._resources = resources.pop_all()
         self._track = tracks[0]
         self._stated_duration_s = self._container.duration / av.time_base if self._container.duration else None
 
@@ -72,15 +74,21 @@ class Video:
         self.close()
 
     def close(self) -> None:
-        self._container.close()
+        self._resources.close()
+
+    def live_frames(self) -> Iterator[Frame]:
+        """A camera's frames as they come, and any others at their own pace."""
+        kind = self._container.format.name
+        is_live = kind in UNBUFFERED_FORMATS if self._is_remote else "v4l2" in kind
+        return self.frames() if is_live else paced(self.frames(), catches_up=not self._is_remote)
 
     def frames(self) -> Iterator[Frame]:
         """Timed from 0, at most ANALYSED_FPS a second."""
         clock, cap, reformatter = StreamClock(), FrameRateCap(), VideoReformatter()
         frame_s = 1 / float(self._track.guessed_rate or FALLBACK_FPS)
-        first_s = None
+        first_s, is_untimed = None, self._is_remote and self._container.format.name in UNTIMED_FORMATS
         for number, frame in enumerate(self._decoded()):
-            source_s = number * frame_s if frame.pts is None else frame.time
+            source_s = time.monotonic() if is_untimed else number * frame_s if frame.pts is None else frame.time
             first_s = source_s if first_s is None else first_s
             t_s = clock.time(source_s - first_s)
             self.read_s = t_s + (
@@ -104,16 +112,17 @@ class Video:
                     yield from self._track.decode(packet)
                 except av.InvalidDataError:
                     continue  # a damaged packet costs its own frame, not the rest of the video
+        except av.ExitError:
+            raise InputError(f"{self.name} has stopped sending video.") from None
         except av.FFmpegError as error:
             raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
 
 
-def _open(source: str | BinaryIO) -> InputContainer:
+def _open(source: str | Remote | BinaryIO, resources: ExitStack) -> InputContainer:
+    if isinstance(source, Remote):
+        return open_remote(source, resources)
     if not isinstance(source, str):
         return av.open(source, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace")
-    if is_address(source):
-        options = {"tls_verify": "1", "rtsp_flags": "prefer_tcp"}
-        return av.open(source, options=options, timeout=NETWORK_TIMEOUT_S, metadata_errors="replace")
     if is_camera(source):
         return av.open(source, format="v4l2")
     # Without the prefix, a colon in a file's name would be read as a protocol.
@@ -128,15 +137,17 @@ def looped(source: str, speed: float) -> Iterator[Frame]:
         start_s += video.read_s
 
 
-def paced(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """Plays a file as a camera would."""
+def paced(frames: Iterable[Frame], *, catches_up: bool = True) -> Iterator[Frame]:
+    """Plays a file as a camera would. Without catching up, a late frame delays the rest, as a player's buffer does."""
     started = time.monotonic()
     for frame in frames:
-        time.sleep(max(0, started + frame.t_s - time.monotonic()))
+        early_s = started + frame.t_s - time.monotonic()
+        if not catches_up and not -BEARABLE_LAG_S < early_s < LONGEST_PAUSE_S:
+            started, early_s = started - early_s, 0
+        time.sleep(max(0, early_s))
         yield frame
 
 
 def played(source: str) -> Iterator[Frame]:
-    """A camera's frames as they come, or a file's in real time."""
     with Video(source) as video:
-        yield from video.frames() if is_camera(source) else paced(video.frames())
+        yield from video.live_frames()

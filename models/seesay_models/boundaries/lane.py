@@ -1,13 +1,15 @@
 """One stream's per-frame work. It never hears from the decoder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import EventTracker, Span, TrackerOptions
 from seesay_models.picture import Picture
+from seesay_models.stopwatch import timed
+from seesay_models.zones import blurred_outside, covered
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,13 @@ class FrameLane:
     def __init__(self, sensor: Callable[[Picture], Sensed], options: TrackerOptions) -> None:
         self._sensor, self._tracker = sensor, EventTracker(options)
 
+    @timed("frame")
     def observe(self, picture: Picture) -> Observation:
+        if picture.zones:
+            picture = replace(picture, pixels=blurred_outside(picture.pixels, picture.zones))
         sensed = self._sensor(picture)
+        if picture.zones:
+            sensed = replace(sensed, changed=sensed.changed * covered(picture.zones, *sensed.changed.shape))
         return Observation(picture, sensed, self._tracker.update(sensed))
 
     def finish(self) -> list[Span]:

@@ -18,7 +18,7 @@ from seesay_models.captions.schedule import (
     view_is_fixed,
 )
 from seesay_models.captions.story import Story, movement
-from seesay_models.events import Captioned, Ended, Output
+from seesay_models.events import Captioned, Ended, Output, Sighted
 from seesay_models.objects.tracks import Sightings
 from seesay_models.phrases import subject_of, verb_of
 from seesay_models.picture import WHOLE_PICTURE
@@ -85,9 +85,9 @@ class Captioner:
         """None when there is nothing to do. Otherwise, how far ahead of other streams this one should go."""
         return max((task.value for task, _, _ in self._due()), default=None)
 
-    def waited_s(self) -> float:
-        """How long the most overdue decode point has been waiting."""
-        return max((waited_s for _, waited_s, _ in self._due()), default=0.0)
+    def waits_s(self) -> list[float]:
+        """How long each decode point that is due has been waiting."""
+        return [waited_s for _, waited_s, _ in self._due()]
 
     def work(self) -> None:
         """Does the most urgent task, on the newest frame."""
@@ -157,9 +157,8 @@ class Captioner:
         elif not event.is_settled:
             self._follow(event)
         telling = story.final(span)
-        self._emit(
-            Ended(span.number, span.start_s, span.end_s, span.region, telling.text, round(telling.confidence, 2))
-        )
+        confidence = round(telling.confidence, 2)
+        self._emit(Ended(span.number, span.start_s, span.end_s, span.region, telling.text, confidence, telling.gist))
         if story.latest and story.latest.confidence >= LEARNED_CONFIDENCE:
             self._describer.learn(story.latest)
         with self._lock:
@@ -192,6 +191,7 @@ class Captioner:
         scene, seen = event.scene, look.seen
         proposals = [proposal for proposal in (event.whole, event.close) if proposal]
         new = self._describer.describe(look, proposals, scene.sightings, event.story.latest)
+        self._emit(Sighted(event.span.number, self._describer.sight(look, new)))
         if new is None:
             event.story.take_back(seen.picture.t_s)
         else:
@@ -213,7 +213,7 @@ class Captioner:
         elif event.said and event.look and event.written is event.look.seen and newest.picture.t_s - t_s >= 1:
             return  # the picture moved on while the decoder wrote: the next look checks its phrase first
         event.said = telling.text
-        self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2)))
+        self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2), telling.gist))
 
 
 def shows_small_figure(look: Look) -> bool:

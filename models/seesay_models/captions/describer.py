@@ -1,6 +1,7 @@
 """What one look shows: the decoder proposes, the memory retrieves, and the detector and the motion have a say."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,12 +18,15 @@ from seesay_models.objects.detector import Detector
 from seesay_models.objects.rectifier import recounted, rectified
 from seesay_models.objects.tracks import Sightings
 from seesay_models.phrases import Subject, cleaned, gist, neutral, phrase_of, sentence_of, subject_of
-from seesay_models.picture import WHOLE_PICTURE, crop
+from seesay_models.picture import WHOLE_PICTURE, crop, key_frame
+from seesay_models.sights import Sight
 from seesay_models.stances import bare, loosely_placed, setting_of
+from seesay_models.stopwatch import timed
 
 RETRIEVED_DRAFTS = 3
 MIN_DRAFT_PROBABILITY = 0.1
 MIN_STATEMENT_PROBABILITY = 1e-3
+MIN_BELIEF = 0.01
 # The decoder's phrase weighs as much as the whole memory when it fits as well as the memory's best. It names the
 # setting too, which makes it fit better whoever does what, so its lead counts only so far.
 MAX_LEAD_LOGITS, LOGITS_PER_NAT = 2.0, 2.5
@@ -91,6 +95,7 @@ class Describer:
         """Whether the last proposal for a whole picture recomputed every patch."""
         return self._patches.recomputed_share == 1
 
+    @timed("decoder")
     def propose(self, look: Look, *, exact: bool = False, close: bool = False) -> Proposal:
         """The decoder on the whole picture, or on the look's own view of it."""
         likeliest = weighed(self._retrieved(look), look.cues)[:RETRIEVED_DRAFTS]
@@ -148,6 +153,15 @@ class Describer:
         new = Description(phrase, sentence, round(confidence, 2), outcome.subjects, winner.source)
         new = self._in_the_old_words(new, standing, look) if standing else new
         return replace(new, heading=look.cues.heading, clothes=self._clothes(look))
+
+    def sight(self, look: Look, description: Description | None) -> Sight:
+        beliefs: defaultdict[str, float] = defaultdict(float)
+        for candidate in weighed(self._retrieved(look), look.cues):
+            beliefs[candidate.phrase] += candidate.weight
+        likely = {phrase: round(chance, 3) for phrase, chance in beliefs.items() if chance >= MIN_BELIEF}
+        made = (description.phrase, description.confidence) if description else ("", 0.0)
+        picture, recall = look.seen.picture, look.recall
+        return Sight(picture.t_s, recall.fused, recall.best_logit, likely, *made, key_frame(picture.pixels))
 
     def rectify(self, phrase: str, look: Look, sightings: Sightings) -> str:
         if look.searched == WHOLE_PICTURE or subject_of(phrase) == "person":

@@ -25,6 +25,8 @@ PAST = {"walking": "walked", "running": "ran", "driving": "drove"}
 class Telling:
     text: str
     confidence: float
+    gist: str = ""
+    """Who did what last, in two words."""
 
 
 class Story:
@@ -56,7 +58,9 @@ class Story:
         now = steps[-1].description
         if left := _who_left(before, steps, span):
             who = named(subject_of(left.phrase), plural=is_plural(left.phrase)).split()[-1]
-            return Telling(f"The {who} {'have' if is_plural(left.phrase) else 'has'} left.", left.confidence)
+            return Telling(
+                f"The {who} {'have' if is_plural(left.phrase) else 'has'} left.", left.confidence, _gist(left, "left")
+            )
         if not subject_of(now.phrase) and before and all(_same(before, step.description) for step in steps):
             return None
         if (
@@ -65,8 +69,9 @@ class Story:
             and (steps[-1].t_s - span.start_s < GLIMPSE_S or not verb_of(now.phrase))
         ):
             verb = "come" if is_plural(now.phrase) else "comes"
-            return Telling(as_sentence(f"{_who(now)} {verb} into view"), now.subjects.get(subject_of(now.phrase), 0))
-        return Telling(now.sentence, now.confidence)
+            confidence = now.subjects.get(subject_of(now.phrase), 0)
+            return Telling(as_sentence(f"{_who(now)} {verb} into view"), confidence, _gist(now, "came"))
+        return _plainly(now)
 
     def final(self, span: Span) -> Telling:
         """What went on for most of the event, and how it ended up."""
@@ -81,10 +86,12 @@ class Story:
             text = _narrated(
                 [with_particulars(one, steps) for one in told], came=came, left=bool(left), is_over=is_over
             )
-            return Telling(text, min(description.confidence for description in told))
+            has_only_come = came and verb_of(told[-1].phrase) in ("", *PAST)
+            deed = ("passed" if came else "left") if left else "came" if has_only_come else None
+            return Telling(text, min(description.confidence for description in told), _gist(told[-1], deed))
         if left:
-            return Telling(as_sentence(f"{_who(left)} left"), left.confidence)
-        return Telling(steps[-1].description.sentence, steps[-1].description.confidence) if steps else movement(span)
+            return Telling(as_sentence(f"{_who(left)} left"), left.confidence, _gist(left, "left"))
+        return _plainly(steps[-1].description) if steps else movement(span)
 
     def _within(self, span: Span) -> tuple[Description | None, list[Step]]:
         """A turn is found late, so the newest steps may already be the next event's."""
@@ -102,6 +109,15 @@ def movement(span: Span) -> Telling:
     place = f"{('top', '', 'bottom')[min(2, int(3 * y))]} {('left', '', 'right')[min(2, int(3 * x))]}".strip()
     where = f"at the {place} of the picture" if place else "in the picture"
     return Telling(f"Something moves {where}.", MOVEMENT_CONFIDENCE)
+
+
+def _plainly(description: Description) -> Telling:
+    return Telling(description.sentence, description.confidence, _gist(description))
+
+
+def _gist(description: Description, deed: str | None = None) -> str:
+    subject = subject_of(description.phrase)
+    return f"{subject} {deed or verb_of(description.phrase)}" if subject else "scene"
 
 
 def _narrated(told: list[Description], *, came: bool, left: bool, is_over: bool) -> str:

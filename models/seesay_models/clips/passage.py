@@ -17,7 +17,8 @@ from seesay_models.clips.summary import newsworthiness
 from seesay_models.clips.told import Evidence, Passage, Told, Wording
 from seesay_models.models import Models
 from seesay_models.objects.tracks import Sightings
-from seesay_models.picture import WHOLE_PICTURE
+from seesay_models.picture import WHOLE_PICTURE, key_frame
+from seesay_models.sights import Sight
 
 MOST_SUMMARY_FRAMES = 6
 # Nats under the decoder for each logit of fit under the memory's model. Set by benchmarks/clip_quality.py.
@@ -57,11 +58,11 @@ class PassageCaptioner:
             tracks[proposal] = self._confirmer.confirmed(sightings, views, proposal.moments[-1])
             report(proposal.end_s)
         wordings = self._figures_both_ways(followed) | self._scenes_both_ways(scenes)
-        selection = self._models.selection
-        told = {
-            one: Told(one.start_s, one.end_s, one.confidence, *wordings[one], selection, tracks[one], one in followed)
-            for one in proposals
-        }
+        told = {}
+        for one in proposals:
+            times = one.start_s, one.end_s, one.confidence
+            sights = _sights(one, followed[one] if one in followed else scenes[one])
+            told[one] = Told(*times, *wordings[one], self._models.selection, tracks[one], one in followed, sights)
         if sum(told[one].duration_s for one in scenes) > sum(told[one].duration_s for one in followed):
             return Passage(list(told.values()), *self._sum_up_scenes({told[one]: scenes[one] for one in scenes}))
         main = max(followed, key=lambda one: newsworthiness(told[one]))
@@ -133,3 +134,14 @@ class PassageCaptioner:
         vector = np.average([frame.vector for frame in frames], 0, weights).astype(np.float32)
         sentences = [texts[row] for row in order] + [told.selected.text for told in scenes]
         return list(dict.fromkeys(sentences)), Evidence(frames[scores[:, order[0]].argmax()].reading.picture, vector)
+
+
+def _sights(proposal: EventProposal, event: Followed | Scene) -> list[Sight]:
+    if isinstance(event, Scene):
+        views = [(frame.pixels, frame.recall) for frame in event.frames]
+    else:
+        views = [(look.seen.picture.pixels, look.recall) for look in event.looks]
+    return [
+        Sight(proposal.start_s, recall.fused, recall.best_logit, jpeg=key_frame(pixels) * (place == len(views) // 2))
+        for place, (pixels, recall) in enumerate(views)
+    ]

@@ -12,13 +12,14 @@ from seesay_models.captions.describer import LOGITS_PER_NAT
 from seesay_models.clips.told import Wording
 from seesay_models.decoder.joint import JointDecoder, Likelihood, Reading
 from seesay_models.memory.bank import Recall
-from seesay_models.memory.embedder import Embedder, Vector
+from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.detector import Detection
 from seesay_models.objects.names import PEOPLE, mention, word_for
 from seesay_models.objects.rectifier import recounted, rectified
 from seesay_models.objects.tracks import Sightings
 from seesay_models.phrases import as_sentence, cleaned, phrase_of, sentence_of, subject_of, uncapitalized, with_article
 from seesay_models.picture import Pixels
+from seesay_models.sights import Vector
 
 # A pass gives the frame that it meets first this many times the weight of each of the event's others.
 FIRST_FRAME_WEIGHT = 2.0

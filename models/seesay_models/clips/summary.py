@@ -11,10 +11,10 @@ from seesay_models.clips.prominent import overall_prominence
 from seesay_models.clips.scenes import written_phrase
 from seesay_models.clips.told import Passage, Told, deed_in
 from seesay_models.decoder.joint import JointDecoder
-from seesay_models.memory.bank import LOGIT_SCALE
 from seesay_models.memory.embedder import Embedder
 from seesay_models.objects.names import PEOPLE, mention, word_for
 from seesay_models.phrases import DANGLING, as_sentence, phrase_of, with_article
+from seesay_models.sights import LOGIT_SCALE
 
 SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}

@@ -1,15 +1,15 @@
 """What is made of one event, and how one of its two captions is selected (DVC-DCSL, section 3.3)."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from seesay_models.captions.story import PAST
-from seesay_models.memory.embedder import Vector
 from seesay_models.objects.tracks import Track
 from seesay_models.options import Selection
 from seesay_models.phrases import subject_of, verb_of
+from seesay_models.sights import Sight, Vector
 
 # A decoder is as sure of a stock phrase as of a true one, so a logit of fit counts for this much in either measure.
 FIT_NATS, FIT_PROBABILITY = 0.2, 0.06
@@ -43,6 +43,8 @@ class Told:
     tracks: list[Track]
     """Those that a second model has confirmed."""
     follows_figures: bool
+    sights: list[Sight] = field(default_factory=list)
+    """Only the key one has its picture."""
 
     @property
     def selected(self) -> Wording:

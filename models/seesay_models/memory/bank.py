@@ -8,13 +8,11 @@ import faiss
 import numpy as np
 from scipy.special import softmax
 
-from seesay_models.memory.embedder import Vector
+from seesay_models.sights import LOGIT_SCALE, Vector
 
 CAPACITY = 10_000
 STREAM_QUOTA = 500
 SHARED_HITS, LEARNED_HITS = 256, 2
-# SigLIP2's own scale from cosine to logit.
-LOGIT_SCALE = 112.0
 # Two phrases are ten times as alike as a phrase and a picture, so a little of the memory goes a long way.
 PICTURE_SHARE = 0.95
 # A use counts half after this many more captions have been learned on its stream.

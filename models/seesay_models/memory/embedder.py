@@ -4,9 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
@@ -14,8 +12,8 @@ from seesay_models.picture import Pixels, resize
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
 from seesay_models.samples import calibration_pixels
-
-Vector = NDArray[np.float32]
+from seesay_models.sights import Vector
+from seesay_models.stopwatch import timed
 
 # The model was trained on lower-case text padded to this length, and reads the last position.
 TEXT_TOKENS = 64
@@ -70,6 +68,7 @@ class Embedder:
         )
         self.phrase = lru_cache(CACHED_PHRASES)(self._phrase)
 
+    @timed("memory")
     def picture(self, pixels: Pixels) -> Vector:
         return _unit(self.picture_tower(self._picture_input(pixels)))
 

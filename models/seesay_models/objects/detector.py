@@ -13,6 +13,7 @@ from seesay_models.picture import Pixels, Region, crop, resize
 from seesay_models.runtime.int8 import encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
 from seesay_models.samples import calibration_pixels
+from seesay_models.stopwatch import timed
 
 INPUT_WIDTH, INPUT_HEIGHT = 352, 320
 MIN_SCORE = 0.5
@@ -59,6 +60,7 @@ class Detector:
             )
         )
 
+    @timed("detector")
     def __call__(self, pixels: Pixels, view: Region) -> list[Detection]:
         """Surest first. The boxes are in shares of the whole picture."""
         logits, centred = (output.float().cpu() for output in self.network(_network_input(crop(pixels, view))))

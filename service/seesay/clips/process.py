@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from seesay.links import WorkerReady, follow_gateway
+from seesay.links import SeenInClip, WorkerReady, follow_gateway
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video
@@ -27,7 +27,13 @@ class Order:
     request: ClipRequest
 
 
-Answer = WorkerReady | float | VideoResult | InputError
+@dataclass(frozen=True)
+class Done:
+    result: VideoResult
+    seen: list[SeenInClip]
+
+
+Answer = WorkerReady | float | Done | InputError
 """A number is the share of the clip that is done."""
 
 
@@ -75,7 +81,7 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
     _take_only_idle_cores()
     follow_gateway()
     # Imported here, so that the gateway can name this function without loading torch.
-    from seesay.recorded import caption_video
+    from seesay.recorded import passages_of, result_of, seen_in
     from seesay_models.models import Models
 
     def report(share: float) -> None:
@@ -90,7 +96,8 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
         order: Order = gateway.recv()
         try:
             with order.path.open("rb") as file, Video(file, order.source) as video:
-                gateway.send(caption_video(models, video, order.request, report))
+                passages = passages_of(models, video, report)
+                gateway.send(Done(result_of(models, video, order.request, passages), seen_in(passages)))
         except InputError as error:
             gateway.send(error)
 

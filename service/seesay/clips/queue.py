@@ -11,11 +11,11 @@ from sqlalchemy.exc import OperationalError
 
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
-from seesay.clips.process import ClipProcess, Order
+from seesay.clips.process import ClipProcess, Done, Order
 from seesay.settings import Settings
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
-from seesay_client.clips import Clip, VideoResult
+from seesay_client.clips import Clip
 from seesay_client.frames import InputError
 
 log = logging.getLogger(__name__)
@@ -118,15 +118,16 @@ class ClipQueue:
         async with self._changing:
             if self._running is None:
                 return False
-            if isinstance(answer, VideoResult):
-                await asyncio.to_thread(self.jobs.finish, job.id, "done", answer.model_dump_json())
+            if isinstance(answer, Done):
+                result = answer.result.model_dump_json()
+                await asyncio.to_thread(self.jobs.finish, job.id, "done", result, seen=answer.seen)
             elif isinstance(answer, InputError):
                 await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=str(answer))
             elif job.crashes + 1 >= MAX_CRASHES:
                 error = f"The process that captions uploads crashed twice on {job.source}."
                 await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=error)
             else:
-                log.warning("The process for uploads died on the clip %s, which will run again.", job.id)
+                log.warning("The process for uploads died on a clip, which will run again.", extra={"clip_id": job.id})
                 await asyncio.to_thread(self.jobs.requeue_running, crashed=True)
             self._running = None
         await asyncio.to_thread(self.originals.remove_expired)

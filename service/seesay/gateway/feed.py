@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from sqlalchemy.exc import OperationalError
 
-from seesay.store.store import Numbered, Store
+from seesay.store.log import Entry, EventLog, Numbered
 from seesay_client.messages import Error, Message
 
 log = logging.getLogger(__name__)
@@ -42,18 +42,21 @@ class Subscription:
 
 
 class Feed:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._announced_seq = self._issued_seq = store.last_seq()
-        self._pending: asyncio.Queue[Message | asyncio.Event] = asyncio.Queue()
+    def __init__(self, event_log: EventLog) -> None:
+        self._log = event_log
+        self._announced_seq = self._issued_seq = event_log.last_seq()
+        self._pending: asyncio.Queue[Message | Entry | asyncio.Event] = asyncio.Queue()
         self._subscriptions: defaultdict[str | None, set[Subscription]] = defaultdict(set)
 
     def next_seq(self) -> int:
         self._issued_seq += 1
         return self._issued_seq
 
-    def publish(self, message: Message) -> None:
-        self._pending.put_nowait(message)
+    def publish(self, item: Message | Entry) -> None:
+        self._pending.put_nowait(Entry(item) if isinstance(item, Numbered) else item)
+
+    def count_pending(self) -> int:
+        return self._pending.qsize()
 
     async def flush(self) -> None:
         """Returns when all that was published before has been announced."""
@@ -65,23 +68,26 @@ class Feed:
         while True:
             batch = [await self._pending.get()]
             batch += [self._pending.get_nowait() for _ in range(self._pending.qsize())]
-            if numbered := [item for item in batch if isinstance(item, Numbered)]:
+            if numbered := [item for item in batch if isinstance(item, Entry)]:
                 await self._commit(numbered)
-                self._announced_seq = numbered[-1].seq
+                self._announced_seq = numbered[-1].message.seq
             for item in batch:
                 if isinstance(item, asyncio.Event):
                     item.set()
                     continue
-                for name in {item.stream, None}:
+                message = item.message if isinstance(item, Entry) else item
+                for name in {message.stream, None}:
                     for subscription in self._subscriptions.get(name, ()):
-                        subscription.deliver(item)
+                        subscription.deliver(message)
 
-    async def _commit(self, messages: list[Numbered]) -> None:
+    async def _commit(self, entries: list[Entry]) -> None:
         while True:
             try:
-                return await asyncio.to_thread(self._store.commit, messages)
+                return await asyncio.to_thread(self._log.commit, entries)
             except OperationalError as error:
-                log.error("Events cannot be stored, and are held back until they can: %s", error.orig)
+                log.error(
+                    "Events cannot be stored, and are held back until they can.", extra={"reason": str(error.orig)}
+                )
                 await asyncio.sleep(COMMIT_RETRY_S)
 
     def end_subscriptions(self) -> None:
@@ -111,16 +117,25 @@ class Feed:
             async for message in live:
                 yield message
 
+    async def follow_always(self) -> AsyncIterator[Message]:
+        """For the service's own outputs, which go on until they are cancelled."""
+        while True:
+            async for message in self.follow((), None):
+                yield message
+
     async def _replay(self, streams: Collection[str], after: int, up_to: int) -> AsyncIterator[Message]:
         if after > up_to:
             reason = f"History does not hold seq {after}: its last is {up_to}. New messages follow."
             yield Error(stream=None, code="unknown_seq", message=reason)
             return
+        if after < (removed_seq := await asyncio.to_thread(self._log.removed_seq)):
+            reason = f"History no longer holds events up to seq {removed_seq}. What is left follows."
+            yield Error(stream=None, code="unknown_seq", message=reason)
         reached = after
-        while page := await asyncio.to_thread(self._store.boundaries, streams, reached, up_to, REPLAY_PAGE):
+        while page := await asyncio.to_thread(self._log.lasting, streams, reached, up_to, REPLAY_PAGE):
             for message in page:
                 yield message
             reached = page[-1].seq
-        for row in await asyncio.to_thread(self._store.open_events, streams):
+        for row in await asyncio.to_thread(self._log.open_events, streams):
             if after < (row.caption_seq or 0) <= up_to:
                 yield row.caption_message()

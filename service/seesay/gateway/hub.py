@@ -1,31 +1,26 @@
-"""Connects streams to the ingest and worker processes."""
+"""The streams that are connected: who feeds each, and how it is closed without losing a final caption."""
 
 import asyncio
 import itertools
-import tempfile
-from collections.abc import AsyncIterator
+import logging
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
-import zmq
-import zmq.asyncio
-
-from seesay.clips.queue import ClipQueue
-from seesay.errors import SetupError
-from seesay.gateway.feed import Feed
-from seesay.gateway.stream import LiveStream, end_message
+from seesay.gateway.stream import LiveStream, Readers, end_message
 from seesay.gateway.supervisor import supervise
-from seesay.ingest.processes import decode_pushed_images, play_video
-from seesay.links import QUEUED_FRAMES, Close, Links, PushedImage, WorkerFailed, WorkerReady
-from seesay.settings import Settings
+from seesay.gateway.worker_link import WorkerLink
+from seesay.links import Close, Laps, PushedImage
 from seesay.store.store import Store
-from seesay.worker import run_worker
-from seesay_models.events import Session
+from seesay_models.events import Progress, Session
+from seesay_models.zones import Zone
+
+log = logging.getLogger(__name__)
 
 READY_WAIT_S = 60
 RECONNECT_GRACE_S = 1
 CLOSE_RESEND_S, CLOSE_WAIT_S = 2, 30
 STATUS_TICK_S = 0.1
+PULL_RETRY_S = 5
 
 
 class StreamRefused(Exception):
@@ -35,44 +30,35 @@ class StreamRefused(Exception):
 
 
 class Hub:
-    def __init__(self, settings: Settings, store: Store) -> None:
-        self.store, self.feed = store, Feed(store)
-        self.clips = ClipQueue(settings, store.jobs)
+    def __init__(self, store: Store, worker: WorkerLink, readers: Readers, max_streams: int) -> None:
+        self.feed = readers.feed
         self.streams: dict[str, LiveStream] = {}
-        self.ready = asyncio.Event()
-        self.placements: list[str] = []
-        self._settings = settings
+        self.pulled: set[str] = set()
+        """The cameras' names, which nobody may push to."""
+        self.zones: dict[str, tuple[Zone, ...]] = {}
+        self._store, self._worker, self._readers, self._max_streams = store, worker, readers, max_streams
         self._session_numbers = itertools.count()
+        self._strays: set[Session] = set()
         self._stopping = False
-        self._link_folder = tempfile.TemporaryDirectory(prefix="seesay-")
-        self._links = Links(self._link_folder.name)
-        self._context = zmq.asyncio.Context()
-        self._images, self._reports = self._context.socket(zmq.PUSH), self._context.socket(zmq.PULL)
-        self._images.sndhwm = QUEUED_FRAMES
-        self._images.bind(self._links.address("images"))
-        self._reports.bind(self._links.address("reports"))
 
-    async def run(self) -> None:
-        """Runs until cancelled. Raises SetupError, in a group, if the models cannot be loaded."""
-        self._end_interrupted_events()
-        options = self._settings.model_options()
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self.feed.run())
-                tasks.create_task(self._route_reports())
-                tasks.create_task(self._keep_statuses())
-                tasks.create_task(self.clips.run(self.ready))
-                tasks.create_task(self.clips.expire_originals())
-                tasks.create_task(supervise(decode_pushed_images, lambda: (self._links,)))
-                tasks.create_task(supervise(run_worker, lambda: (self._links, options), self._lose_worker))
-        finally:
-            self._context.destroy(linger=0)
-            self._link_folder.cleanup()
+    async def run(self, on_tick: Callable[[], None]) -> None:
+        for row in self._store.log.open_events():
+            seq = self.feed.next_seq()
+            self.feed.publish(end_message(row.start_message(), seq, row.latest_s, row.text, row.confidence))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._worker.run(self._route, self._abandon_events))
+            while True:
+                await asyncio.sleep(STATUS_TICK_S)
+                for stream in self.streams.values():
+                    stream.update_status()
+                while self._strays:
+                    await self._worker.send(Close(self._strays.pop()))
+                on_tick()
 
     @asynccontextmanager
-    async def stream(self, name: str) -> AsyncIterator[LiveStream]:
+    async def pushed(self, name: str) -> AsyncIterator[LiveStream]:
         """On leaving, the stream's final captions have been announced."""
-        stream = await self._open(name)
+        stream = await self._open(name, is_pulled=False)
         try:
             yield stream
         finally:
@@ -81,37 +67,21 @@ class Hub:
     async def push(self, stream: LiveStream, source_s: float, image: bytes) -> None:
         t_s = stream.clock.time(source_s)
         stream.note_frame(t_s, image)
-        await self._images.send_pyobj(PushedImage(stream.session, t_s, image))
+        await self._worker.send(PushedImage(stream.session, t_s, image, self.zones.get(stream.name, ())))
 
-    async def play(self, name: str, video: Path) -> None:
-        """Plays a file over and over as a camera, until cancelled."""
-        async with self.stream(name) as stream:
-            await supervise(play_video, lambda: (self._links, stream.session, str(video), stream.clock.last_s))
+    async def pull(self, name: str, ingest: Callable[..., None], source: object) -> None:
+        """Keeps an ingest process on a source until cancelled, or until the stream is closed."""
+        while not self._stopping:
+            await self._worker.ready.wait()
+            try:
+                return await self._pull(await self._open(name, is_pulled=True), ingest, source)
+            except Exception as error:  # nobody awaits this, and a camera must not be given up
+                log.error("A camera cannot be started.", extra={"stream": name, "reason": str(error)})
+                await asyncio.sleep(PULL_RETRY_S)
 
     async def stop_streams(self) -> None:
         self._stopping = True
         await asyncio.gather(*map(self.close, list(self.streams.values())))
-        self.feed.end_subscriptions()
-
-    async def _open(self, name: str) -> LiveStream:
-        try:
-            await asyncio.wait_for(self.ready.wait(), READY_WAIT_S)
-        except TimeoutError:
-            raise StreamRefused("not_ready", "The models are still loading.") from None
-        if earlier := self.streams.get(name):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(earlier.gone.wait(), RECONNECT_GRACE_S)
-            if earlier.closing:
-                await earlier.gone.wait()
-        last_s = await asyncio.to_thread(self.store.last_s, name)
-        if self._stopping:
-            raise StreamRefused("not_ready", "The service is stopping.")
-        if name in self.streams:
-            raise StreamRefused("stream_in_use", f"Another source is feeding the stream {name}.")
-        if len(self.streams) >= self._settings.max_streams:
-            raise StreamRefused("too_many_streams", f"The limit of {len(self.streams)} streams is reached.")
-        self.streams[name] = LiveStream(Session(name, next(self._session_numbers)), self.feed, last_s)
-        return self.streams[name]
 
     async def close(self, stream: LiveStream) -> None:
         if stream.closing:
@@ -119,6 +89,9 @@ class Hub:
             return
         stream.closing = True
         try:
+            if stream.ingest:
+                stream.ingest.cancel()
+                await asyncio.wait([stream.ingest])
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._drain(stream), CLOSE_WAIT_S)
             stream.abandon_events()
@@ -127,40 +100,55 @@ class Hub:
             await self.feed.flush()
         finally:
             del self.streams[stream.name]
+            self._readers.metrics.forget(stream.name)
             stream.gone.set()
 
+    async def _pull(self, stream: LiveStream, ingest: Callable[..., None], source: object) -> None:
+        def arguments() -> tuple[object, ...]:
+            return self._worker.links, stream.session, source, self.zones.get(stream.name, ()), stream.clock.last_s
+
+        stream.ingest = asyncio.create_task(supervise(ingest, arguments))
+        try:
+            await asyncio.wait([stream.ingest])
+            if not stream.ingest.cancelled():
+                stream.ingest.result()
+        finally:
+            await self.close(stream)
+
+    async def _open(self, name: str, *, is_pulled: bool) -> LiveStream:
+        try:
+            await asyncio.wait_for(self._worker.ready.wait(), READY_WAIT_S)
+        except TimeoutError:
+            raise StreamRefused("not_ready", "The models are still loading.") from None
+        if earlier := self.streams.get(name):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(earlier.gone.wait(), RECONNECT_GRACE_S)
+            if earlier.closing:
+                await earlier.gone.wait()
+        last_s = await asyncio.to_thread(self._store.log.last_s, name)
+        if self._stopping:
+            raise StreamRefused("not_ready", "The service is stopping.")
+        if name in self.streams or (name in self.pulled and not is_pulled):
+            raise StreamRefused("stream_in_use", f"Another source is feeding the stream {name}.")
+        if len({name, *self.pulled, *self.streams}) > self._max_streams:
+            raise StreamRefused("too_many_streams", f"The limit of {self._max_streams} streams is reached.")
+        self.streams[name] = LiveStream(Session(name, next(self._session_numbers)), self._readers, last_s)
+        return self.streams[name]
+
     async def _drain(self, stream: LiveStream) -> None:
-        while self.ready.is_set() and not stream.drained.is_set():
-            await self._images.send_pyobj(Close(stream.session))
+        while self._worker.ready.is_set() and not stream.drained.is_set():
+            await self._worker.send(Close(stream.session))
             with suppress(TimeoutError):
                 await asyncio.wait_for(stream.drained.wait(), CLOSE_RESEND_S)
 
-    async def _route_reports(self) -> None:
-        while True:
-            session, report = await self._reports.recv_pyobj()
-            if isinstance(report, WorkerReady):
-                self.placements = report.placements
-                self.ready.set()
-            elif isinstance(report, WorkerFailed):
-                raise SetupError(report.reason)
-            elif (stream := self.streams.get(session.stream)) and stream.session == session:
-                stream.receive(report)
+    def _route(self, session: Session | None, report: object) -> None:
+        if isinstance(report, Laps):
+            self._readers.metrics.note_laps(report.laps)
+        elif session and (stream := self.streams.get(session.stream)) and stream.session == session:
+            stream.receive(report)
+        elif session and isinstance(report, Progress):
+            self._strays.add(session)  # a picture overtook its session's end, and the worker took it for a new one
 
-    async def _keep_statuses(self) -> None:
-        while True:
-            await asyncio.sleep(STATUS_TICK_S)
-            for stream in self.streams.values():
-                stream.update_status()
-            self.clips.streams_are_behind.value = any(one.status.state == "behind" for one in self.streams.values())
-
-    def _lose_worker(self) -> None:
-        if not self.placements:
-            raise SetupError("The worker process stopped before its models were loaded.")
-        self.ready.clear()
+    def _abandon_events(self) -> None:
         for stream in self.streams.values():
             stream.abandon_events()
-
-    def _end_interrupted_events(self) -> None:
-        for row in self.store.open_events():
-            seq = self.feed.next_seq()
-            self.feed.publish(end_message(row.start_message(), seq, row.latest_s, row.text, row.confidence))

@@ -9,26 +9,24 @@ from typing import Any
 import uvicorn
 
 from seesay.errors import SetupError
-from seesay.gateway.access import Access
 from seesay.gateway.api import create_app
 from seesay.gateway.data_folder import TOKEN_FILE, claimed, generated_token
-from seesay.gateway.hub import Hub
+from seesay.gateway.service import Service
+from seesay.logs import start_logging
 from seesay.settings import Settings
 from seesay.store.store import Store
 
 MAX_MESSAGE_BYTES = 16 * 2**20
-DEMO_STREAM = "demo"
 LAST_MESSAGES_S = 0.2
 
 
 class Server(uvicorn.Server):
-    def __init__(self, hub: Hub, access: Access, settings: Settings) -> None:
-        self._hub = hub
+    def __init__(self, service: Service) -> None:
+        self._service = service
         super().__init__(
             uvicorn.Config(
-                create_app(hub, access, settings.allowed_origins),
-                # Requests are logged at lower levels, and an address may hold a secret.
-                log_level="warning",
+                create_app(service),
+                log_config=None,
                 access_log=False,
                 lifespan="off",
                 ws_max_size=MAX_MESSAGE_BYTES,
@@ -40,16 +38,17 @@ class Server(uvicorn.Server):
         )
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._hub.stop_streams()
+        await self._service.stop_streams()
         await asyncio.sleep(LAST_MESSAGES_S)
         await super().shutdown(sockets)
 
 
 def serve(settings: Settings, demo_video: Path | None = None) -> None:
+    start_logging(settings.log_format)
     with (
         claimed(settings.data_dir),
         _listen(settings.host, settings.port) as listener,
-        closing(Store(settings.data_dir / "seesay.db")) as store,
+        closing(Store(settings.data_dir / "seesay.db", settings.embedder)) as store,
     ):
         try:
             asyncio.run(_run(settings, listener, store, demo_video))
@@ -59,25 +58,24 @@ def serve(settings: Settings, demo_video: Path | None = None) -> None:
 
 async def _run(settings: Settings, listener: socket.socket, store: Store, demo_video: Path | None) -> None:
     token = settings.token.get_secret_value() if settings.token else generated_token(settings.data_dir)
-    hub, access = Hub(settings, store), Access(token, settings.allowed_origins)
-    server = Server(hub, access, settings)
+    service = Service(settings, store, token)
+    server = Server(service)
 
     async def announce() -> None:
         address = _address(listener)
         print(f"Listening on {address}. Loading the models.", flush=True)
-        await hub.ready.wait()
-        print(*hub.placements, sep="\n")
+        await service.worker.ready.wait()
+        print(*service.worker.placements, service.retention, sep="\n")
         if not settings.token:
             print(f"The admin token is in {settings.data_dir / TOKEN_FILE}")
-        print(f"Ready. This link signs a browser in, once: {address}/#sign-in={access.sign_in_code}", flush=True)
-        if demo_video:
-            await hub.play(DEMO_STREAM, demo_video)
+        link = f"{address}/#sign-in={service.access.sign_in_code}"
+        print(f"Ready. This link signs a browser in, once: {link}", flush=True)
 
     # Signals stay with the server until the children are gone; it raises them again after that.
     with server.capture_signals():
         server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
         async with asyncio.TaskGroup() as tasks:
-            background = [tasks.create_task(hub.run()), tasks.create_task(announce())]
+            background = [tasks.create_task(service.run(demo_video)), tasks.create_task(announce())]
             await server.serve([listener])
             for task in background:
                 task.cancel()

@@ -4,16 +4,42 @@ import asyncio
 import time
 import uuid
 from collections import deque
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from seesay.alerts.alerter import Alerter, Suspect
 from seesay.gateway.feed import Feed
-from seesay.links import BadImage, Preview
-from seesay_client.messages import Caption, Error, EventEnd, EventStart, Region, State, Status
+from seesay.gateway.health import Health
+from seesay.history.teaching import Teaching
+from seesay.links import BadImage, Preview, SourceLost
+from seesay.outputs.metrics import Metrics
+from seesay.outputs.rewriter import Rewriter
+from seesay.store.log import Entry
+from seesay_client.messages import Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
-from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Started
+from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
+from seesay_models.picture import Region as WorkerRegion
+from seesay_models.sights import Sight, key_sight
 
-STATUS_INTERVAL_S = 2.0
-OFFLINE_S = 5.0
+REMEMBERED_SIGHTS = 64
+
+
+@dataclass(frozen=True)
+class Readers:
+    """Those that every stream's reports pass through."""
+
+    feed: Feed
+    teaching: Teaching
+    alerter: Alerter
+    metrics: Metrics
+    rewriter: Rewriter | None = None
+
+
+@dataclass
+class _Open:
+    suspect: Suspect
+    sights: deque[Sight] = field(default_factory=lambda: deque(maxlen=REMEMBERED_SIGHTS))
+    said: Captioned | None = None
 
 
 def end_message(start: EventStart, seq: int, end_s: float, text: str, confidence: float) -> EventEnd:
@@ -28,45 +54,43 @@ def end_message(start: EventStart, seq: int, end_s: float, text: str, confidence
 
 
 class LiveStream:
-    def __init__(self, session: Session, feed: Feed, last_s: float | None) -> None:
+    def __init__(self, session: Session, readers: Readers, last_s: float | None) -> None:
         self.session, self.name = session, session.stream
-        self.clock = StreamClock(last_s)
+        self.clock, self.health = StreamClock(last_s), Health(session.stream)
         self.preview = b""
+        self.ingest: asyncio.Task[None] | None = None
         self.closing = False
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
-        self.status = Status(stream=self.name, state="offline", fps=0, dropped=0)
-        self._feed = feed
-        self._starts: dict[int, EventStart] = {}
-        self._captions: dict[int, Captioned] = {}
+        self._readers, self._feed = readers, readers.feed
+        self._open: dict[int, _Open] = {}
         self._anchor = (last_s or 0.0, datetime.now(UTC))
-        self._progress: deque[tuple[float, Progress]] = deque()
-        self._dropped = 0
-        self._status_at = time.monotonic()
 
     def note_frame(self, t_s: float, image: bytes) -> None:
         self._anchor, self.preview = (t_s, datetime.now(UTC)), image
+        self.health.problem = None
 
     def receive(self, report: object) -> None:
         match report:
             case Started():
                 self._start(report)
-            case Captioned(number, t_s, text, confidence) if number in self._starts:
-                self._captions[number] = report
-                known = self._starts[number].model_dump(include={"stream", "event_id", "start_s"})
-                self._feed.publish(
-                    Caption(**known, seq=self._feed.next_seq(), t_s=t_s, text=text, confidence=confidence)
-                )
-            case Ended(number, _, end_s, region, text, confidence) if number in self._starts:
-                start = self._starts.pop(number).model_copy(update={"region": Region(**region._asdict())})
-                self._captions.pop(number, None)
-                self._feed.publish(end_message(start, self._feed.next_seq(), end_s, text, confidence))
+            case Sighted(number, sight) if event := self._open.get(number):
+                if event.sights and event.sights[-1].t_s == sight.t_s:
+                    event.sights.pop()
+                event.sights.append(sight)
+                self._readers.alerter.see(event.suspect, sight)
+            case Captioned(number) if event := self._open.get(number):
+                self._caption(event, report)
+            case Ended(number) if event := self._open.pop(number, None):
+                self._end(event, report)
             case Progress():
-                self._progress.append((time.monotonic(), report))
-                self._dropped += report.dropped
+                self.health.note(report)
+                self._readers.metrics.note_progress(self.name, report)
                 self.update_status()
             case Preview(t_s, jpeg):
                 self.clock.last_s = t_s
                 self.note_frame(t_s, jpeg)
+            case SourceLost(reason):
+                self.health.problem = reason
             case BadImage(reason):
                 self.preview = b""
                 self.complain("bad_image", reason)
@@ -78,45 +102,57 @@ class LiveStream:
 
     def abandon_events(self) -> None:
         """Ends open events with their last caption, for when the worker no longer can."""
-        for number, start in self._starts.items():
-            last = self._captions.get(number, Captioned(number, start.start_s, "", 0.0))
-            self._feed.publish(end_message(start, self._feed.next_seq(), last.t_s, last.text, last.confidence))
-        self._starts.clear()
-        self._captions.clear()
+        for number, event in list(self._open.items()):
+            start = event.suspect.start
+            said = event.said or Captioned(number, start.start_s, "", 0.0)
+            region = WorkerRegion(**start.region.model_dump())
+            self.receive(Ended(number, start.start_s, said.t_s, region, said.text, said.confidence, said.gist))
 
     def update_status(self) -> None:
-        now = time.monotonic()
-        while self._progress and now - self._progress[0][0] > OFFLINE_S:
-            self._progress.popleft()
-        recent = [report for at, report in self._progress if now - at <= STATUS_INTERVAL_S]
-        state: State = "live"
-        if not self._progress or self.drained.is_set():
-            state = "offline"
-        elif any(report.dropped or report.captions_late for report in recent):
-            state = "behind"
-        if state != self.status.state or now - self._status_at >= STATUS_INTERVAL_S:
-            fps = 0.0 if state == "offline" else self._fps()
-            self.status, self._status_at = (
-                Status(stream=self.name, state=state, fps=fps, dropped=self._dropped),
-                now,
-            )
-            self._feed.publish(self.status)
+        rewriter = self._readers.rewriter
+        if status := self.health.news(time.monotonic(), self.drained.is_set(), rewriter.state if rewriter else None):
+            self._readers.metrics.note_status(status)
+            self._feed.publish(status)
 
-    def _fps(self) -> float:
-        (first_at, _), *later = self._progress
-        elapsed_s = later[-1][0] - first_at if later else 0
-        return round(sum(report.analysed for _, report in later) / elapsed_s, 1) if elapsed_s else 0.0
+    def _time_of(self, t_s: float) -> datetime:
+        return self._anchor[1] + timedelta(seconds=t_s - self._anchor[0])
 
     def _start(self, started: Started) -> None:
-        anchor_s, anchor_time = self._anchor
-        continued = None if started.continues is None else self._starts.get(started.continues)
-        self._starts[started.number] = message = EventStart(
+        continued = None if started.continues is None else self._open.get(started.continues)
+        start = EventStart(
             stream=self.name,
             event_id=uuid.uuid4().hex,
             seq=self._feed.next_seq(),
             start_s=started.start_s,
-            start_time=anchor_time + timedelta(seconds=started.start_s - anchor_s),
+            start_time=self._time_of(started.start_s),
             region=Region(**started.region._asdict()),
-            continues=continued.event_id if continued else None,
+            continues=continued.suspect.start.event_id if continued else None,
         )
-        self._feed.publish(message)
+        self._open[started.number] = _Open(
+            Suspect(start, started.jpeg, continued.suspect.fired if continued else set())
+        )
+        self._feed.publish(Entry(start, started.jpeg))
+
+    def _caption(self, event: _Open, said: Captioned) -> None:
+        event.said, start = said, event.suspect.start
+        text = self._worded(event, said, said.t_s)
+        known = start.model_dump(include={"stream", "event_id", "start_s"})
+        self._feed.publish(
+            Caption(**known, seq=self._feed.next_seq(), t_s=said.t_s, text=text, confidence=said.confidence)
+        )
+        self._readers.metrics.note_caption(self.name, (datetime.now(UTC) - self._time_of(said.t_s)).total_seconds())
+
+    def _end(self, event: _Open, said: Ended) -> None:
+        text = self._worded(event, said, said.end_s)
+        start = event.suspect.start.model_copy(update={"region": Region(**said.region._asdict())})
+        final = end_message(start, self._feed.next_seq(), said.end_s, text, said.confidence)
+        jpeg = key_sight(event.sights, said.text).jpeg if event.sights else b""
+        self._feed.publish(Entry(final, jpeg, list(event.sights), said.gist, is_taught=text != said.text))
+
+    def _worded(self, event: _Open, said: Captioned | Ended, t_s: float) -> str:
+        """In a person's words, if they have taught any for this. Rules hear both wordings."""
+        taught = self._readers.teaching.wording(self.name, event.sights, said.gist, is_final=isinstance(said, Ended))
+        if taught:
+            self._readers.alerter.hear(event.suspect, t_s, taught, 1.0)
+        self._readers.alerter.hear(event.suspect, t_s, said.text, said.confidence)
+        return taught or said.text

@@ -33,4 +33,4 @@ async def supervise(
         await asyncio.sleep(RESTART_DELAY_S)
         if on_exit:
             on_exit()
-        log.warning("The process %s exited with status %s. Restarting it.", target.__name__, process.exitcode)
+        log.warning("A process exited, and is restarted.", extra={"job": target.__name__, "status": process.exitcode})

@@ -1,6 +1,9 @@
-"""The ingest processes: one for every pushed image, and one for each video that the service plays."""
+"""The ingest processes: one for every pushed image, and one for each camera or video that the service pulls."""
 
+import math
+import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import zmq
 
@@ -13,19 +16,26 @@ from seesay.links import (
     Links,
     Preview,
     PushedImage,
+    SourceLost,
     follow_gateway,
 )
-from seesay_client.frames import InputError
+from seesay_client.frames import Frame, InputError
+from seesay_client.network import LoginRefused, Remote
 from seesay_client.timing import FrameRateCap, StreamClock
-from seesay_client.video import looped, paced
+from seesay_client.video import Video, looped, paced
 from seesay_models.events import Session
 from seesay_models.picture import Picture
+from seesay_models.zones import Zone
 
 # Of the images that wait for one stream, only the newest are decoded.
 NEWEST_DECODED = 4
 # The sample video cuts every two seconds, which leaves no time to read a caption.
 PLAYBACK_SPEED = 0.4
 MOST_TAKEN_AT_ONCE = 2 * QUEUED_FRAMES
+PREVIEW_INTERVAL_S = 0.12
+FIRST_RETRY_S, LONGEST_RETRY_S, LONGEST_LOGIN_RETRY_S = 0.5, 4.0, 120.0
+# A connection that has lasted this long starts the back-off afresh.
+SOUND_CONNECTION_S = 5.0
 
 
 class Handover:
@@ -48,7 +58,7 @@ class Handover:
         self.dropped.pop(close.session, None)
         self._offer(close)
 
-    def report(self, session: Session, report: BadImage | Preview) -> None:
+    def report(self, session: Session, report: BadImage | Preview | SourceLost) -> None:
         self._gateway.send_pyobj((session, report))
 
     def _offer(self, item: DecodedPicture | Close) -> bool:
@@ -80,7 +90,7 @@ def decode_pushed_images(links: Links) -> None:
             waiting[item.session] -= wanted
             try:
                 if wanted and waiting[item.session] < NEWEST_DECODED:
-                    handover.picture(item.session, Picture(item.t_s, decode_image(item.data)))
+                    handover.picture(item.session, Picture(item.t_s, decode_image(item.data), item.zones))
                 else:
                     check_header(item.data)
                     handover.dropped[item.session] += wanted
@@ -88,10 +98,45 @@ def decode_pushed_images(links: Links) -> None:
                 handover.report(item.session, BadImage(str(error)))
 
 
-def play_video(links: Links, session: Session, path: str, last_s: float | None) -> None:
+class _Source:
+    """Keeps one clock through all of a source's connections, with the time between them."""
+
+    def __init__(self, links: Links, session: Session, zones: tuple[Zone, ...], last_s: float | None) -> None:
+        self.handover, self._session, self._zones = Handover(links), session, zones
+        self._clock, self._last_at = StreamClock(last_s), time.monotonic()
+
+    def play(self, frames: Iterable[Frame]) -> None:
+        start_s, previewed_s = None, -math.inf
+        for frame in frames:
+            if start_s is None:
+                start_s = 0 if self._clock.last_s is None else self._clock.last_s + time.monotonic() - self._last_at
+            t_s, self._last_at = self._clock.time(start_s + frame.t_s), time.monotonic()
+            if t_s - previewed_s >= PREVIEW_INTERVAL_S:
+                previewed_s = t_s
+                self.handover.report(self._session, Preview(t_s, frame.jpeg()))
+            self.handover.picture(self._session, Picture(t_s, frame.pixels, self._zones))
+
+
+def play_video(links: Links, session: Session, path: str, zones: tuple[Zone, ...], last_s: float | None) -> None:
     follow_gateway()
-    handover, clock = Handover(links), StreamClock(last_s)
-    for frame in paced(looped(path, PLAYBACK_SPEED)):
-        t_s = clock.time(frame.t_s)
-        handover.report(session, Preview(t_s, frame.jpeg()))
-        handover.picture(session, Picture(t_s, frame.pixels))
+    _Source(links, session, zones, last_s).play(paced(looped(path, PLAYBACK_SPEED)))
+
+
+def pull_camera(links: Links, session: Session, remote: Remote, zones: tuple[Zone, ...], last_s: float | None) -> None:
+    follow_gateway()
+    source, wait_s = _Source(links, session, zones, last_s), 0.0
+    while True:
+        opened_at, longest_s = math.inf, LONGEST_RETRY_S
+        try:
+            with Video(remote) as video:
+                opened_at = time.monotonic()
+                source.play(video.live_frames())
+            reason = f"{remote.address.public} ended the video."
+        except InputError as error:
+            reason, longest_s = str(error), LONGEST_LOGIN_RETRY_S if isinstance(error, LoginRefused) else longest_s
+        except Exception as error:  # its own words, or a traceback, might hold the address
+            reason = f"{remote.address.public} cannot be read ({type(error).__name__})."
+        source.handover.report(session, SourceLost(reason))
+        was_sound = time.monotonic() - opened_at >= SOUND_CONNECTION_S
+        wait_s = FIRST_RETRY_S if was_sound else min(max(FIRST_RETRY_S, 2 * wait_s), longest_s)
+        time.sleep(wait_s)

@@ -1,1 +1,1 @@
-"""The history of events and the clips' jobs, in SQLite."""
+"""All that the service keeps, in SQLite. Everything here blocks, so the gateway calls it in threads."""

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self._engine = create_engine(URL.create("sqlite", database=str(path)))
+        self._engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True, max_overflow=-1)
         # SQLite fails a transaction that has read and then meets another writer, instead of waiting.
         self._writer = threading.Lock()
         event.listen(self._engine, "connect", _configure)

@@ -1,21 +1,25 @@
 """Writes and reads clips' jobs. A job leaves `queued` and `running` once, so a late change finds nothing to do."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import undefer
 
+from seesay.links import SeenInClip
 from seesay.store.database import Database
-from seesay.store.tables import Job
+from seesay.store.moments import MomentStore
+from seesay.store.outbox import enqueue
+from seesay.store.tables import Job, Moment
 from seesay_client.clips import UNFINISHED, ClipStatus
 
 HAS_ORIGINAL = Job.original_bytes.is_not(None)
 
 
 class JobStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, moments: MomentStore) -> None:
+        self._database, self._moments = database, moments
 
     def add(self, job: Job) -> Job:
         """Returns the earlier job instead, if there is one with the same idempotency key."""
@@ -61,13 +65,29 @@ class JobStore:
     def requeue_running(self, *, crashed: bool = False) -> None:
         self._update(Job.status == "running", status="queued", crashes=Job.crashes + int(crashed))
 
-    def finish(self, clip_id: str, status: ClipStatus, result: str | None = None, error: str | None = None) -> None:
-        is_unfinished = (Job.id == clip_id) & Job.status.in_(UNFINISHED)
-        self._update(is_unfinished, status=status, result=result, error=error, finished_time=datetime.now(UTC))
+    def finish(
+        self,
+        clip_id: str,
+        status: ClipStatus,
+        result: str | None = None,
+        error: str | None = None,
+        seen: Sequence[SeenInClip] = (),
+    ) -> None:
+        with self._database.writing() as session:
+            job = session.scalar(select(Job).where(Job.id == clip_id, Job.status.in_(UNFINISHED)))
+            if job is None:
+                return
+            job.status, job.result, job.error, job.finished_time = status, result, error, datetime.now(UTC)
+            moments = [self._moments.add_of_clip(session, job, event) for event in seen]
+            if status != "cancelled":
+                enqueue(session, "clip.finished", job.with_result(job.clip(status == "done")))
+        self._moments.index(moments)
 
     def delete(self, clip_id: str) -> None:
         with self._database.writing() as session:
             session.execute(delete(Job).where(Job.id == clip_id))
+            numbers = self._moments.delete(session, Moment.clip_id == clip_id)
+        self._moments.vectors.remove(numbers)
         self._database.erase_deleted()
 
     def with_originals(self) -> set[str]:

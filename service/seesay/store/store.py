@@ -1,101 +1,55 @@
-"""Writes and reads the history. Every method blocks, so the gateway calls them in threads."""
+"""The store's parts, and its small tables, which are read whole."""
 
-from collections.abc import Collection, Sequence
-from datetime import datetime
+import uuid
 from pathlib import Path
+from typing import TypeVar
 
-from sqlalchemy import Select, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import undefer
 
 from seesay.store.database import Database
+from seesay.store.history import HistoryStore
 from seesay.store.jobs import JobStore
-from seesay.store.tables import Event, Stream
-from seesay_client.messages import Caption, EventEnd, EventStart
+from seesay.store.log import EventLog
+from seesay.store.moments import MomentStore
+from seesay.store.outbox import Outbox
+from seesay.store.tables import Fact, Table
+from seesay_models.options import EMBEDDER
 
-Numbered = EventStart | Caption | EventEnd
+Row = TypeVar("Row", bound=Table)
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path)
-        self.jobs = JobStore(self._database)
+    def __init__(self, path: Path, embedder: str = EMBEDDER) -> None:
+        """Vectors are kept with their `embedder`'s name, and those of another are never compared with its own."""
+        self.embedder = embedder
+        self.database = Database(path)
+        self.moments = MomentStore(self.database, embedder)
+        self.log = EventLog(self.database, self.moments)
+        self.history = HistoryStore(self.database, self.moments)
+        self.jobs = JobStore(self.database, self.moments)
+        self.outbox = Outbox(self.database)
+        known = self.get(Fact, "service_id")
+        self.service_id = known.value if known else uuid.uuid4().hex[:8]
+        self.put(Fact(name="service_id", value=self.service_id))
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
-    def commit(self, messages: Sequence[Numbered]) -> None:
-        with self._database.writing() as session:
-            for message in messages:
-                row = _apply(message, session)
-                stream = session.get(Stream, message.stream) or Stream(name=message.stream, last_s=0.0)
-                stream.last_s, stream.last_seq = max(stream.last_s, row.latest_s), message.seq
-                session.add(stream)
+    def all(self, table: type[Row], *conditions: ColumnElement[bool]) -> list[Row]:
+        with self.database.reading() as session:
+            return list(session.scalars(select(table).where(*conditions)))
 
-    def last_seq(self) -> int:
-        with self._database.reading() as session:
-            return session.scalar(select(func.max(Stream.last_seq))) or 0
+    def get(self, table: type[Row], key: str) -> Row | None:
+        with self.database.reading() as session:
+            return session.get(table, key, options=[undefer("*")])
 
-    def last_s(self, stream: str) -> float | None:
-        with self._database.reading() as session:
-            return session.scalar(select(Stream.last_s).where(Stream.name == stream))
+    def put(self, *rows: Table) -> None:
+        with self.database.writing() as session:
+            for row in rows:
+                session.merge(row)
 
-    def open_events(self, streams: Collection[str] = ()) -> list[Event]:
-        return self._rows(_of(streams).where(Event.end_seq.is_(None)).order_by(Event.caption_seq))
-
-    def boundaries(self, streams: Collection[str], after: int, up_to: int, limit: int) -> list[Numbered]:
-        """The first starts and finals in a range of `seq`, in order."""
-        messages: list[Numbered] = []
-        for seq, message_of in ((Event.start_seq, Event.start_message), (Event.end_seq, Event.end_message)):
-            rows = self._rows(_of(streams).where(seq > after, seq <= up_to).order_by(seq).limit(limit))
-            messages += map(message_of, rows)
-        return sorted(messages, key=lambda message: message.seq)[:limit]
-
-    def finals(
-        self,
-        streams: Collection[str],
-        since: datetime | None,
-        until: datetime | None,
-        words: str,
-        before: int | None,
-        limit: int,
-    ) -> list[EventEnd]:
-        """Ended events that overlap a period and have all the words, the last to end first."""
-        query = _of(streams).where(Event.end_seq.is_not(None))
-        query = query.where(*(Event.text.icontains(word, autoescape=True) for word in words.split()))
-        if since is not None:
-            query = query.where(Event.end_time >= since)
-        if until is not None:
-            query = query.where(Event.start_time <= until)
-        if before is not None:
-            query = query.where(Event.end_seq < before)
-        return [row.end_message() for row in self._rows(query.order_by(Event.end_seq.desc()).limit(limit))]
-
-    def _rows(self, query: Select[Event]) -> list[Event]:
-        with self._database.reading() as session:
-            return list(session.scalars(query))
-
-
-def _of(streams: Collection[str]) -> Select[Event]:
-    return select(Event).where(Event.stream.in_(streams)) if streams else select(Event)
-
-
-def _apply(message: Numbered, session: Session) -> Event:
-    if isinstance(message, EventStart):
-        row = Event(
-            **message.model_dump(exclude={"type", "seq"}),
-            start_seq=message.seq,
-            start_region=message.region.model_dump(),
-            latest_s=message.start_s,
-            text="",
-            confidence=0.0,
-        )
-        session.add(row)
-        return row
-    row = session.get_one(Event, message.event_id)
-    row.text, row.confidence = message.text, message.confidence
-    if isinstance(message, Caption):
-        row.caption_seq, row.latest_s = message.seq, message.t_s
-    else:
-        row.end_seq, row.latest_s, row.end_time = message.seq, message.end_s, message.end_time
-        row.region = message.region.model_dump()
-    return row
+    def delete(self, table: type[Table], condition: ColumnElement[bool]) -> None:
+        with self.database.writing() as session:
+            session.execute(delete(table).where(condition))
+        self.database.erase_deleted()

@@ -1,13 +1,16 @@
 """The schema as it is today. Every change to it needs a migration."""
 
 from datetime import UTC, datetime, timedelta
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Dialect, Index, String, TypeDecorator, text
+import numpy as np
+from sqlalchemy import JSON, BigInteger, Dialect, Index, LargeBinary, String, TypeDecorator, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from seesay_client.clips import Clip, ClipRequest, ClipStatus, Length
-from seesay_client.messages import Caption, EventEnd, EventStart
+from seesay_client.clips import CaptionedClip, Clip, ClipRequest, ClipStatus, Length, VideoResult
+from seesay_client.history import PastEvent
+from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
+from seesay_models.sights import Vector
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -26,31 +29,57 @@ class Instant(TypeDecorator[datetime]):
         return None if value is None else EPOCH + value * MICROSECOND
 
 
+class Halves(TypeDecorator[Vector]):
+    """A vector in 16-bit floats."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: Vector | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.astype("<f2").tobytes()
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Vector | None:
+        return None if value is None else np.frombuffer(value, "<f2").astype(np.float32)
+
+    def compare_values(self, x: Any, y: Any) -> bool:
+        return x is y
+
+
 class Table(DeclarativeBase):
-    type_annotation_map: ClassVar = {datetime: Instant, dict[str, float]: JSON}
+    type_annotation_map: ClassVar = {datetime: Instant, dict[str, float]: JSON, dict[str, Any]: JSON, list[Any]: JSON}
 
 
 class Event(Table):
     """An event is open until it has an `end_seq`; until then, `text` is its latest interim caption."""
 
     __tablename__ = "events"
-    __table_args__ = (Index("ix_events_stream_end_seq", "stream", "end_seq"),)
+    # They hold the times too, so that a period is found without reading the events outside it.
+    __table_args__ = (
+        Index("ix_events_history", "end_seq", "start_time", "end_time", "size_bytes"),
+        Index("ix_events_stream_history", "stream", "end_seq", "start_time", "end_time"),
+    )
 
     event_id: Mapped[str] = mapped_column(primary_key=True)
     stream: Mapped[str]
     continues: Mapped[str | None]
     start_seq: Mapped[int] = mapped_column(index=True)
     caption_seq: Mapped[int | None]
-    end_seq: Mapped[int | None] = mapped_column(index=True)
+    end_seq: Mapped[int | None]
     start_s: Mapped[float]
     latest_s: Mapped[float]
     """The latest caption's `t_s`, then the event's `end_s`."""
-    start_time: Mapped[datetime] = mapped_column(index=True)
+    start_time: Mapped[datetime]
     end_time: Mapped[datetime | None]
     start_region: Mapped[dict[str, float]]
     region: Mapped[dict[str, float]]
     text: Mapped[str]
     confidence: Mapped[float]
+    gist: Mapped[str] = mapped_column(server_default="")
+    worded_by: Mapped[str] = mapped_column(server_default="seesay")
+    update_seq: Mapped[int | None] = mapped_column(index=True)
+    updated_text: Mapped[str | None]
+    size_bytes: Mapped[int] = mapped_column(server_default="0")
+    """With all that is kept for it."""
 
     def start_message(self) -> EventStart:
         return EventStart.model_validate(vars(self) | {"seq": self.start_seq, "region": self.start_region})
@@ -61,6 +90,90 @@ class Event(Table):
     def end_message(self) -> EventEnd:
         return EventEnd.model_validate(vars(self) | {"seq": self.end_seq, "end_s": self.latest_s})
 
+    def update_message(self) -> EventUpdate:
+        return EventUpdate.model_validate(vars(self) | {"seq": self.update_seq, "text": self.updated_text})
+
+    def past(self, score: float | None = None) -> PastEvent:
+        wording = {"text": self.updated_text or self.text, "original_text": self.text, "score": score}
+        return PastEvent.model_validate(vars(self) | {"seq": self.end_seq, "end_s": self.latest_s} | wording)
+
+
+class Picture(Table):
+    """The key frame of an event, an alert or a correction, under the same id."""
+
+    __tablename__ = "pictures"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    stream: Mapped[str | None]
+    """None in a clip."""
+    sights: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    """An event's, for trying rules."""
+    jpeg: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class Moment(Table):
+    """An event of a stream or of a clip, as search knows it. Triggers copy `words` to the FTS5 table `moment_words`."""
+
+    __tablename__ = "moments"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    event_id: Mapped[str] = mapped_column(unique=True)
+    stream: Mapped[str | None]
+    clip_id: Mapped[str | None] = mapped_column(index=True)
+    start_time: Mapped[datetime]
+    end_time: Mapped[datetime]
+    words: Mapped[str]
+    in_clip: Mapped[dict[str, Any] | None]
+    """The fields of a ClipEvent."""
+    embedder: Mapped[str]
+    best_logit: Mapped[float]
+    vector: Mapped[Vector | None] = mapped_column(Halves)
+
+
+class FiredAlert(Table):
+    __tablename__ = "alerts"
+    __table_args__ = (Index("ix_alerts_stream_seq", "stream", "seq"),)
+
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    alert_id: Mapped[str]
+    event_id: Mapped[str] = mapped_column(index=True)
+    stream: Mapped[str]
+    rule_id: Mapped[str]
+    phrase: Mapped[str]
+    text: Mapped[str]
+    score: Mapped[float]
+    t_s: Mapped[float]
+    time: Mapped[datetime]
+
+    def message(self) -> Alert:
+        return Alert.model_validate(vars(self))
+
+
+class StoredRule(Table):
+    __tablename__ = "rules"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    settings: Mapped[dict[str, Any]]
+    embedder: Mapped[str]
+    vector: Mapped[Vector] = mapped_column(Halves)
+
+
+class Correction(Table):
+    """It holds all that it needs, and so outlives its event."""
+
+    __tablename__ = "corrections"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    event_id: Mapped[str] = mapped_column(unique=True)
+    stream: Mapped[str] = mapped_column(index=True)
+    text: Mapped[str]
+    original_text: Mapped[str]
+    created_time: Mapped[datetime]
+    gist: Mapped[str]
+    embedder: Mapped[str]
+    vector: Mapped[Vector | None] = mapped_column(Halves)
+
 
 class Stream(Table):
     __tablename__ = "streams"
@@ -69,6 +182,59 @@ class Stream(Table):
     last_s: Mapped[float]
     """The latest time announced, from which the stream's clock goes on after a restart."""
     last_seq: Mapped[int]
+    is_listed: Mapped[bool] = mapped_column(server_default="1")
+    """False once it is deleted. The row stays, for its clock and its `seq`."""
+    zones: Mapped[list[Any]] = mapped_column(server_default="[]")
+
+
+class Camera(Table):
+    __tablename__ = "cameras"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    settings: Mapped[dict[str, Any]]
+    """With its secrets. Empty for a camera of the config file."""
+
+
+class Token(Table):
+    __tablename__ = "tokens"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str]
+    role: Mapped[str]
+    streams: Mapped[list[Any]]
+    created_time: Mapped[datetime]
+
+
+class Webhook(Table):
+    __tablename__ = "webhooks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    url: Mapped[str]
+    secret: Mapped[str]
+    types: Mapped[list[Any]]
+
+
+class Delivery(Table):
+    """What a webhook has still to be told."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index("ix_deliveries_due", "webhook_id", "due_time"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    webhook_id: Mapped[str]
+    body: Mapped[str]
+    created_time: Mapped[datetime]
+    due_time: Mapped[datetime]
+    tries: Mapped[int]
+
+
+class Fact(Table):
+    """`service_id`, and `removed_seq`: the last that retention has removed."""
+
+    __tablename__ = "facts"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
 
 
 class Job(Table):
@@ -104,3 +270,6 @@ class Job(Table):
 
     def clip(self, progress: float) -> Clip:
         return Clip.model_validate(vars(self) | {"progress": progress, "has_original": self.original_bytes is not None})
+
+    def with_result(self, clip: Clip) -> Clip:
+        return CaptionedClip(**vars(VideoResult.model_validate_json(self.result)) | vars(clip)) if self.result else clip

@@ -1,11 +1,10 @@
 // The dashboard's list of uploaded clips.
-import { byId, element, pause, showProblem } from "./elements.js";
+import { byId, element, pause, seesay, showProblem } from "./elements.js";
 import { closePlayer, play, playing } from "./player.js";
 
 const PAGE = 30;
 const REFRESH_MS = 700;
 
-let seesay;
 let before;
 let awaited;
 let uploads = Promise.resolve();
@@ -13,9 +12,9 @@ const rows = new Map();
 
 const orProblem = (action) => () => action().then(refresh, (error) => showProblem(error.message));
 
-function open(id) {
+export function open(id) {
   awaited = undefined;
-  return seesay.clip(id).then((clip) => play(clip, seesay));
+  return seesay.clip(id).then((clip) => play(clip));
 }
 
 async function remove({ id, source }) {
@@ -75,8 +74,7 @@ function upload(files) {
   }
 }
 
-export async function followClips(client, showClips) {
-  seesay = client;
+export async function followClips(showClips) {
   byId("file").onchange = ({ target }) => {
     upload([...target.files]);
     target.value = "";

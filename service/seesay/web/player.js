@@ -1,5 +1,5 @@
 // Plays a captioned clip, with a timeline of its events.
-import { byId, element } from "./elements.js";
+import { byId, element, seesay } from "./elements.js";
 
 let shownId;
 
@@ -15,7 +15,7 @@ export function closePlayer() {
   byId("video-frame").replaceChildren();
 }
 
-function videoOf(clip, seesay) {
+function videoOf(clip) {
   const track = element("track", { kind: "captions", label: "Seesay", default: true, src: seesay.clipUrl(clip.id, "captions.vtt") });
   const video = element("video", { controls: true, playsInline: true }, track);
   const explain = (why) => video.replaceWith(element("p", { className: "nothing" }, why));
@@ -28,9 +28,9 @@ function videoOf(clip, seesay) {
   return video;
 }
 
-export function play(clip, seesay) {
+export function play(clip) {
   shownId = clip.id;
-  const video = videoOf(clip, seesay);
+  const video = videoOf(clip);
   const seek = (seconds) => () => (video.currentTime = seconds + 0.01);
   const laneEnds = [];
   const marks = clip.events.map(({ start_s, end_s, text }) => {

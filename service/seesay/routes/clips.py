@@ -9,8 +9,8 @@ from starlette.requests import ClientDisconnect
 
 from seesay.clips.queue import ClipQueue
 from seesay.gateway.access import PRIVATE
-from seesay.gateway.paging import Limit, Seq
 from seesay.results import Format, render
+from seesay.routes.parameters import Limit, Seq
 from seesay.store.tables import Job
 from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
 
@@ -18,7 +18,7 @@ MEDIA_TYPES = {"vtt": "text/vtt", "srt": "application/x-subrip; charset=utf-8", 
 
 
 def clip_routes(queue: ClipQueue) -> APIRouter:
-    router = APIRouter(prefix="/clips")
+    router = APIRouter(prefix="/clips", tags=["Clips"])
 
     def stored(clip_id: str) -> Job:
         if job := queue.jobs.get(clip_id):
@@ -50,8 +50,7 @@ def clip_routes(queue: ClipQueue) -> APIRouter:
 
     @router.get("/{clip_id}")
     def get_clip(job: Annotated[Job, Depends(stored)]) -> CaptionedClip | Clip:
-        clip = queue.clip(job)
-        return CaptionedClip(**vars(VideoResult.model_validate_json(job.result)) | vars(clip)) if job.result else clip
+        return job.with_result(queue.clip(job))
 
     @router.get("/{clip_id}/captions.{kind}")
     def captions(job: Annotated[Job, Depends(stored)], kind: Literal["vtt", "srt", "json"]) -> Response:

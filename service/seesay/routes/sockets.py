@@ -2,26 +2,35 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
 
 from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from seesay.errors import explain
+from seesay.gateway.access import Grant
 from seesay.gateway.hub import Hub, StreamRefused
 from seesay.gateway.stream import LiveStream
 from seesay_client.messages import COMMANDS, End, Error, Message
 
 
-async def serve_frames(socket: WebSocket, hub: Hub, name: str) -> None:
+async def while_granted(messages: AsyncIterable[Message], grant: Grant) -> AsyncIterator[Message]:
+    async for message in messages:
+        if grant.is_revoked:
+            yield Error(stream=None, code="revoked", message="The token has been revoked.")
+            return
+        yield message
+
+
+async def serve_frames(socket: WebSocket, hub: Hub, name: str, grant: Grant) -> None:
     async with asyncio.TaskGroup() as tasks:
         try:
-            async with hub.stream(name) as stream:
+            async with hub.pushed(name) as stream:
                 with hub.feed.subscription([name]) as subscription:
                     await socket.accept()
-                    tasks.create_task(_send_all(socket, subscription))
-                    await _receive_frames(socket, hub, stream)
+                    tasks.create_task(_send_all(socket, while_granted(subscription, grant)))
+                    await _receive_frames(socket, hub, stream, grant)
                     await hub.close(stream)
                     subscription.end()
         except StreamRefused as refusal:
@@ -47,10 +56,12 @@ async def _send_all(socket: WebSocket, messages: AsyncIterable[Message]) -> None
         await socket.close()
 
 
-async def _receive_frames(socket: WebSocket, hub: Hub, stream: LiveStream) -> None:
+async def _receive_frames(socket: WebSocket, hub: Hub, stream: LiveStream, grant: Grant) -> None:
     given_s: float | None = None
     previous: tuple[float, float] | None = None
-    while (received := await socket.receive())["type"] != "websocket.disconnect" and not stream.closing:
+    while (received := await socket.receive())["type"] != "websocket.disconnect":
+        if stream.closing or grant.is_revoked:
+            return
         if received.get("bytes") is not None:
             now = time.monotonic()
             if given_s is None:

@@ -1,0 +1,118 @@
+"""MediaMTX, Mosquitto and ffmpeg as a camera, started on loopback for benchmarks and tests."""
+
+import getpass
+import hashlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import trustme
+from tenacity import retry, stop_after_delay, wait_fixed
+
+HOST = "127.0.0.1"
+# Where `make programs` puts them.
+PROGRAMS = Path(sys.prefix) / "programs"
+ENCODERS = {
+    "h264": ["libx264", "-preset", "ultrafast", "-tune", "zerolatency"],
+    "h265": ["libx265", "-preset", "ultrafast", "-tune", "zerolatency", "-x265-params", "log-level=error"],
+}
+
+
+def program(name: str) -> str | None:
+    return shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(PROGRAMS / "bin"), str(PROGRAMS / "sbin")]))
+
+
+def free_port() -> int:
+    """An even one, as RTP needs."""
+    while True:
+        with socket.create_server((HOST, 0)) as probe:
+            port: int = probe.getsockname()[1] // 2 * 2
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return port
+
+
+@contextmanager
+def running(name: str, *arguments: object, folder: Path | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    path = program(name)
+    if path is None:
+        raise RuntimeError(f"{name} is not installed.")
+    with (folder / f"{name}.log" if folder else Path(os.devnull)).open("ab") as log:
+        command = [path, *map(str, arguments)]
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=folder)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@retry(stop=stop_after_delay(20), wait=wait_fixed(0.05), reraise=True)
+def wait_for_port(port: int) -> None:
+    socket.create_connection((HOST, port)).close()
+
+
+@dataclass(frozen=True)
+class MediaServer:
+    ports: dict[str, int]
+    authority: Path
+    """The certificate that signed the server's."""
+
+    def url(self, scheme: str, path: str, userinfo: str = "") -> str:
+        return f"{scheme}://{userinfo}{HOST}:{self.ports[scheme]}/{path}"
+
+
+@contextmanager
+def mediamtx(folder: Path, *, https: bool = False, locked: tuple[str, str] | None = None) -> Iterator[MediaServer]:
+    """Anyone reads a path that does not begin with an l. The path `locked` takes that user name and password."""
+    hls = "https" if https else "http"
+    ports = {name: free_port() for name in ("rtsp", "rtsps", "rtmp", "rtmps", hls, "rtp", "srtp")}
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "authority.pem")
+    authority.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    users = [{"user": "any", "permissions": [{"action": "publish"}, {"action": "read", "path": "~^[^l]"}]}]
+    if locked:
+        hashed = "sha256:" + b64encode(hashlib.sha256(locked[1].encode()).digest()).decode()
+        users.append({"user": locked[0], "pass": hashed, "permissions": [{"action": "read", "path": "locked"}]})
+    ports_by_key = {name: ports[name] for name in ports.keys() - {hls}} | {
+        "hls": ports[hls],
+        "rtcp": ports["rtp"] + 1,
+        "srtcp": ports["srtp"] + 1,
+    }
+    config = {
+        **{f"{name}Address": f"{HOST}:{port}" for name, port in ports_by_key.items()},
+        **{f"{name}Server{part}": "server.pem" for name in ("rtsp", "rtmp", "hls") for part in ("Key", "Cert")},
+        "webrtc": False,
+        "srt": False,
+        "rtspTransports": ["tcp", "udp"],
+        "rtspEncryption": "optional",
+        "rtmpEncryption": "optional",
+        "hlsEncryption": https,
+        "authInternalUsers": users,
+        "paths": {"all_others": {}},
+    }
+    (folder / "mediamtx.yml").write_text(json.dumps(config))
+    with running("mediamtx", "mediamtx.yml", folder=folder):
+        wait_for_port(ports[hls])
+        yield MediaServer(ports, folder / "authority.pem")
+
+
+def camera(video: Path | str, url: str, codec: str = "h264", fps: int = 15) -> AbstractContextManager:
+    """Plays a file over and over to an RTSP address, with a key frame each second, until the block ends."""
+    source = ["-re", "-stream_loop", -1, "-i", video, "-an", "-r", fps, "-g", fps, "-pix_fmt", "yuv420p"]
+    return running("ffmpeg", *source, "-c:v", *ENCODERS[codec], "-f", "rtsp", "-rtsp_transport", "tcp", url)
+
+
+@contextmanager
+def mosquitto(folder: Path, port: int) -> Iterator[None]:
+    (folder / "mosquitto.conf").write_text(f"listener {port} {HOST}\nallow_anonymous true\nuser {getpass.getuser()}\n")
+    with running("mosquitto", "-c", "mosquitto.conf", folder=folder):
+        wait_for_port(port)
+        yield

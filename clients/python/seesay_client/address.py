@@ -1,0 +1,63 @@
+"""A network address as people paste it: with a password that nobody has escaped."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from seesay_client.frames import InputError
+
+CAMERA_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
+HOST = re.compile(r"(?P<name>\[[0-9a-fA-F:.]+\]|\w[\w.-]*)(:(?P<port>\d{1,5}))?(?=[/?#]|$)")
+ESCAPED = re.compile(r"([\w.~!$&'()*+,;=:-]|%[0-9a-fA-F]{2})*", re.ASCII)
+# FFmpeg has room for 127 characters of name and password, so no more is escaped than it needs.
+LEFT_AS_IS = "!$&'()*+,;=:<>^`{|}\""
+
+
+@dataclass(frozen=True)
+class Address:
+    """Its path and query may be secrets too, so only `public` is ever shown."""
+
+    scheme: str
+    host: str
+    """With its port."""
+    path: str = field(repr=False)
+    username: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+
+    @property
+    def public(self) -> str:
+        return f"{self.scheme}://{self.host}"
+
+    @property
+    def without_login(self) -> str:
+        return self.public + self.path
+
+    @property
+    def whole(self) -> str:
+        login = f"{quote(self.username, '')}:{quote(self.password, LEFT_AS_IS)}@"
+        return f"{self.scheme}://{login * bool(self.username or self.password)}{self.host}{self.path}"
+
+
+def parse_address(text: str, schemes: tuple[str, ...] = CAMERA_SCHEMES) -> Address:
+    scheme, found, rest = text.strip().partition("://")
+    scheme = scheme.lower()
+    if scheme == "srt":
+        raise InputError("SRT cannot be read directly. Let MediaMTX receive it, and give MediaMTX's RTSP address.")
+    if not found or scheme not in schemes:
+        raise InputError(f"An address begins with one of {', '.join(f'{one}://' for one in schemes)}.")
+    # The host follows the scheme or an @, and a password or a path may hold more of those.
+    starts = [0, *(at.end() for at in re.finditer("@", rest) if not re.match(r"[^:]*[/?#]", rest[: at.start()]))]
+    hosts = [host for start in starts if (host := HOST.match(rest, start)) and 0 < int(host["port"] or 1) < 2**16]
+    if len(hosts) > 1:
+        hosts = [host for host in hosts if re.search(r"[.:]|^localhost$", host["name"])] or hosts
+    if len(hosts) > 1:
+        raise InputError("It is unclear which @ ends the password. Write any other @ as %40, and a / in it as %2F.")
+    if not hosts or re.search(r"[\x00-\x1f\x7f]", rest[hosts[0].end() :]):
+        raise InputError("The address has no valid host and port, or holds a control character.")
+    username, _, password = rest[: max(0, hosts[0].start() - 1)].partition(":")
+    return Address(scheme, hosts[0][0], rest[hosts[0].end() :], _meant(username), _meant(password))
+
+
+def _meant(text: str) -> str:
+    """Whoever left one character unescaped escaped none, and a % of theirs is just that."""
+    return unquote(text) if ESCAPED.fullmatch(text) else text

@@ -1,0 +1,64 @@
+"""History on the wire: past events, what a search finds, and digests."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from seesay_client.messages import EventEnd
+
+
+class PastEvent(EventEnd):
+    """Its `text` is the latest wording."""
+
+    original_text: str
+    """As it was announced."""
+    worded_by: Literal["seesay", "memory", "model", "person"]
+    score: float | None = None
+    """In a search, higher is better."""
+
+
+class ClipEvent(BaseModel):
+    """What a search finds in an uploaded clip."""
+
+    type: Literal["clip.event"] = "clip.event"
+    stream: None = None
+    event_id: str
+    clip_id: str
+    source: str
+    start_s: float
+    end_s: float
+    text: str
+    score: float
+
+
+class EventPage(BaseModel):
+    events: list[PastEvent | ClipEvent]
+    next_before: int | None = None
+    next_offset: int | None = None
+
+
+class Happening(BaseModel):
+    """Events or alerts of one kind."""
+
+    text: str
+    count: int
+    first_time: datetime
+    last_time: datetime
+    event_id: str
+    """Of one of them."""
+
+
+class StreamDigest(BaseModel):
+    stream: str
+    events: int
+    alerts: list[Happening]
+    happenings: list[Happening]
+
+
+class Digest(BaseModel):
+    since: datetime | None
+    until: datetime | None
+    text: str
+    worded_by: Literal["seesay", "model"]
+    streams: list[StreamDigest]

@@ -1,0 +1,126 @@
+"""Keeps each camera's ingest process running, and its settings stored."""
+
+import asyncio
+import logging
+
+from seesay.cameras.camera import CameraSettings, DrawnZone
+from seesay.errors import Refused, SetupError
+from seesay.gateway.hub import Hub
+from seesay.ingest.processes import pull_camera
+from seesay.settings import Settings
+from seesay.store.log import stream_row
+from seesay.store.store import Store
+from seesay.store.tables import Camera, Stream
+from seesay_client.messages import StreamRemoved
+
+log = logging.getLogger(__name__)
+
+
+class Cameras:
+    def __init__(self, settings: Settings, store: Store, hub: Hub) -> None:
+        self._store, self._hub, self._max_streams = store, hub, settings.max_streams
+        self.in_config = settings.cameras
+        self.settings: dict[str, CameraSettings] = {}
+        for row in store.all(Camera):
+            if row.settings:
+                self.settings[row.name] = CameraSettings(**row.settings)
+            elif row.name not in self.in_config:
+                self._forget(row.name)
+        self.settings |= self.in_config
+        if len(self.settings) > self._max_streams:
+            raise SetupError(f"There are {len(self.settings)} cameras, and max_streams is {self._max_streams}.")
+        for name, camera in self.in_config.items():
+            self._keep(name, camera.zones, Camera(name=name, settings={}))
+        self.zones = {row.name: [DrawnZone(**zone) for zone in row.zones] for row in store.all(Stream) if row.zones}
+        hub.zones = {name: tuple(zone.zone() for zone in zones) for name, zones in self.zones.items()}
+        hub.pulled.update(self.settings)
+        self._pulling: dict[str, asyncio.Task[None]] = {}
+        self._changing = asyncio.Lock()
+
+    def start(self) -> None:
+        for name in self.settings:
+            self._pull(name)
+
+    async def stop(self) -> None:
+        await asyncio.gather(*map(self._stop, list(self._pulling)))
+
+    async def put(self, name: str, camera: CameraSettings) -> None:
+        async with self._changing:
+            self._check_is_not_in_config(name)
+            is_new, earlier = name not in self.settings, self.settings.get(name)
+            if is_new and name in self._hub.streams:
+                raise Refused(409, f"Frames are being pushed to the stream {name}.")
+            if is_new and len(self._hub.pulled | self._hub.streams.keys()) >= self._max_streams:
+                raise Refused(409, f"The limit of {self._max_streams} streams is reached.")
+            self._hub.pulled.add(name)
+            try:
+                await asyncio.to_thread(
+                    self._keep, name, camera.zones, Camera(name=name, settings=camera.with_secrets())
+                )
+                self.settings[name] = camera
+            finally:
+                self._hub.pulled.intersection_update(self.settings)
+            has_new_zones = camera.zones is not None and self._use_zones(name, camera.zones)
+            if has_new_zones or earlier is None or earlier.remote() != camera.remote():
+                await self._stop(name)
+                self._pull(name)
+            log.info("A camera was set.", extra={"stream": name, "address": camera.remote().address.public})
+
+    async def put_zones(self, name: str, zones: list[DrawnZone]) -> None:
+        async with self._changing:
+            if name in self.in_config and self.in_config[name].zones is not None:
+                self._check_is_not_in_config(name)
+            await asyncio.to_thread(self._keep, name, zones)
+            if self._use_zones(name, zones) and name in self.settings:
+                await self._stop(name)
+                self._pull(name)
+
+    async def delete(self, name: str) -> None:
+        """Its events and corrections stay."""
+        async with self._changing:
+            self._check_is_not_in_config(name)
+            row = await asyncio.to_thread(self._store.get, Stream, name)
+            if not (row and row.is_listed) and name not in self._hub.streams:
+                raise Refused(404, f"There is no stream named {name}.")
+            await self._stop(name)
+            if pushed := self._hub.streams.get(name):
+                await self._hub.close(pushed)
+            await asyncio.to_thread(self._forget, name)
+            self.settings.pop(name, None)
+            self._hub.pulled.discard(name)
+            self._use_zones(name, [])
+            self._hub.feed.publish(StreamRemoved(stream=name))
+            log.info("A stream was deleted.", extra={"stream": name})
+
+    def _check_is_not_in_config(self, name: str) -> None:
+        if name in self.in_config:
+            raise Refused(409, f"The camera {name} is set in the config file. Change it there, and restart.")
+
+    def _use_zones(self, name: str, zones: list[DrawnZone]) -> bool:
+        """Whether they are new."""
+        are_new, self.zones[name] = zones != self.zones.get(name, []), zones
+        self._hub.zones[name] = tuple(zone.zone() for zone in zones)
+        return are_new
+
+    def _pull(self, name: str) -> None:
+        self._pulling[name] = asyncio.create_task(self._hub.pull(name, pull_camera, self.settings[name].remote()))
+
+    async def _stop(self, name: str) -> None:
+        if task := self._pulling.pop(name, None):
+            task.cancel()
+            await asyncio.wait([task])
+
+    def _keep(self, name: str, zones: list[DrawnZone] | None, camera: Camera | None = None) -> None:
+        with self._store.database.writing() as session:
+            row = stream_row(session, name)
+            row.is_listed = True
+            if zones is not None:
+                row.zones = [zone.model_dump() for zone in zones]
+            if camera:
+                session.merge(camera)
+
+    def _forget(self, name: str) -> None:
+        self._store.delete(Camera, Camera.name == name)
+        with self._store.database.writing() as session:
+            row = stream_row(session, name)
+            row.is_listed, row.zones = False, []

@@ -1,0 +1,56 @@
+"""A stream's state, from how its frames and captions have kept up."""
+
+import logging
+import time
+from collections import deque
+
+from seesay_client.messages import RewriterState, State, Status
+from seesay_models.events import Progress
+
+log = logging.getLogger(__name__)
+
+STATUS_INTERVAL_S = 2.0
+OFFLINE_S = 5.0
+
+
+class Health:
+    def __init__(self, stream: str) -> None:
+        self.status = Status(stream=stream, state="offline", fps=0, dropped=0)
+        self.problem: str | None = None
+        self._progress: deque[tuple[float, Progress]] = deque()
+        self._dropped = 0
+        self._status_at = time.monotonic()
+
+    def note(self, progress: Progress) -> None:
+        self._progress.append((time.monotonic(), progress))
+        self._dropped += progress.dropped
+
+    def news(self, now: float, is_closed: bool, rewriter: RewriterState | None) -> Status | None:
+        """The status, if it has changed or is due again."""
+        while self._progress and now - self._progress[0][0] > OFFLINE_S:
+            self._progress.popleft()
+        state, last = "offline" if is_closed else self._state(now), self.status
+        is_same = (state, self.problem, rewriter) == (last.state, last.problem, last.rewriter or rewriter)
+        if is_same and now - self._status_at < STATUS_INTERVAL_S:
+            return None
+        fps = 0.0 if state == "offline" else self._fps()
+        changes = {"state": state, "fps": fps, "dropped": self._dropped, "problem": self.problem, "rewriter": rewriter}
+        self.status, self._status_at = last.model_copy(update=changes), now
+        if self.problem != last.problem or (state != last.state and {state, last.state} != {"live", "behind"}):
+            log.info(
+                "A stream's state changed.", extra={"stream": last.stream, "state": state, "problem": self.problem}
+            )
+        return self.status
+
+    def _state(self, now: float) -> State:
+        if not self._progress or self.problem:
+            return "offline"
+        if self._progress[-1][1].is_frozen:
+            return "frozen"
+        recent = (report for at, report in self._progress if now - at <= STATUS_INTERVAL_S)
+        return "behind" if any(report.dropped or report.captions_late for report in recent) else "live"
+
+    def _fps(self) -> float:
+        (first_at, _), *later = self._progress
+        elapsed_s = later[-1][0] - first_at if later else 0
+        return round(sum(report.analysed for _, report in later) / elapsed_s, 1) if elapsed_s else 0.0

@@ -1,0 +1,80 @@
+"""The gateway's parts, put together."""
+
+import asyncio
+from pathlib import Path
+
+from seesay.alerts.alerter import Alerter
+from seesay.cameras.cameras import Cameras
+from seesay.clips.queue import ClipQueue
+from seesay.gateway.access import Access
+from seesay.gateway.feed import Feed
+from seesay.gateway.hub import Hub
+from seesay.gateway.stream import Readers
+from seesay.gateway.worker_link import WorkerLink
+from seesay.history.retention import Retention
+from seesay.history.search import load_index
+from seesay.history.teaching import Teaching
+from seesay.ingest.processes import play_video
+from seesay.outputs.metrics import Metrics
+from seesay.outputs.mqtt import Mqtt
+from seesay.outputs.rewriter import Rewriter
+from seesay.outputs.webhooks import Webhooks
+from seesay.settings import Settings
+from seesay.store.store import Store
+
+DEMO_STREAM = "demo"
+
+
+class Service:
+    def __init__(self, settings: Settings, store: Store, admin_token: str) -> None:
+        self.settings, self.store = settings, store
+        self.access = Access(admin_token, settings.allowed_origins, store)
+        self.feed, self.metrics = Feed(store.log), Metrics()
+        self.worker = WorkerLink(settings.model_options())
+        self.teaching = Teaching(store, self.feed)
+        self.alerter = Alerter(store, self.feed, self.worker.embed)
+        self.rewriter = Rewriter(settings, store, self.feed, self.teaching) if settings.rewriter_url else None
+        readers = Readers(self.feed, self.teaching, self.alerter, self.metrics, self.rewriter)
+        self.hub = Hub(store, self.worker, readers, settings.max_streams)
+        self.cameras = Cameras(settings, store, self.hub)
+        self.clips = ClipQueue(settings, store.jobs)
+        self.webhooks = Webhooks(store, self.feed)
+        self.mqtt = Mqtt(settings, store, self.feed) if settings.mqtt_url else None
+        self.retention = Retention(settings.keep_events_days, settings.history_bytes)
+        self.is_indexed = asyncio.Event()
+        self.metrics.follow_queue("feed", self.feed.count_pending)
+        self.metrics.follow_queue("clips", store.jobs.count_unfinished)
+        self.metrics.follow_queue("webhooks", lambda: sum(store.outbox.waiting().values()))
+        if self.rewriter:
+            self.metrics.follow_queue("rewriter", self.rewriter.waiting.qsize)
+
+    async def run(self, demo_video: Path | None = None) -> None:
+        """Runs until cancelled. Raises SetupError, in a group, if the models cannot be loaded."""
+        async with asyncio.TaskGroup() as tasks:
+            for output in (self.webhooks, self.mqtt, self.rewriter):
+                if output:
+                    tasks.create_task(output.run())
+            tasks.create_task(self.feed.run())
+            tasks.create_task(self.hub.run(self._make_uploads_give_way))
+            tasks.create_task(self._keep_history())
+            tasks.create_task(self.clips.run(self.worker.ready))
+            tasks.create_task(self.clips.expire_originals())
+            self.cameras.start()
+            await self.worker.ready.wait()
+            if demo_video and DEMO_STREAM not in self.hub.pulled:
+                tasks.create_task(self.hub.pull(DEMO_STREAM, play_video, str(demo_video)))
+            await self.alerter.embed_anew()
+
+    async def stop_streams(self) -> None:
+        await self.hub.stop_streams()
+        await self.cameras.stop()
+        self.feed.end_subscriptions()
+
+    async def _keep_history(self) -> None:
+        await load_index(self.store.moments)
+        self.is_indexed.set()
+        await self.retention.run(self.store.history)
+
+    def _make_uploads_give_way(self) -> None:
+        states = (stream.health.status.state for stream in self.hub.streams.values())
+        self.clips.streams_are_behind.value = "behind" in states

@@ -1,0 +1,1 @@
+"""What is done with past events: search, digests, export, corrections and retention."""

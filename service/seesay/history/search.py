@@ -1,0 +1,62 @@
+"""Finds events by what their pictures show and by what their captions say."""
+
+import asyncio
+from collections import Counter
+from typing import Any
+
+from seesay.store.moments import MomentStore, word_tokens
+from seesay.store.scope import Scope
+from seesay.store.vectors import Origin
+from seesay_client.history import ClipEvent, PastEvent
+from seesay_models.sights import LOGIT_SCALE, Vector
+from seesay_models.words import key_words
+
+# Scores are in logits. Some pictures suit every sentence, so part of their best fit in the memory is taken off.
+# These are scored by benchmarks/search.py.
+BEST_FIT_SHARE = 0.5
+WORDS_LOGITS, ALL_WORDS_LOGITS = 3.0, 5.0
+# A picture that fits this much worse than its own best description has nothing to do with the query.
+LEAST_MARGIN = -9.0
+# Each further event of a clip, so that one clip does not fill a page.
+SAME_CLIP_LOGITS, MOST_SAME_CLIP_LOGITS = 2.0, 4.0
+
+
+async def load_index(moments: MomentStore) -> None:
+    after: int | None = 0
+    while after is not None:
+        after = await asyncio.to_thread(moments.load, after)
+
+
+def search(
+    moments: MomentStore, query: str, vector: Vector, scope: Scope, origin: Origin, page: slice
+) -> list[PastEvent | ClipEvent]:
+    words = word_tokens(key_words(query))
+    scored = []
+    for row in moments.candidates(query, vector, scope, origin):
+        shared = len(words.intersection(row.words.split())) / max(1, len(words))
+        has_vector = row.vector is not None and row.embedder == moments.embedder
+        margin = LOGIT_SCALE * float(row.vector @ vector) - row.best_logit if has_vector else LEAST_MARGIN
+        if shared == 1 or margin > LEAST_MARGIN:
+            fit = margin + (1 - BEST_FIT_SHARE) * row.best_logit * has_vector
+            scored.append((fit + WORDS_LOGITS * shared + ALL_WORDS_LOGITS * (shared == 1), row))
+    ranked = _best_first(_spread_over_clips(_best_first(scored)))[page]
+    events = moments.events([row.event_id for _, row in ranked])
+    return [
+        ClipEvent(event_id=row.event_id, clip_id=row.clip_id, score=round(score, 2), **row.in_clip)
+        if row.clip_id
+        else events[row.event_id].past(round(score, 2))
+        for score, row in ranked
+        if row.clip_id or row.event_id in events
+    ]
+
+
+def _best_first(scored: list[tuple[float, Any]]) -> list[tuple[float, Any]]:
+    return sorted(scored, key=lambda entry: (-entry[0], -entry[1].number))
+
+
+def _spread_over_clips(ranked: list[tuple[float, Any]]) -> list[tuple[float, Any]]:
+    seen, spread = Counter[str](), []
+    for score, row in ranked:
+        spread.append((score - min(SAME_CLIP_LOGITS * seen[row.clip_id], MOST_SAME_CLIP_LOGITS), row))
+        seen[row.clip_id] += row.clip_id is not None
+    return spread

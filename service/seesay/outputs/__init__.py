@@ -1,0 +1,1 @@
+"""Readers of the feed that tell other systems."""

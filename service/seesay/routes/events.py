@@ -1,0 +1,88 @@
+"""History: pages, search, key frames, corrections, digests and exports."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from seesay.errors import Refused
+from seesay.fields import Sentence, Typed
+from seesay.gateway.access import PRIVATE
+from seesay.history.digest import digest
+from seesay.history.export import as_csv, as_json_lines
+from seesay.history.search import search
+from seesay.routes.parameters import ADMIN_ONLY, Asked, Limit, Seq, TheService, Viewer, Zone, stored_picture
+from seesay.store.tables import Event
+from seesay.store.vectors import Origin
+from seesay_client.history import Digest, EventPage, PastEvent
+
+EXPORTS = {"jsonl": (as_json_lines, "application/jsonl"), "csv": (as_csv, "text/csv")}
+
+router = APIRouter(tags=["History"])
+
+
+class Wording(Typed):
+    text: Sentence = Field(examples=["The courier leaves a parcel at the door."])
+
+
+@router.get("/events")
+async def list_or_search(
+    service: TheService,
+    scope: Asked,
+    q: Annotated[str, Query(max_length=200, examples=["someone carrying a box"])] = "",
+    origin: Annotated[Origin, Query(description="What `q` looks through.")] = "all",
+    before: Seq = None,
+    offset: Annotated[int, Query(ge=0, le=1000, description="Pages a search.")] = 0,
+    limit: Limit = 100,
+) -> EventPage:
+    """Final captions, the last to end first. With `q`, those that fit it, the best first."""
+    if not q.strip():
+        events = await asyncio.to_thread(service.store.history.finals, scope, before, limit + 1)
+        return EventPage(events=[*events[:limit]], next_before=events[limit - 1].seq if events[limit:] else None)
+    if before is not None:
+        raise Refused(422, "A search is paged by `offset`, not `before`.")
+    vector, page = await service.worker.embed(q.strip()), slice(offset, offset + limit + 1)
+    await service.is_indexed.wait()
+    found = await asyncio.to_thread(search, service.store.moments, q, vector, scope, origin, page)
+    return EventPage(events=found[:limit], next_offset=offset + limit if found[limit:] else None)
+
+
+@router.get("/events.{kind}", response_class=StreamingResponse)
+async def export(service: TheService, scope: Asked, kind: Literal["jsonl", "csv"]) -> StreamingResponse:
+    """All the period's events, the first to end first."""
+    write, media_type = EXPORTS[kind]
+    headers = PRIVATE | {"Content-Disposition": f'attachment; filename="seesay-events.{kind}"'}
+    return StreamingResponse(write(service.store.history.pages(scope)), media_type=media_type, headers=headers)
+
+
+@router.get("/events/{id}")
+def get_event(service: TheService, grant: Viewer, id: str) -> PastEvent:
+    event = service.store.get(Event, id)
+    if event is None or event.end_seq is None or not grant.covers(event.stream):
+        raise Refused(404, "No such event has ended.")
+    return event.past()
+
+
+@router.patch("/events/{id}", dependencies=ADMIN_ONLY)
+async def correct(service: TheService, grant: Viewer, id: str, wording: Wording) -> PastEvent:
+    """Corrects a final caption. Later events like it, on that stream, are worded the same way."""
+    await service.teaching.reword(id, wording.text, "person")
+    return await asyncio.to_thread(get_event, service, grant, id)
+
+
+router.get("/events/{id}/picture", response_class=Response, name="key_frame")(stored_picture)
+
+
+@router.get("/digest")
+async def get_digest(
+    service: TheService,
+    scope: Asked,
+    zone: Zone,
+    language: Annotated[str | None, Query(pattern=r"^[\w ()-]{2,40}$", description="Needs a larger model.")] = None,
+) -> Digest:
+    if language and not service.rewriter:
+        raise Refused(422, "Another language needs a larger model: set rewriter_url.")
+    built_in = await asyncio.to_thread(digest, service.store.history, scope, zone)
+    return await service.rewriter.reword_digest(built_in, language) if service.rewriter else built_in

@@ -1,0 +1,99 @@
+"""What many routes take: who is asking, about which streams and period, and which page."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from fastapi import Depends, Query, Response
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPBearer
+from pydantic import AwareDatetime
+
+from seesay.errors import Refused
+from seesay.fields import TimeZone
+from seesay.gateway.access import PRIVATE, Grant, Role
+from seesay.gateway.service import Service
+from seesay.history.periods import PeriodName, period_of
+from seesay.store.scope import Scope
+from seesay.store.tables import Picture
+
+MAX_SEQ = 2**63 - 1
+
+Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+class _AnyToken(HTTPBearer):
+    """As a subclass, it puts the scheme into the OpenAPI document."""
+
+    async def __call__(self, connection: HTTPConnection, service: TheService) -> Grant:  # type: ignore[override]
+        return service.access.grant_of(connection)
+
+
+Anyone = Annotated[Grant, Depends(_AnyToken(scheme_name="Token"))]
+
+
+def allowed(*roles: Role) -> Callable[[Grant], Awaitable[Grant]]:
+    """An admin always is."""
+
+    async def check(grant: Anyone) -> Grant:
+        if grant.role not in ("admin", *roles):
+            raise Refused(403, f"A {grant.role} token cannot do this.")
+        return grant
+
+    return check
+
+
+Viewer = Annotated[Grant, Depends(allowed("view"))]
+ADMIN_ONLY = [Depends(allowed())]
+
+
+async def _streams(
+    grant: Viewer, asked: Annotated[list[str] | None, Query(alias="stream", max_length=1000)] = None
+) -> list[str]:
+    return list(grant.within(asked or ()))
+
+
+async def _zone(
+    time_zone: Annotated[
+        TimeZone | None, Query(description="The machine's, by default.", examples=["Europe/London"])
+    ] = None,
+) -> tzinfo | None:
+    return ZoneInfo(time_zone) if time_zone else None
+
+
+Streams = Annotated[list[str], Depends(_streams)]
+Zone = Annotated[tzinfo | None, Depends(_zone)]
+
+
+async def _scope(
+    streams: Streams,
+    zone: Zone,
+    since: Annotated[AwareDatetime | None, Query(examples=["2027-01-01T18:00:00Z"])] = None,
+    until: AwareDatetime | None = None,
+    period: Annotated[PeriodName | None, Query(description="Instead of `since` and `until`.")] = None,
+) -> Scope:
+    if period and (since or until):
+        raise Refused(422, "Give `period`, or `since` and `until`, but not both.")
+    return Scope(streams, *(period_of(period, datetime.now(UTC), zone) if period else (since, until)))
+
+
+Asked = Annotated[Scope, Depends(_scope)]
+
+
+async def stored_picture(service: TheService, grant: Viewer, id: str) -> Response:
+    """A JPEG of at most 640 pixels a side."""
+    picture = await asyncio.to_thread(service.store.get, Picture, id)
+    if picture is None or not picture.jpeg or not grant.covers(picture.stream):
+        raise Refused(404, "There is no such picture.")
+    return Response(picture.jpeg, media_type="image/jpeg", headers=PRIVATE)

@@ -1,0 +1,109 @@
+"""Cameras and pushed streams."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response, WebSocket
+from pydantic import BaseModel
+
+from seesay.cameras.camera import CameraSettings, DrawnZone, DrawnZones
+from seesay.errors import Refused
+from seesay.fields import Name, Typed, valid_name
+from seesay.gateway.access import PRIVATE, Grant
+from seesay.gateway.service import Service
+from seesay.routes.parameters import ADMIN_ONLY, TheService, Viewer, allowed
+from seesay.routes.sockets import serve_frames
+from seesay_client.messages import RewriterState, State
+from seesay_client.network import Transport
+
+router = APIRouter(prefix="/streams", tags=["Streams"])
+
+
+class CameraInfo(BaseModel):
+    address: str
+    """Its scheme and host. The rest may be secret."""
+    transport: Transport
+    verify_tls: bool
+    in_config: bool
+
+
+class StreamInfo(BaseModel):
+    name: str
+    state: State = "offline"
+    fps: float = 0
+    dropped: int = 0
+    problem: str | None = None
+    rewriter: RewriterState | None = None
+    camera: CameraInfo | None = None
+    zones: list[DrawnZone]
+
+
+class StreamList(BaseModel):
+    streams: list[StreamInfo]
+
+
+class Zones(Typed):
+    zones: DrawnZones
+
+
+def _info(service: Service, name: str) -> StreamInfo:
+    cameras, live = service.cameras, service.hub.streams.get(name)
+    if live is None and name not in cameras.settings:
+        raise Refused(404, f"No stream named {name} is connected.")
+    info = StreamInfo(name=name, zones=cameras.zones.get(name, []), **(vars(live.health.status) if live else {}))
+    if camera := cameras.settings.get(name):
+        address, in_config = camera.remote().address.public, name in cameras.in_config
+        info.camera = CameraInfo(address=address, in_config=in_config, **camera.model_dump())
+    return info
+
+
+@router.get("")
+async def list_streams(service: TheService, grant: Viewer) -> StreamList:
+    """Every camera, and every stream that frames are being pushed to."""
+    names = sorted(service.cameras.settings.keys() | service.hub.streams.keys())
+    return StreamList(streams=[_info(service, name) for name in names if grant.covers(name)])
+
+
+@router.get("/{name}")
+async def get_stream(service: TheService, grant: Viewer, name: Name) -> StreamInfo:
+    grant.within([name])
+    return _info(service, name)
+
+
+@router.put("/{name}", dependencies=ADMIN_ONLY)
+async def put_camera(service: TheService, name: Name, camera: CameraSettings) -> StreamInfo:
+    """Adds a camera, or replaces its settings. It is pulled from now on, also after a restart."""
+    await service.cameras.put(name, camera)
+    return _info(service, name)
+
+
+@router.put("/{name}/zones", dependencies=ADMIN_ONLY)
+async def put_zones(service: TheService, name: Name, drawn: Zones) -> Zones:
+    await service.cameras.put_zones(name, drawn.zones)
+    return drawn
+
+
+@router.delete("/{name}", status_code=204, dependencies=ADMIN_ONLY)
+async def delete_stream(service: TheService, name: Name) -> None:
+    """Ends its open events and forgets its settings. Its history and corrections stay."""
+    await service.cameras.delete(name)
+
+
+@router.get("/{name}/picture", response_class=Response)
+async def newest_picture(service: TheService, grant: Viewer, name: Name) -> Response:
+    grant.within([name])
+    if not (live := service.hub.streams.get(name)) or not live.preview:
+        raise Refused(404, f"The stream {name} has no picture.")
+    media_type = "image/jpeg" if live.preview.startswith(b"\xff\xd8") else "application/octet-stream"
+    return Response(live.preview, media_type=media_type, headers=PRIVATE)
+
+
+@router.websocket("/{name}/frames")
+async def frames(
+    socket: WebSocket, service: TheService, grant: Annotated[Grant, Depends(allowed("push"))], name: str
+) -> None:
+    grant.within([name])
+    try:
+        valid_name(name)
+    except ValueError as error:
+        raise Refused(422, str(error)) from None
+    await serve_frames(socket, service.hub, name, grant)

@@ -1,0 +1,163 @@
+"""Commits the feed's numbered messages, and reads them back for a subscriber who resumes."""
+
+import uuid
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Select, delete, func, select
+from sqlalchemy.orm import Session
+
+from seesay.store.database import Database
+from seesay.store.moments import MomentStore, packed, tokens_of
+from seesay.store.outbox import enqueue
+from seesay.store.tables import Correction, Event, Fact, FiredAlert, Moment, Picture, Stream
+from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
+from seesay_models.sights import Sight, distinct
+
+Numbered = EventStart | Caption | EventEnd | EventUpdate | Alert
+
+# An event's rows and index entries, and each sight that is kept of it.
+ROW_BYTES, SIGHT_BYTES = 3_000, 2_400
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A message with what is stored beside it."""
+
+    message: Numbered
+    jpeg: bytes = b""
+    sights: Sequence[Sight] = field(default=())
+    gist: str = ""
+    is_taught: bool = False
+
+
+class EventLog:
+    def __init__(self, database: Database, moments: MomentStore) -> None:
+        self._database, self._moments = database, moments
+
+    def commit(self, entries: Sequence[Entry]) -> None:
+        moments = []
+        with self._database.writing() as session:
+            for entry in entries:
+                message, row = entry.message, session.get(Event, entry.message.event_id)
+                stream = stream_row(session, message.stream)
+                if isinstance(message, EventStart):
+                    row, stream.is_listed = _start(session, message, entry.jpeg), True
+                stream.last_seq = message.seq
+                if row is None:  # retention came between a correction and its commit
+                    continue
+                match message:
+                    case Caption():
+                        row.caption_seq, row.latest_s = message.seq, message.t_s
+                        row.text, row.confidence = message.text, message.confidence
+                    case EventEnd():
+                        moments.append(self._end(session, row, message, entry))
+                    case EventUpdate():
+                        _update(session, row, message)
+                    case Alert():
+                        _alert(session, row, message, entry.jpeg)
+                stream.last_s = max(stream.last_s, row.latest_s)
+        self._moments.index(moments)
+
+    def last_seq(self) -> int:
+        with self._database.reading() as session:
+            return session.scalar(select(func.max(Stream.last_seq))) or 0
+
+    def removed_seq(self) -> int:
+        with self._database.reading() as session:
+            return int(session.scalar(select(Fact.value).where(Fact.name == "removed_seq")) or 0)
+
+    def last_s(self, stream: str) -> float | None:
+        with self._database.reading() as session:
+            return session.scalar(select(Stream.last_s).where(Stream.name == stream, Stream.last_seq > 0))
+
+    def open_events(self, streams: Collection[str] = ()) -> list[Event]:
+        return self._rows(of_streams(Event, streams).where(Event.end_seq.is_(None)).order_by(Event.caption_seq))
+
+    def lasting(self, streams: Collection[str], after: int, up_to: int, limit: int) -> list[Numbered]:
+        """The first starts, finals, updates and alerts in a range of `seq`, in order."""
+        messages: list[Numbered] = []
+        kinds: list[tuple[Any, Any, Any]] = [
+            (Event, Event.start_seq, Event.start_message),
+            (Event, Event.end_seq, Event.end_message),
+            (Event, Event.update_seq, Event.update_message),
+            (FiredAlert, FiredAlert.seq, FiredAlert.message),
+        ]
+        for table, seq, message_of in kinds:
+            rows = self._rows(of_streams(table, streams).where(seq > after, seq <= up_to).order_by(seq).limit(limit))
+            messages += map(message_of, rows)
+        return sorted(messages, key=lambda message: message.seq)[:limit]
+
+    def _end(self, session: Session, row: Event, message: EventEnd, entry: Entry) -> Moment:
+        row.end_seq, row.latest_s, row.end_time = message.seq, message.end_s, message.end_time
+        row.text, row.confidence, row.region = message.text, message.confidence, message.region.model_dump()
+        row.gist, row.worded_by = entry.gist, "memory" if entry.is_taught else "seesay"
+        if picture := session.get(Picture, row.event_id):
+            kept, jpeg = distinct(entry.sights), entry.jpeg or picture.jpeg
+            row.size_bytes += len(jpeg) - len(picture.jpeg) + SIGHT_BYTES * len(kept)
+            picture.jpeg, picture.sights = jpeg, [packed(sight) for sight in kept]
+        return self._moments.add_of_stream(session, message, entry.sights)
+
+    def _rows(self, query: Select[Any]) -> list[Any]:
+        with self._database.reading() as session:
+            return list(session.scalars(query))
+
+
+def of_streams(table: type[Event] | type[FiredAlert], streams: Collection[str]) -> Select[Any]:
+    return select(table).where(table.stream.in_(streams)) if streams else select(table)
+
+
+def stream_row(session: Session, name: str) -> Stream:
+    row = session.get(Stream, name) or Stream(name=name, last_s=0.0, last_seq=0)
+    session.add(row)
+    return row
+
+
+def _start(session: Session, message: EventStart, jpeg: bytes) -> Event:
+    """Its first picture stands in for the key frame, should the event never be ended properly."""
+    row = Event(
+        **message.model_dump(exclude={"type", "seq"}),
+        start_seq=message.seq,
+        start_region=message.region.model_dump(),
+        latest_s=message.start_s,
+        text="",
+        confidence=0.0,
+        size_bytes=ROW_BYTES + len(jpeg),
+    )
+    session.add_all([row, Picture(id=message.event_id, stream=message.stream, jpeg=jpeg)])
+    return row
+
+
+def _alert(session: Session, row: Event, message: Alert, jpeg: bytes) -> None:
+    row.size_bytes += len(jpeg)
+    session.add(FiredAlert(**message.model_dump(exclude={"type"})))
+    session.add(Picture(id=message.alert_id, stream=message.stream, jpeg=jpeg))
+    enqueue(session, "alert", message)
+
+
+def _update(session: Session, row: Event, message: EventUpdate) -> None:
+    """A model's wording is found beside the first one. A person's replaces it, and is remembered."""
+    row.update_seq, row.updated_text, row.worded_by = message.seq, message.text, message.worded_by
+    moment = session.scalars(select(Moment).where(Moment.event_id == row.event_id)).one()
+    moment.words = tokens_of(
+        message.text if message.worded_by == "person" else f"{row.text} {message.text}", row.stream
+    )
+    if message.worded_by != "person":
+        return
+    earlier = delete(Correction).where(Correction.event_id == row.event_id).returning(Correction.id)
+    session.execute(delete(Picture).where(Picture.id.in_(session.scalars(earlier).all())))
+    correction = Correction(
+        id=uuid.uuid4().hex,
+        event_id=row.event_id,
+        stream=row.stream,
+        text=message.text,
+        original_text=row.text,
+        created_time=datetime.now(UTC),
+        gist=row.gist,
+        embedder=moment.embedder,
+        vector=moment.vector,
+    )
+    jpeg = session.scalar(select(Picture.jpeg).where(Picture.id == row.event_id)) or b""
+    session.add_all([correction, Picture(id=correction.id, stream=row.stream, jpeg=jpeg)])

@@ -1,0 +1,135 @@
+"""What search looks through: each event's words in FTS5, and its vector in an index that is rebuilt at start."""
+
+import base64
+import uuid
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Row, delete, func, select, text
+from sqlalchemy.orm import Session
+
+from seesay.links import SeenInClip
+from seesay.store.database import Database
+from seesay.store.scope import Scope
+from seesay.store.tables import Event, Job, Moment, Picture
+from seesay.store.vectors import BLOCK_ROWS, Origin, VectorIndex
+from seesay_client.messages import EventEnd
+from seesay_models.sights import Sight, Vector, mean_vector
+from seesay_models.words import implied_words, key_words
+
+CANDIDATES = 500
+INDEXED = (Moment.number, Moment.stream, Moment.start_time, Moment.end_time, Moment.embedder, Moment.vector)
+NEWEST_WITH_WORDS = text(
+    "SELECT rowid FROM moment_words WHERE moment_words MATCH :words AND rowid BETWEEN :first AND :last"
+    f" ORDER BY rowid DESC LIMIT {CANDIDATES}"
+)
+
+
+class MomentStore:
+    def __init__(self, database: Database, embedder: str) -> None:
+        self._database, self.embedder, self.vectors = database, embedder, VectorIndex()
+        with database.reading() as session:
+            self._last_at_start = session.scalar(select(func.max(Moment.number))) or 0
+
+    def load(self, after: int) -> int | None:
+        """Indexes a part of what was there at the start. Returns where to go on, or None when all is done."""
+        query = select(*INDEXED).where(Moment.number > after, Moment.number <= self._last_at_start)
+        with self._database.reading() as session:
+            rows = session.execute(query.order_by(Moment.number).limit(BLOCK_ROWS)).all()
+        self.index(rows)
+        return rows[-1].number if rows else None
+
+    def index(self, moments: Sequence[Any]) -> None:
+        """After their commit."""
+        self.vectors.add(
+            [
+                (
+                    one.number,
+                    one.stream,
+                    one.start_time,
+                    one.end_time,
+                    one.vector if one.embedder == self.embedder else None,
+                )
+                for one in moments
+            ]
+        )
+
+    def add_of_stream(self, session: Session, final: EventEnd, sights: Sequence[Sight]) -> Moment:
+        known = final.model_dump(include={"event_id", "stream", "start_time", "end_time"})
+        return self._add(session, sights, words=tokens_of(final.text, final.stream), **known)
+
+    def add_of_clip(self, session: Session, job: Job, seen: SeenInClip) -> Moment:
+        event_id = uuid.uuid4().hex
+        session.add(Picture(id=event_id, jpeg=max((sight.jpeg for sight in seen.sights), default=b"")))
+        return self._add(
+            session,
+            seen.sights,
+            event_id=event_id,
+            stream=None,
+            clip_id=job.id,
+            start_time=job.created_time,
+            end_time=job.created_time,
+            words=tokens_of(seen.caption.text, None),
+            in_clip=seen.caption.model_dump(include={"start_s", "end_s", "text"}) | {"source": job.source},
+        )
+
+    def delete(self, session: Session, condition: ColumnElement[bool]) -> list[int]:
+        """With their pictures. Returns their numbers, to be taken out of `vectors` after the commit."""
+        session.execute(delete(Picture).where(Picture.id.in_(select(Moment.event_id).where(condition))))
+        return list(session.scalars(delete(Moment).where(condition).returning(Moment.number)))
+
+    def candidates(self, query: str, vector: Vector, scope: Scope, origin: Origin) -> list[Row[Any]]:
+        """The nearest in meaning, and the newest that have all the words."""
+        numbers, span = self.vectors.nearest(vector, scope, origin, CANDIDATES)
+        if span is None:
+            return []
+        conditions = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time)
+        with self._database.reading() as session:
+            if words := word_tokens(key_words(query)):
+                within = _within(scope.streams or ([None] if origin == "clips" else []))
+                others = f" NOT {_source_token(None)}" * (origin == "cameras")
+                match = f"({' AND '.join([*words, *within])}){others}"
+                numbers += session.scalars(NEWEST_WITH_WORDS, {"words": match, "first": span[0], "last": span[1]})
+            rows = select(Moment.__table__).where(Moment.number.in_(numbers), *conditions)
+            return list(session.execute(rows))
+
+    def events(self, event_ids: list[str]) -> dict[str, Event]:
+        with self._database.reading() as session:
+            return {row.event_id: row for row in session.scalars(select(Event).where(Event.event_id.in_(event_ids)))}
+
+    def _add(self, session: Session, sights: Sequence[Sight], **fields: Any) -> Moment:
+        moment = Moment(**fields, embedder=self.embedder, best_logit=0.0, vector=None)
+        if sights:
+            moment.vector, moment.best_logit = mean_vector(sights), float(np.mean([one.best_logit for one in sights]))
+        session.add(moment)
+        return moment
+
+
+def word_tokens(words: Iterable[str]) -> set[str]:
+    """FTS5 keeps what is deleted until it next merges, so it is given checksums and no text."""
+    return {f"w{zlib.crc32(word.encode()):x}" for word in words}
+
+
+def tokens_of(sentence: str, stream: str | None) -> str:
+    return " ".join([*word_tokens(implied_words(sentence)), _source_token(stream)])
+
+
+def _source_token(stream: str | None) -> str:
+    return "clip" if stream is None else f"s{zlib.crc32(stream.encode()):x}"
+
+
+def _within(streams: Iterable[str | None]) -> list[str]:
+    either = " OR ".join(map(_source_token, streams))
+    return [f"({either})"] if either else []
+
+
+def packed(sight: Sight) -> list[Any]:
+    vector = base64.b64encode(sight.vector.astype("<f2").tobytes()).decode()
+    return [sight.t_s, vector, sight.best_logit, sight.beliefs, sight.phrase, sight.confidence]
+
+
+def unpacked(fields: list[Any]) -> Sight:
+    t_s, vector, *rest = fields
+    return Sight(t_s, np.frombuffer(base64.b64decode(vector), "<f2").astype(np.float32), *rest)

@@ -1,0 +1,59 @@
+// Adding, changing and removing cameras, and using the webcam as one.
+import { api, attempt, byId, openDialog, seesay, showProblem } from "./elements.js";
+
+const WEBCAM_STREAM = "webcam";
+
+let stopWebcam;
+
+export const streamPath = (name) => `streams/${encodeURIComponent(name)}`;
+
+export function editCamera({ name = "", camera }) {
+  const form = byId("camera");
+  const fields = form.elements;
+  form.reset();
+  Object.assign(fields.name, { value: name, readOnly: Boolean(camera) });
+  fields.udp.checked = camera?.transport === "udp";
+  fields.unverified.checked = camera?.verify_tls === false;
+  byId("camera-title").textContent = camera ? `Replace ${camera.address}` : "Add a camera";
+  form.onsubmit = attempt(async () => {
+    const chosen = fields.name.value.trim();
+    if (!camera && (await seesay.streams()).some((stream) => stream.name === chosen)) {
+      throw new Error(`There is a camera named ${chosen} already.`);
+    }
+    const body = {
+      url: fields.url.value,
+      username: fields.username.value || undefined,
+      password: fields.password.value || undefined,
+      transport: fields.udp.checked ? "udp" : "tcp",
+      verify_tls: !fields.unverified.checked,
+    };
+    await api("PUT", streamPath(chosen), { body });
+    form.reset();
+    byId("camera-dialog").close();
+  });
+  openDialog("camera-dialog");
+}
+
+export async function removeStream({ name }) {
+  if (confirm(`Remove ${name}? Its history and corrections stay.`)) await api("DELETE", streamPath(name));
+}
+
+async function toggleWebcam() {
+  if (stopWebcam) return stopWebcam();
+  if (!navigator.mediaDevices) throw new Error("Browsers share a webcam only with localhost or an HTTPS page.");
+  const camera = await navigator.mediaDevices.getUserMedia({ video: true });
+  const video = Object.assign(document.createElement("video"), { srcObject: camera, muted: true, playsInline: true });
+  await video.play();
+  stopWebcam = seesay.push(WEBCAM_STREAM, video, {
+    onMessage: ({ type, message }) => type === "error" && showProblem(message),
+    onClose: () => {
+      camera.getTracks().forEach((track) => track.stop());
+      stopWebcam = undefined;
+      byId("webcam").textContent = "Use my webcam";
+    },
+  });
+  byId("webcam").textContent = "Stop my webcam";
+}
+
+byId("add-camera").onclick = () => editCamera({});
+byId("webcam").onclick = attempt(toggleWebcam);

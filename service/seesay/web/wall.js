@@ -1,0 +1,118 @@
+// The live cameras, each with its picture, captions and health.
+import { editCamera, removeStream } from "./cameras.js";
+import { button, byId, caller, element, pause, seesay } from "./elements.js";
+import { editZones } from "./zones.js";
+
+const STREAMS_INTERVAL_MS = 2000;
+const PICTURE_INTERVAL_MS = 120;
+const PICTURES_A_SECOND = 24;
+const ALARM_MS = 20000;
+
+const tiles = new Map();
+
+class Tile {
+  constructor(stream) {
+    const { name } = (this.stream = stream);
+    this.picture = element("img", { alt: "", hidden: true });
+    this.problem = element("p", { className: "problem" });
+    this.state = element("span", { className: "state" });
+    this.health = element("small");
+    this.captions = element("div", { className: "captions" });
+    const action = (text, act) => button(text, () => act(this.stream), { className: "quiet", ariaLabel: `${text} ${name}` });
+    const isFixed = stream.camera?.in_config;
+    const actions = [
+      action("Zones", (shown) => editZones(shown, this.picture)),
+      ...(stream.camera && !isFixed ? [action("Edit", editCamera)] : []),
+      ...(isFixed ? [] : [action("Remove", removeStream)]),
+    ];
+    const enlarge = () => (screen.ariaPressed = this.element.classList.toggle("enlarged"));
+    const screen = button(this.picture, enlarge, { className: "screen", ariaLabel: `Enlarge ${name}`, ariaPressed: false });
+    screen.append(this.problem);
+    this.element = element(
+      "article",
+      { className: "tile", ariaLabel: name },
+      element("div", { className: "title" }, element("h3", {}, name), this.state),
+      screen,
+      this.captions,
+      element("div", { className: "foot" }, this.health, ...(caller.role === "admin" ? actions : [])),
+    );
+    this.followPictures();
+    const showLast = ([last]) => last && !this.captions.children.length && this.showCaption(last);
+    seesay.events({ stream: name, limit: 1 }).then(showLast, () => {});
+  }
+
+  showStatus({ state, fps, dropped, problem, rewriter }) {
+    this.element.dataset.state = this.state.textContent = state;
+    this.problem.textContent = state === "offline" ? (problem ?? "Waiting for video…") : "";
+    const notes = [dropped && `${dropped.toLocaleString()} dropped`, rewriter && rewriter !== "ok" && `larger model ${rewriter}`];
+    this.health.textContent = [`${Math.round(fps)} fps`, ...notes].filter(Boolean).join(" · ");
+  }
+
+  // An ended event's caption stays, dimmed, until there is a new one.
+  showCaption({ type, event_id, text }) {
+    const line = [...this.captions.children].find((one) => one.dataset.event === event_id);
+    if (type === "event.update") return line?.replaceChildren(text);
+    line?.remove();
+    this.captions.querySelector(".ended")?.remove();
+    if (type !== "caption" && this.captions.children.length) return;
+    const shown = element("p", { className: type === "caption" ? "" : "ended" }, text);
+    shown.dataset.event = event_id;
+    this.captions.append(shown);
+  }
+
+  raiseAlarm() {
+    clearTimeout(this.alarm);
+    this.element.classList.add("alarmed");
+    this.alarm = setTimeout(() => this.element.classList.remove("alarmed"), ALARM_MS);
+  }
+
+  async followPictures() {
+    for (;;) {
+      await pause(Math.max(PICTURE_INTERVAL_MS, (1000 * tiles.size) / PICTURES_A_SECOND));
+      if (tiles.get(this.stream.name) !== this) return URL.revokeObjectURL(this.picture.src);
+      if (document.hidden || byId("live").hidden || this.element.dataset.state === "offline") continue;
+      const blob = await seesay.picture(this.stream.name).catch(() => undefined);
+      if (!blob) continue;
+      URL.revokeObjectURL(this.picture.src);
+      Object.assign(this.picture, { src: URL.createObjectURL(blob), hidden: false });
+    }
+  }
+}
+
+export async function refreshWall() {
+  const streams = await seesay.streams();
+  const before = [...tiles.keys()].join("/");
+  for (const [name, tile] of tiles) {
+    if (streams.some((stream) => stream.name === name)) continue;
+    tile.element.remove();
+    tiles.delete(name);
+  }
+  streams.forEach((stream, place) => {
+    if (!tiles.has(stream.name)) {
+      tiles.set(stream.name, new Tile(stream));
+      byId("wall").insertBefore(tiles.get(stream.name).element, byId("wall").children[place] ?? null);
+    }
+    Object.assign(tiles.get(stream.name), { stream }).showStatus(stream);
+  });
+  byId("no-cameras").hidden = streams.length > 0;
+  if (before === [...tiles.keys()].join("/")) return;
+  byId("stream-names").replaceChildren(...streams.map(({ name }) => element("option", { value: name })));
+}
+
+export function showOnWall(message) {
+  const tile = tiles.get(message.stream);
+  if (!tile) return;
+  if (message.type === "status") tile.showStatus(message);
+  if (message.type === "alert") tile.raiseAlarm();
+  if (["caption", "event.end", "event.update"].includes(message.type)) tile.showCaption(message);
+}
+
+/** Also notices when the service is gone, or this browser's token is. */
+export async function followWall() {
+  for (; ; await pause(STREAMS_INTERVAL_MS)) {
+    const error = await refreshWall().catch((failure) => failure);
+    if (error?.status === 401) location.reload();
+    byId("lost").hidden = !error;
+    document.body.classList.toggle("lost", Boolean(error));
+  }
+}

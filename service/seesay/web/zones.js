@@ -1,0 +1,72 @@
+// Draws zones on a camera's picture, by pointer or by keyboard.
+import { streamPath } from "./cameras.js";
+import { api, attempt, byId, counted, openDialog } from "./elements.js";
+
+const COLOURS = { watch: "#62d3a5", ignore: "#ff7b7b", unfinished: "#ffffff" };
+const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const STEP = 0.05;
+const WIDTH_PX = 960;
+
+const inside = (share) => Math.round(1000 * Math.min(1, Math.max(0, share))) / 1000;
+
+export async function editZones(stream, picture) {
+  if (picture.hidden) throw new Error(`${stream.name} has no picture to draw on yet.`);
+  const still = await createImageBitmap(await picture.decode().then(() => picture, () => picture));
+  const canvas = Object.assign(byId("zone-canvas"), { width: WIDTH_PX, height: (WIDTH_PX * still.height) / still.width });
+  const pen = Object.assign(canvas.getContext("2d"), { lineWidth: 3 });
+  const zones = [...stream.zones];
+  let corners = [];
+  let cursor;
+
+  const inPixels = ([x, y]) => [x * canvas.width, y * canvas.height];
+
+  function outline(points, colour) {
+    Object.assign(pen, { strokeStyle: colour, fillStyle: `${colour}40` });
+    pen.beginPath();
+    points.forEach((point) => pen.lineTo(...inPixels(point)));
+    pen.closePath();
+    pen.fill();
+    pen.stroke();
+    points.map(inPixels).forEach(([x, y]) => pen.strokeRect(x - 4, y - 4, 8, 8));
+  }
+
+  function draw() {
+    pen.drawImage(still, 0, 0, canvas.width, canvas.height);
+    zones.forEach(({ mode, points }) => outline(points, COLOURS[mode]));
+    outline(cursor ? [...corners, cursor] : corners, COLOURS.unfinished);
+    byId("zone-watch").disabled = byId("zone-ignore").disabled = corners.length < 3;
+    byId("zone-count").textContent = `${counted(zones.length, "zone")}, ${counted(corners.length, "new corner")}`;
+  }
+
+  const drawing = (change) => (event) => {
+    change(event);
+    draw();
+  };
+  canvas.onclick = drawing(({ offsetX, offsetY }) => {
+    cursor = undefined;
+    corners.push([inside(offsetX / canvas.clientWidth), inside(offsetY / canvas.clientHeight)]);
+  });
+  canvas.onkeydown = drawing((event) => {
+    if (!(event.key in STEPS) && event.key !== "Enter") return;
+    event.preventDefault();
+    cursor ??= [0.5, 0.5];
+    if (event.key === "Enter") corners.push(cursor);
+    else cursor = cursor.map((share, axis) => inside(share + STEP * STEPS[event.key][axis]));
+  });
+  for (const mode of ["watch", "ignore"]) {
+    byId(`zone-${mode}`).onclick = drawing(() => {
+      zones.push({ mode, points: corners });
+      corners = [];
+      byId("save-zones").focus();
+    });
+  }
+  byId("zone-undo").onclick = drawing(() => (corners.length ? corners : zones).pop());
+  byId("save-zones").onclick = attempt(async () => {
+    if (corners.length) throw new Error("Choose whether to watch or ignore the new zone, or undo its corners.");
+    stream.zones = (await api("PUT", `${streamPath(stream.name)}/zones`, { body: { zones } })).zones;
+    byId("zones-dialog").close();
+  });
+  byId("zones-title").textContent = `Zones of ${stream.name}`;
+  draw();
+  openDialog("zones-dialog");
+}

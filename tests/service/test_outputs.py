@@ -1,0 +1,120 @@
+import json
+import time
+from base64 import b64encode
+from contextlib import contextmanager
+
+import pytest
+import standardwebhooks
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from benchmarks.loopback import HOST, free_port, mosquitto
+from seesay_models.events import Progress
+from tests.stand_ins import JPEG, eventually, gateway, receiver
+
+
+def test_a_webhook_is_signed_and_tried_until_it_is_taken_even_across_a_restart(tmp_path, monkeypatch):
+    async def idle(*_):
+        pass
+
+    monkeypatch.setattr("seesay.clips.queue.ClipQueue.run", idle)
+    port = free_port()
+    with gateway(tmp_path) as site:
+        secret = site.api.post("webhooks", json={"url": f"http://{HOST}:{port}/hook?key=hunter2"}).json()["secret"]
+        site.api.post("rules", json={"phrase": "a cat"})
+        site.event("door", "A cat is sitting.")
+        listed = eventually(lambda: [one for one in site.get("webhooks")["webhooks"] if one["problem"]])
+        assert listed[0]["waiting"] == 1 and "hunter2" not in str(listed) and secret not in str(listed)
+    statuses = iter([500, 204, 204])
+    with receiver(lambda _: (next(statuses), b""), port) as hook, gateway(tmp_path) as site:
+        eventually(lambda: site.get("webhooks")["webhooks"][0]["waiting"] == 0)
+        clip = site.api.post("clips", files={"file": ("a.mp4", b"video")}).json()
+        site.service.store.jobs.finish(clip["id"], "failed", error="It is no video.")
+        eventually(lambda: len(hook.requests) == 3)
+    told = [standardwebhooks.Webhook(secret).verify(one.body, dict(one.headers)) for one in hook.requests]
+    assert [one["type"] for one in told] == ["alert", "alert", "clip.finished"]
+    assert (told[0]["data"]["phrase"], told[2]["data"]["id"]) == ("a cat", clip["id"])
+    assert len({one.headers["webhook-id"] for one in hook.requests}) == 2
+
+
+@contextmanager
+def listener(port):
+    client, heard = Client(CallbackAPIVersion.VERSION2), []
+    client.on_message = lambda _, data, message: heard.append(message)
+    client.connect(HOST, port)
+    client.subscribe("#")
+    client.loop_start()
+    client.heard = heard
+    client.latest = lambda topic: next((one.payload for one in reversed(heard) if one.topic.endswith(topic)), None)
+    yield client
+    client.disconnect()
+
+
+@pytest.mark.needs("mosquitto")
+def test_each_camera_is_one_device_in_home_assistant(tmp_path):
+    port = free_port()
+    with mosquitto(tmp_path, port), listener(port) as home, gateway(tmp_path, mqtt_url=f"mqtt://{HOST}:{port}") as site:
+        eventually(lambda: home.latest("seesay/status") == b"online")
+        site.api.post("rules", json={"phrase": "a cat"})
+        site.event("Tür 1", "A cat is sitting" + " still" * 60)
+        device = json.loads(eventually(lambda: home.latest("/config")))
+        parts = device["components"]
+        assert [one["platform"] for one in parts.values()] == ["sensor", "image", "event"]
+        assert len(eventually(lambda: home.latest(parts["caption"]["state_topic"])).decode()) == 255
+        assert home.latest(parts["key_frame"]["image_topic"]) == JPEG
+        assert json.loads(home.latest(parts["alert"]["state_topic"]))["event_type"] in parts["alert"]["event_types"]
+        assert [home.latest(one["topic"]) for one in device["availability"]] == [b"online", b"online"]
+        with listener(port) as late:
+            eventually(lambda: len({one.topic for one in late.heard}) >= 6)
+            assert late.latest("/config") and late.latest("/alert") is None
+
+        home.heard.clear()
+        home.publish("homeassistant/status", "online")
+        assert json.loads(eventually(lambda: home.latest("/config"))) == device
+        site.api.delete("streams/Tür 1")
+        eventually(lambda: home.latest("/config") == home.latest("/key_frame") == b"")
+
+
+@pytest.mark.needs("mosquitto")
+def test_a_camera_deleted_while_mqtt_was_off_is_cleared_and_the_others_keep_their_ids(tmp_path):
+    port = free_port()
+    with mosquitto(tmp_path, port), listener(port) as home:
+
+        def devices():
+            return {topic: home.latest(topic) for topic in [one.topic for one in home.heard] if "config" in topic}
+
+        with gateway(tmp_path, mqtt_url=f"mqtt://{HOST}:{port}") as site:
+            for stream in ("door", "yard"):
+                site.event(stream, "A cat is sitting.")
+            door, yard = eventually(lambda: len(devices()) == 2 and list(devices().items()))
+        eventually(lambda: home.latest("seesay/status") == b"offline")
+        with gateway(tmp_path) as site:
+            site.api.delete("streams/yard")
+        home.heard.clear()
+        with gateway(tmp_path, mqtt_url=f"mqtt://{HOST}:{port}"):
+            eventually(lambda: devices() == {door[0]: door[1], yard[0]: b""})
+
+
+def test_a_larger_model_rewords_finals_and_digests_and_the_status_says_when_it_cannot(tmp_path):
+    behaviour = {"status": 200, "delay_s": 0}
+
+    def answer(_):
+        time.sleep(behaviour["delay_s"])
+        choice = {"message": {"content": "<think>Hm.</think> Eine Katze\nsitzt."}, "finish_reason": "stop"}
+        return behaviour["status"], json.dumps({"choices": [choice]}).encode()
+
+    settings = {"rewriter_model": "large", "rewriter_language": "German", "rewriter_timeout_s": 1}
+    with receiver(answer) as model, gateway(tmp_path, rewriter_url=f"{model.url}/v1", **settings) as site:
+        path = f"events/{site.event('door', 'A cat is sitting.')['event_id']}"
+        eventually(lambda: site.get(path)["text"] == "Eine Katze sitzt.")
+        asked = model.requests[-1]
+        assert asked.path == "/v1/chat/completions" and b64encode(JPEG) in asked.body and b"German" in asked.body
+        assert site.get("events", q="Katze")["events"] and site.get("events", q="cat")["events"]
+        assert site.get("digest")["worded_by"] == "model" and site.get("memory")["entries"] == []
+
+        for change, state in (({"status": 500}, "down"), ({"status": 200, "delay_s": 2}, "slow")):
+            behaviour |= change
+            path = f"events/{site.event('door', 'A dog is sitting.')['event_id']}"
+            site.report("door", Progress(1, 0, False))
+            eventually(lambda state=state: site.get("streams/door")["rewriter"] == state)
+            assert site.get(path)["text"] == "A dog is sitting." and site.get("digest")["worded_by"] == "seesay"

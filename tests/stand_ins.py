@@ -1,0 +1,152 @@
+"""A real gateway whose worker is played by the test, and a web server that stands in for someone else's."""
+
+import asyncio
+import itertools
+import threading
+import zlib
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import httpx
+import numpy as np
+from tenacity import retry, retry_if_result, stop_after_delay, wait_fixed
+
+from benchmarks.loopback import HOST, free_port, wait_for_port
+from benchmarks.running import TOKEN
+from seesay.gateway.server import Server
+from seesay.gateway.service import Service
+from seesay.gateway.stream import LiveStream
+from seesay.gateway.worker_link import WorkerLink
+from seesay.links import Close
+from seesay.settings import Settings
+from seesay.store.store import Store
+from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
+from seesay_models.picture import WHOLE_PICTURE
+from seesay_models.sights import Sight
+
+JPEG = b"\xff\xd8 key frame"
+
+
+@retry(retry=retry_if_result(lambda found: not found), stop=stop_after_delay(60), wait=wait_fixed(0.05))
+def eventually(condition):
+    return condition()
+
+
+def vector_of(phrase):
+    vector = np.random.default_rng(zlib.crc32(phrase.encode())).standard_normal(768).astype(np.float32)
+    return vector / np.linalg.norm(vector)
+
+
+class _Worker(WorkerLink):
+    async def run(self, on_report, on_loss):
+        self.report = on_report
+        self.ready.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            self._context.destroy(linger=0)
+            self._folder.cleanup()
+
+    async def send(self, item):
+        if isinstance(item, Close):
+            self.report(item.session, Closed())
+
+    async def embed(self, phrase):
+        return vector_of(phrase)
+
+
+class Gateway:
+    def __init__(self, service, loop, port):
+        self.service, self._loop, self.url = service, loop, f"http://{HOST}:{port}"
+        self.api, self._numbers = self.api_with(TOKEN), itertools.count()
+
+    def api_with(self, token):
+        return httpx.Client(base_url=f"{self.url}/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=30)
+
+    def token(self, role, *streams):
+        return self.api.post("tokens", json={"name": role, "role": role, "streams": streams}).json()["token"]
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(30)
+
+    def report(self, stream, *reports):
+        async def receive():
+            hub = self.service.hub
+            live = hub.streams.setdefault(stream, LiveStream(Session(stream), hub._readers, None))
+            for report in reports:
+                live.receive(report)
+            await self.service.feed.flush()
+
+        self.run(receive())
+
+    def event(self, stream, text, shows="a room", gist="person walking", start_s=0.0, beliefs=None):
+        """Returns it as history has it. Its picture is one that the phrase `shows` fits perfectly."""
+        number = next(self._numbers)
+        self.report(
+            stream,
+            Progress(1, 0, False),
+            Started(number, start_s, WHOLE_PICTURE, None, b"first picture"),
+            Sighted(number, Sight(start_s, vector_of(shows), 100.0, beliefs or {}, jpeg=JPEG)),
+            Captioned(number, start_s, text, 0.9, gist),
+            Ended(number, start_s, start_s + 1, WHOLE_PICTURE, text, 0.9, gist),
+        )
+        return self.get("events", stream=stream, limit=1)["events"][0]
+
+    def get(self, path, **query):
+        return self.api.get(path, params=query).raise_for_status().json()
+
+
+@contextmanager
+def gateway(folder, **settings):
+    async def serve():
+        running = asyncio.create_task(service.run())
+        await server.serve()
+        running.cancel()
+        with suppress(asyncio.CancelledError):
+            await running
+
+    with closing(Store(folder / "seesay.db")) as store, closing(asyncio.new_event_loop()) as loop:
+        with patch("seesay.gateway.service.WorkerLink", _Worker):
+            service = Service(Settings(data_dir=folder, **settings), store, TOKEN)
+        server = Server(service)
+        server.config.port = free_port()
+        thread = threading.Thread(target=loop.run_until_complete, args=[serve()], daemon=True)
+        thread.start()
+        try:
+            wait_for_port(server.config.port)
+            yield Gateway(service, loop, server.config.port)
+        finally:
+            server.should_exit = True
+            thread.join(60)
+
+
+@contextmanager
+def receiver(answer, port=0):
+    """`answer` is given each request, and returns a status, a body and, if it likes, headers."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            requests.append(self)
+            status, body, *headers = answer(self)
+            with suppress(OSError):
+                self.send_response(status)
+                for name, value in {"Content-Type": "text/html", "Content-Length": len(body), **dict(*headers)}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((HOST, port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"http://{HOST}:{server.server_port}", requests=requests)
+        finally:
+            server.shutdown()
