@@ -144,6 +144,7 @@ def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(s
         page.locator("#past button").first.press("Enter")
         dialog.get_by_label("Caption").fill(markup)
         press("Correct and remember")
+        expect(dialog).to_be_hidden()
         expect(page.locator("#past li").first).to_contain_text(markup)
         press("Digest")
         expect(page.locator("#digest")).to_contain_text(markup)
@@ -162,7 +163,7 @@ def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_th
         const { Seesay } = await import(`${url}/web/seesay.js`);
         const seesay = new Seesay(url, { token });
         const heard = await new Promise((resolve) => seesay.subscribe(resolve, { after: 0 }));
-        const borrowed = await fetch(`${url}/v1/events`, { credentials: "include" }).then((answer) => answer.ok, () => false);
+        const borrowed = await fetch(`${url}/v1/events`, { credentials: "include" }).then(({ ok }) => ok, () => false);
         const socket = new WebSocket(`${url.replace("http", "ws")}/v1/captions`);
         const opened = await new Promise((resolve) => (socket.onopen = socket.onerror = ({ type }) => resolve(type)));
         return [heard.stream, (await seesay.events()).map(({ stream }) => stream), borrowed, opened];

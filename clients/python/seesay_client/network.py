@@ -1,8 +1,10 @@
 """Opens a camera's address. Nothing that it answers can lead to a local file or an unverified server."""
 
+import errno
 import io
 import re
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -58,17 +60,20 @@ def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:
     address = remote.address
     if address.scheme in ("http", "https"):
         return _Web(remote, resources).open()
+    started = time.monotonic()
     try:
         options = QUICK_START | ffmpeg_options(remote)
         return av.open(address.whole, options=options, timeout=TIMEOUT_S, metadata_errors="replace")
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise _refusal(address) from None
-    except av.ExitError:
-        raise InputError(f"{address.public} sent no video for {TIMEOUT_S:.0f} s.") from None
-    except OSError as error:
+    except (av.FFmpegError, OSError) as error:
+        if time.monotonic() - started >= TIMEOUT_S:  # whatever FFmpeg calls it
+            raise InputError(f"{address.public} sent no video for {TIMEOUT_S:.0f} s.") from None
         # FFmpeg reports a certificate that it does not trust as a plain I/O error.
-        advice = " Is its certificate trusted?" * (remote.verify_tls and address.scheme.endswith("s"))
-        raise InputError(f"{address.public} cannot be reached: {error.strerror}.{advice}") from None
+        advice = " Is its certificate trusted?" * (
+            remote.verify_tls and error.errno == errno.EIO and address.scheme[-1] == "s"
+        )
+        raise InputError(f"{address.public} cannot be opened: {error.strerror}.{advice}") from None
 
 
 def _refusal(address: Address) -> LoginRefused:
