@@ -12,12 +12,13 @@ FILLERS = (PREPOSITIONS - {"outside", "inside", "under"}) | frozenset(
     "a an the is are was were be been being has have had there and or now then while their its his her some any"
     " s view picture".split()
 )
+NEGATION = re.compile(r"\b(no|not|without|nobody|none|never)\b|n['\u2019]t\b", re.IGNORECASE)
 # Live captions say "person", and prefer the first of each other pair.
 SYNONYMS = {
     word: usual
     for usual, others in {
         "person": "people someone somebody anyone anybody man men woman women human guy lady",
-        "lie": "lying lies lay laying lays",
+        "lie": "lying lies",
         "fall": "fell fallen collapse collapses collapsed collapsing",
         "floor": "ground",
         "drive": "drove driven",
@@ -36,6 +37,7 @@ SYNONYMS = {
 @lru_cache(CACHED_PHRASES)
 def key_words(text: str) -> frozenset[str]:
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    unaccented = re.sub(r"\blay(s|ing)?(?= (on|in|down)\b|\W*$)", "lying", unaccented)
     words = [SYNONYMS.get(word, word) for word in re.findall(r"[^\W_]+", unaccented) if word not in FILLERS]
     # A stemmer has state, so threads cannot share one.
     return frozenset(snowballstemmer.stemmer("english").stemWords(words))
@@ -43,7 +45,11 @@ def key_words(text: str) -> frozenset[str]:
 
 @lru_cache(CACHED_PHRASES)
 def implied_words(caption: str) -> frozenset[str]:
-    """With those that a user may look for instead: a car is a vehicle, and whoever lies on the floor has fallen."""
+    """With those that a user may look for instead: a car is a vehicle, and whoever lies on the floor has fallen.
+
+    What a caption denies, as in "a coat, not a person", is left out.
+    """
+    caption = re.sub(f"({NEGATION.pattern})[^,.;]*", "", caption, flags=re.IGNORECASE)
     words = key_words(caption)
     if subject := subject_in(caption):
         words |= {subject, *key_words(subject)}

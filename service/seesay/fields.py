@@ -1,6 +1,7 @@
 """What users type, checked the same way in a request and in the config file."""
 
 import re
+import unicodedata
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -17,7 +18,8 @@ class Typed(BaseModel):
 
 
 def valid_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .-]{0,63}", name):
+    unmarked = "".join("_" if unicodedata.category(letter).startswith("M") else letter for letter in name)
+    if not re.fullmatch(r"\w[\w .-]{0,63}", unmarked):
         raise ValueError(
             "A token's or stream's name is up to 64 letters, digits, underscores and, after the first, spaces, dots"
             " and dashes."
@@ -51,6 +53,6 @@ def address_of(*schemes: str) -> AfterValidator:
 
 
 Name = Annotated[str, AfterValidator(valid_name)]
-TimeZone = Annotated[str, AfterValidator(_known_zone)]
+TimeZone = Annotated[str, StringConstraints(max_length=64), AfterValidator(_known_zone)]
 Sentence = Annotated[str, StringConstraints(min_length=1, max_length=500), BeforeValidator(one_line)]
 WebAddress = Annotated[SecretStr, address_of("http", "https")]

@@ -143,7 +143,9 @@ def test_an_escaped_password_may_hold_anything(password):
     assert (address.password, address.public, address.path) == (password, "rtsp://cam.local:554", "/a@b?c=d")
 
 
-@pytest.mark.parametrize("password", ["p@ss", "12/34", "a#b?c", "100%", "p@ss/word", "a:b@c:d", "50%25 off", "[x]"])
+@pytest.mark.parametrize(
+    "password", ["p@ss", "12/34", "a#b?c", "100%", "p@ss/word", "a:b@c:d", "50%25 off", "[x]", "P@ss.w0rd#1", "pa%ABc"]
+)
 def test_a_password_is_understood_unescaped(password):
     address = parse_address(f" RTSP://admin:{password}@10.0.0.5/live\n")
     assert (address.username, address.password, address.public) == ("admin", password, "rtsp://10.0.0.5")
@@ -159,6 +161,8 @@ def test_a_password_is_understood_unescaped(password):
         "http://a.b:99999/",
         "rtsp://u:p@a.b/c@d.e/",
         "srt://a",
+        "rtsp://u:p@cam/live?user=me@a.b",
+        "rtsp://admin:1234/ab@10.0.0.5:/live",
     ],
 )
 def test_what_is_no_camera_or_could_be_two_is_refused(text):

@@ -74,6 +74,8 @@ def test_hours_run_past_midnight_in_their_own_zone(utc, is_within):
         ("A van drove through the picture.", "a vehicle", True),
         ("a person walking a dog", "dog", True),
         ("a person standing", "a person carrying a box", False),
+        ("It is a coat, not a person lying on the floor.", "a person lying down", False),
+        ("A person lays a parcel on the step.", "a person falls", False),
     ],
 )
 def test_what_a_caption_says(caption, phrase, expected):

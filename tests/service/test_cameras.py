@@ -2,6 +2,7 @@
 
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
@@ -103,3 +104,12 @@ def test_cameras_count_towards_the_limit_and_take_no_pushed_streams_name(tmp_pat
             409,
         ]
         assert [site.api.delete("streams/a").status_code for _ in range(2)] == [204, 404]
+
+
+def test_overlapping_changes_to_one_camera_all_return(tmp_path):
+    with gateway(tmp_path) as site, ThreadPoolExecutor(3) as pool:
+        for turn in range(12):
+            bodies = [{"url": f"rtsp://{HOST}:1/{turn}-{other}"} for other in range(2)]
+            changes = [pool.submit(site.api.put, "streams/a", json=body) for body in bodies]
+            changes.append(pool.submit(site.api.delete, "streams/a"))
+            assert {change.result().status_code for change in changes} <= {200, 204, 404}

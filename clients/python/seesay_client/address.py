@@ -1,13 +1,15 @@
 """A network address as people paste it: with a password that nobody has escaped."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 from seesay_client.frames import InputError
 
 CAMERA_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
-HOST = re.compile(r"(?P<name>\[[0-9a-fA-F:.]+\]|\w[\w.-]*)(:(?P<port>\d{1,5}))?(?=[/?#]|$)")
+HOST = re.compile(r"(\[[0-9a-fA-F:.]+\]|\w[\w.-]*)(:(?P<port>\d{1,5}))?(?=[/?]|$)")
+SURELY_A_HOST = re.compile(r"(\[.*\]|\d+(\.\d+){3}|localhost)(:\d+)?|.*\..*:\d+")
 ESCAPED = re.compile(r"([\w.~!$&'()*+,;=:-]|%[0-9a-fA-F]{2})*", re.ASCII)
 # FFmpeg has room for 127 characters of name and password, so no more is escaped than it needs.
 LEFT_AS_IS = "!$&'()*+,;=:<>^`{|}\""
@@ -48,11 +50,14 @@ def parse_address(text: str, schemes: tuple[str, ...] = CAMERA_SCHEMES) -> Addre
     # The host follows the scheme or an @, and a password or a path may hold more of those.
     starts = [0, *(at.end() for at in re.finditer("@", rest) if not re.match(r"[^:]*[/?#]", rest[: at.start()]))]
     hosts = [host for start in starts if (host := HOST.match(rest, start)) and 0 < int(host["port"] or 1) < 2**16]
-    if len(hosts) > 1:
-        hosts = [host for host in hosts if re.search(r"[.:]|^localhost$", host["name"])] or hosts
-    if len(hosts) > 1:
-        raise InputError("It is unclear which @ ends the password. Write any other @ as %40, and a / in it as %2F.")
-    if not hosts or re.search(r"[\x00-\x1f\x7f]", rest[hosts[0].end() :]):
+    if hosts and (len(hosts) > 1 or hosts[0].start() != starts[-1]):
+        # A wrong guess would show a part of the password, or send it to a stranger.
+        hosts = [host for host in hosts if SURELY_A_HOST.fullmatch(host[0])]
+        if len(hosts) != 1:
+            raise InputError(
+                "It is unclear which @ ends the password. Give it apart, or escape it: @ is %40, / is %2F."
+            )
+    if not hosts or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", rest):
         raise InputError("The address has no valid host and port, or holds a control character.")
     username, _, password = rest[: max(0, hosts[0].start() - 1)].partition(":")
     return Address(scheme, hosts[0][0], rest[hosts[0].end() :], _meant(username), _meant(password))
@@ -60,4 +65,6 @@ def parse_address(text: str, schemes: tuple[str, ...] = CAMERA_SCHEMES) -> Addre
 
 def _meant(text: str) -> str:
     """Whoever left one character unescaped escaped none, and a % of theirs is just that."""
-    return unquote(text) if ESCAPED.fullmatch(text) else text
+    with suppress(UnicodeDecodeError):
+        return unquote(text, errors="strict") if ESCAPED.fullmatch(text) else text
+    return text

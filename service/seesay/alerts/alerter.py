@@ -4,6 +4,7 @@ import asyncio
 import logging
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -66,9 +67,11 @@ class Alerter:
 
     async def embed_anew(self) -> None:
         """The rules that were saved under another embedder."""
-        for rule, watchword in list(self._rules.values()):
-            if watchword.vector is None:
-                await self.put(rule.id, rule)
+        while stale := next((rule for rule, watchword in self._rules.values() if watchword.vector is None), None):
+            with suppress(Refused):  # the worker is restarting
+                watchword = await self.watchword(stale.phrase)
+                if stale in self.rules:
+                    self._rules[stale.id] = stale, watchword
 
     def see(self, suspect: Suspect, sight: Sight) -> None:
         suspect.jpeg = sight.jpeg

@@ -1,6 +1,5 @@
 """What a user says about a rule."""
 
-import re
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
@@ -8,14 +7,16 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field
 
 from seesay.fields import Name, Sentence, TimeZone, Typed
-from seesay_models.words import key_words
+from seesay_models.words import NEGATION, key_words
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
 def _can_be_seen(phrase: str) -> str:
-    if re.search(r"\b(no|not|without|nobody|none|never)\b|n['\u2019]t\b", phrase, re.IGNORECASE):
+    if NEGATION.search(phrase):
         raise ValueError("A phrase says what is in the picture. The models would read “no helmet” as “helmet”.")
+    if re.search(r"\bor\b", phrase, re.IGNORECASE):
+        raise ValueError("Make one rule for each side of the “or”.")
     if not key_words(phrase):
         raise ValueError("A phrase names something that can be seen, such as “a person lying on the floor”.")
     return phrase
@@ -69,6 +70,10 @@ class RuleSettings(Typed):
         return (
             is_cool and (not self.streams or stream in self.streams) and (not self.hours or self.hours.include(moment))
         )
+
+
+class RuleChange(RuleSettings):
+    id: str | None = Field(None, description="Ignored, so that a rule can be sent back as it was read.")
 
 
 class Rule(RuleSettings):

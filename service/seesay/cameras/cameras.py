@@ -25,7 +25,7 @@ class Cameras:
             if row.settings:
                 self.settings[row.name] = CameraSettings(**row.settings)
             elif row.name not in self.in_config:
-                self._forget(row.name)
+                self._forget(row.name, keeps_zones=True)  # it may be just this start that lacks the config file
         self.settings |= self.in_config
         if len(self.settings) > self._max_streams:
             raise SetupError(f"There are {len(self.settings)} cameras, and max_streams is {self._max_streams}.")
@@ -119,8 +119,8 @@ class Cameras:
             if camera:
                 session.merge(camera)
 
-    def _forget(self, name: str) -> None:
+    def _forget(self, name: str, *, keeps_zones: bool = False) -> None:
         self._store.delete(Camera, Camera.name == name)
         with self._store.database.writing() as session:
             row = stream_row(session, name)
-            row.is_listed, row.zones = False, []
+            row.is_listed, row.zones = False, row.zones if keeps_zones else []

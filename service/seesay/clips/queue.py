@@ -15,6 +15,7 @@ from seesay.clips.process import ClipProcess, Done, Order
 from seesay.settings import Settings
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
+from seesay.waiting import is_set_within
 from seesay_client.clips import Clip
 from seesay_client.frames import InputError
 
@@ -103,9 +104,7 @@ class ClipQueue:
                 job = await asyncio.to_thread(self.jobs.start_next)
                 self._running, self._progress = job.id if job else None, 0.0
             if job is None:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.has_new_jobs.wait(), IDLE_S)
-                if not self.has_new_jobs.is_set():
+                if not await is_set_within(self.has_new_jobs, IDLE_S):
                     return
             elif not await self._caption(job, process):
                 return

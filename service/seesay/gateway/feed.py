@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from sqlalchemy.exc import OperationalError
@@ -44,6 +45,7 @@ class Subscription:
 class Feed:
     def __init__(self, event_log: EventLog) -> None:
         self._log = event_log
+        self._committer = ThreadPoolExecutor(1)  # slow searches and digests can fill the shared pool
         self._announced_seq = self._issued_seq = event_log.last_seq()
         self._pending: asyncio.Queue[Message | Entry | asyncio.Event] = asyncio.Queue()
         self._subscriptions: defaultdict[str | None, set[Subscription]] = defaultdict(set)
@@ -83,7 +85,7 @@ class Feed:
     async def _commit(self, entries: list[Entry]) -> None:
         while True:
             try:
-                return await asyncio.to_thread(self._log.commit, entries)
+                return await asyncio.get_running_loop().run_in_executor(self._committer, self._log.commit, entries)
             except OperationalError as error:
                 log.error(
                     "Events cannot be stored, and are held back until they can.", extra={"reason": str(error.orig)}

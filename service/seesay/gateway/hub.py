@@ -11,6 +11,7 @@ from seesay.gateway.supervisor import supervise
 from seesay.gateway.worker_link import WorkerLink
 from seesay.links import Close, Laps, PushedImage
 from seesay.store.store import Store
+from seesay.waiting import is_set_within
 from seesay_models.events import Progress, Session
 from seesay_models.zones import Zone
 
@@ -93,7 +94,8 @@ class Hub:
                 stream.ingest.cancel()
                 await asyncio.wait([stream.ingest])
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._drain(stream), CLOSE_WAIT_S)
+                async with asyncio.timeout(CLOSE_WAIT_S):
+                    await self._drain(stream)
             stream.abandon_events()
             stream.drained.set()
             stream.update_status()
@@ -116,13 +118,10 @@ class Hub:
             await self.close(stream)
 
     async def _open(self, name: str, *, is_pulled: bool) -> LiveStream:
-        try:
-            await asyncio.wait_for(self._worker.ready.wait(), READY_WAIT_S)
-        except TimeoutError:
-            raise StreamRefused("not_ready", "The models are still loading.") from None
+        if not await is_set_within(self._worker.ready, READY_WAIT_S):
+            raise StreamRefused("not_ready", "The models are still loading.")
         if earlier := self.streams.get(name):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(earlier.gone.wait(), RECONNECT_GRACE_S)
+            await is_set_within(earlier.gone, RECONNECT_GRACE_S)
             if earlier.closing:
                 await earlier.gone.wait()
         last_s = await asyncio.to_thread(self._store.log.last_s, name)
@@ -138,8 +137,7 @@ class Hub:
     async def _drain(self, stream: LiveStream) -> None:
         while self._worker.ready.is_set() and not stream.drained.is_set():
             await self._worker.send(Close(stream.session))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stream.drained.wait(), CLOSE_RESEND_S)
+            await is_set_within(stream.drained, CLOSE_RESEND_S)
 
     def _route(self, session: Session | None, report: object) -> None:
         if isinstance(report, Laps):

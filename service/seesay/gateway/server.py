@@ -63,9 +63,9 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, demo_v
 
     async def announce() -> None:
         address = _address(listener)
-        print(f"Listening on {address}. Loading the models.", flush=True)
+        print(service.retention, f"Listening on {address}. Loading the models.", sep="\n", flush=True)
         await service.worker.ready.wait()
-        print(*service.worker.placements, service.retention, sep="\n")
+        print(*service.worker.placements, sep="\n")
         if not settings.token:
             print(f"The admin token is in {settings.data_dir / TOKEN_FILE}")
         link = f"{address}/#sign-in={service.access.sign_in_code}"

@@ -112,7 +112,7 @@ class Rewriter:
             self._note("slow", f"It did not answer within {self._settings.rewriter_timeout_s:g} s.")
         except httpx.HTTPStatusError as error:
             self._note("down", f"It answered {error.response.status_code}.")
-        except (httpx.HTTPError, ValueError) as error:
+        except Exception as error:  # httpx lets some of ssl's through
             self._note("down", f"It cannot be reached, or sends no JSON ({type(error).__name__}).")
         else:
             if self.waiting.qsize() < MOST_WAITING // 2:

@@ -17,6 +17,7 @@ from seesay.gateway.feed import Feed
 from seesay.store.outbox import NewsType
 from seesay.store.store import Store
 from seesay.store.tables import Delivery, Webhook
+from seesay.waiting import is_set_within
 from seesay_client.address import parse_address
 from seesay_client.messages import Alert
 
@@ -68,8 +69,7 @@ class Webhooks:
             with suppress(OperationalError):  # it is tried again, and must not stop live streams
                 while delivery := await asyncio.to_thread(self._store.outbox.next_due, webhook.id):
                     await self._deliver(webhook, delivery)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(has_news.wait(), POLL_S)
+            await is_set_within(has_news, POLL_S)
         del self._has_news[webhook.id]
 
     async def _deliver(self, webhook: Webhook, delivery: Delivery) -> None:
@@ -97,5 +97,5 @@ class Webhooks:
             post = self._http.stream("POST", address.whole, content=delivery.body, headers=headers)
             async with asyncio.timeout(ANSWER_S), post as answer:
                 return None if answer.is_success else f"It answered {answer.status_code}."
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, UnicodeError) as error:
+        except Exception as error:  # httpx lets some of ssl's through
             return f"It cannot be reached ({type(error).__name__})."

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel
 
-from seesay.alerts.rules import Rule, RuleSettings
+from seesay.alerts.rules import Rule, RuleChange, RuleSettings
 from seesay.alerts.trial import Trial, try_rule
 from seesay.errors import Refused
 from seesay.routes.parameters import ADMIN_ONLY, Asked, Limit, Seq, TheService, stored_picture
@@ -53,7 +53,7 @@ async def try_against_history(service: TheService, settings: RuleSettings, perio
 
 
 @rules.put("/{id}")
-async def replace_rule(service: TheService, rule: Saved, settings: RuleSettings) -> Rule:
+async def replace_rule(service: TheService, rule: Saved, settings: RuleChange) -> Rule:
     return await service.alerter.put(rule.id, settings)
 
 

@@ -11,6 +11,9 @@ from alembic.config import Config
 from sqlalchemy import URL, create_engine, event
 from sqlalchemy.orm import Session
 
+# Live events wait for an erasure.
+ERASE_WAIT_MS, BUSY_WAIT_MS = 200, 5000
+
 
 class Database:
     def __init__(self, path: Path) -> None:
@@ -38,9 +41,10 @@ class Database:
             yield session
 
     def erase_deleted(self) -> None:
-        """Empties the write-ahead log, which still holds what was deleted."""
+        """Empties the write-ahead log, which still holds what was deleted. Beside a long read, it is left to reuse."""
         with self._writer, closing(self._engine.raw_connection()) as connection:
-            connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            for pragma in (f"busy_timeout={ERASE_WAIT_MS}", "wal_checkpoint(TRUNCATE)", f"busy_timeout={BUSY_WAIT_MS}"):
+                connection.cursor().execute(f"PRAGMA {pragma}")
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

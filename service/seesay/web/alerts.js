@@ -77,6 +77,9 @@ form.onreset = () => {
   for (const id of ["tried", "trial"]) byId(id).replaceChildren();
 };
 form.onsubmit = attempt(async () => {
+  const known = [...byId("stream-names").options].map(({ value }) => value);
+  const unknown = rule().streams.filter((name) => !known.includes(name));
+  if (unknown.length && !confirm(`No camera is named ${unknown.join(" or ")}. Save the rule all the same?`)) return;
   await api(editedId ? "PUT" : "POST", editedId ? `rules/${editedId}` : "rules", { body: rule() });
   form.reset();
   await showAlerts();
