@@ -1,5 +1,6 @@
 """What a user says about a rule."""
 
+import re
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
