@@ -83,9 +83,12 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, demo_v
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
+    # Connections inherit it. Without it, each answer's last bytes wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _address(listener: socket.socket) -> str:
