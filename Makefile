@@ -18,9 +18,10 @@ lint: $(INSTALLED)
 
 install: $(INSTALLED)
 
-# What the tests of cameras and MQTT start, beside ffmpeg.
+# What the tests of cameras, MQTT and HLS start. Older ffmpegs cannot read live HLS subtitles.
 programs: $(INSTALLED)
-	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/programs --channel conda-forge mediamtx mosquitto
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/programs --channel conda-forge mediamtx mosquitto 'ffmpeg>=8'
+	npm install --silent --prefix .venv/programs hls.js@1
 
 # The two files of numbers that ship in the wheel.
 seed: $(INSTALLED)

@@ -27,7 +27,7 @@ ENCODERS = {
 
 
 def program(name: str) -> str | None:
-    return shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(PROGRAMS / "bin"), str(PROGRAMS / "sbin")]))
+    return shutil.which(name, path=os.pathsep.join([str(PROGRAMS / "bin"), str(PROGRAMS / "sbin"), os.environ["PATH"]]))
 
 
 def free_port() -> int:
@@ -70,10 +70,12 @@ class MediaServer:
 
 
 @contextmanager
-def mediamtx(folder: Path, *, https: bool = False, locked: tuple[str, str] | None = None) -> Iterator[MediaServer]:
+def mediamtx(
+    folder: Path, *, https: bool = False, locked: tuple[str, str] | None = None, ports: dict[str, int] | None = None
+) -> Iterator[MediaServer]:
     """Anyone reads a path that does not begin with an l. The path `locked` takes that user name and password."""
     hls = "https" if https else "http"
-    ports = {name: free_port() for name in ("rtsp", "rtsps", "rtmp", "rtmps", hls, "rtp", "srtp")}
+    ports = ports or {name: free_port() for name in ("rtsp", "rtsps", "rtmp", "rtmps", hls, "rtp", "srtp")}
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "authority.pem")
     authority.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")

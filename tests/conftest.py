@@ -13,7 +13,12 @@ settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    missing = [name for mark in item.iter_markers("needs") for name in mark.args if not program(name)]
+    missing = [
+        str(part)
+        for mark in item.iter_markers("needs")
+        for part in mark.args
+        if not (program(part) if isinstance(part, str) else part.exists())
+    ]
     if missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Not installed: {', '.join(missing)}. See the README.")
 

@@ -29,7 +29,7 @@ from seesay_models.sights import Sight
 JPEG = b"\xff\xd8 key frame"
 
 
-@retry(retry=retry_if_result(lambda found: not found), stop=stop_after_delay(60), wait=wait_fixed(0.05))
+@retry(retry=retry_if_result(lambda found: not found), stop=stop_after_delay(40), wait=wait_fixed(0.05))
 def eventually(condition):
     return condition()
 
@@ -44,7 +44,7 @@ class _Worker(WorkerLink):
         self.report = on_report
         self.ready.set()
         try:
-            await asyncio.Event().wait()
+            await self._receive(on_report)
         finally:
             self._context.destroy(linger=0)
             self._folder.cleanup()

@@ -100,23 +100,17 @@ export class Seesay {
 
   /** Calls onMessage with each message, resuming after a lost connection. Returns a function that stops. */
   subscribe(onMessage, { streams = [], after } = {}) {
-    let socket;
-    let stopped = false;
-    const connect = () => {
-      if (stopped) return;
-      socket = this.#socket("/v1/captions", { stream: streams, after }, (message) => {
-        if (message.code === "unknown_seq") after = undefined;
-        if (message.code === "revoked") stopped = true;
-        if (message.seq !== undefined) after = Math.max(after ?? 0, message.seq);
-        onMessage(message);
-      });
-      socket.onclose = () => setTimeout(connect, RECONNECT_MS);
-    };
-    connect();
-    return () => {
-      stopped = true;
-      socket.close();
-    };
+    return this.#follow("/v1/captions", () => ({ stream: streams, after }), (message) => {
+      if (message.code === "unknown_seq") after = undefined;
+      if (message.seq !== undefined) after = Math.max(after ?? 0, message.seq);
+      onMessage(message);
+    });
+  }
+
+  /** Calls onCue with { start_s, end_s, lines } when each subtitle is due. Returns a function that stops. */
+  followCues(stream, onCue, { delay_s } = {}) {
+    const path = `/v1/streams/${encodeURIComponent(stream)}/cues`;
+    return this.#follow(path, () => ({ delay_s }), (message) => message.type === "cue" && onCue(message));
   }
 
   /** Pushes a playing <video> element's frames. Returns a function that ends the stream. */
@@ -140,6 +134,24 @@ export class Seesay {
       clearInterval(timer);
       if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type: "end" }));
       else socket.close();
+    };
+  }
+
+  #follow(path, query, onMessage) {
+    let socket;
+    let stopped = false;
+    const connect = () => {
+      if (stopped) return;
+      socket = this.#socket(path, query(), (message) => {
+        stopped ||= message.code === "revoked";
+        onMessage(message);
+      });
+      socket.onclose = () => setTimeout(connect, RECONNECT_MS);
+    };
+    connect();
+    return () => {
+      stopped = true;
+      socket.close();
     };
   }
 

@@ -169,6 +169,11 @@ def gist(phrase: str) -> tuple[str, ...]:
     return (count, subject, verb_of(phrase)) if subject else (count, head[-1])
 
 
+def says_nothing(caption: str) -> bool:
+    """Whether it is one of those that stand in until a model has had a look."""
+    return caption.startswith(("Something moves ", "The picture is unclear."))
+
+
 def as_sentence(text: str) -> str:
     """A name such as "iPhone" keeps its case, and a question its mark."""
     opening = text[0].upper() if text.split()[0].islower() else text[0]

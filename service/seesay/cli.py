@@ -122,7 +122,8 @@ def caption(
                 raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
             with Video(source) as video:
                 models = models or _load_models(settings)
-                typer.echo(render(_caption(models, video, ClipRequest(length=length, top=top), live), output_format))
+                result = _caption(models, video, ClipRequest(length=length, top=top), live)
+                typer.echo(render(result, output_format, settings.blocked_words))
         except InputError as error:
             _complain(error)
             failed = True

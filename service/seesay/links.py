@@ -62,6 +62,13 @@ class SourceLost:
 
 
 @dataclass(frozen=True)
+class BroadcastProblem:
+    part: str
+    problem: str | None
+    """None once it is over."""
+
+
+@dataclass(frozen=True)
 class Embed:
     number: int
     phrase: str

@@ -1,10 +1,11 @@
 """The formats that a captioned video is printed in."""
 
-import html
+from collections.abc import Sequence
 from enum import StrEnum
 
-import pysubs2
-
+from seesay.subtitles.cues import cues_of_recording
+from seesay.subtitles.formats import WRITERS
+from seesay.subtitles.lines import Layout
 from seesay_client.clips import VideoResult
 
 
@@ -20,16 +21,13 @@ def clock_time(t_s: float) -> str:
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
-def render(result: VideoResult, output_format: Format) -> str:
+def render(result: VideoResult, output_format: Format, blocked_words: Sequence[str] = ()) -> str:
     if output_format == Format.json:
         return result.model_dump_json()
     if output_format == Format.text:
         return _as_text(result)
-    subtitles = pysubs2.SSAFile()
-    for event in result.events:
-        text = html.escape(event.text, quote=False) if output_format == Format.vtt else event.text
-        subtitles.append(pysubs2.SSAEvent(round(event.start_s * 1000), round(event.end_s * 1000), text))
-    return subtitles.to_string(output_format)
+    finals = ((event.start_s, event.end_s, event.text) for event in result.events)
+    return WRITERS[output_format](cues_of_recording(finals, Layout(blocked_words)))
 
 
 def _as_text(result: VideoResult) -> str:

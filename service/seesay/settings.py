@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from seesay.cameras.camera import CameraSettings
 from seesay.errors import SetupError, explain
-from seesay.fields import Name, WebAddress, address_of
+from seesay.fields import Name, Sentence, WebAddress, address_of
 from seesay_models.options import ModelOptions
 
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -41,6 +41,7 @@ class Settings(BaseSettings, ModelOptions):
     rewriter_api_key: SecretStr | None = None
     rewriter_language: str = "English"
     rewriter_timeout_s: float = Field(20, gt=0)
+    blocked_words: list[Sentence] = Field(default_factory=list)
     log_format: Literal["logfmt", "json"] = "logfmt"
 
     @model_validator(mode="after")

@@ -34,7 +34,10 @@ def test_a_role_is_refused_on_every_route_but_its_own(site, role):
         part = path.removeprefix("/v1").split("/")[1].partition(".")[0]
         for method in methods if path.startswith(("/v1", "/metrics")) else ():
             is_own = part in (role, "whoami") or (role == "view" and method == "get" and part in VIEW_READS)
-            with api.stream(method, site.url + path.format(name="door", id="a", clip_id="a", kind="csv")) as answer:
+            with api.stream(
+                method,
+                site.url + path.format(name="door", id="a", clip_id="a", kind="csv", playlist="master", number=1),
+            ) as answer:
                 assert (answer.status_code != 403) == is_own, (method, path)
 
 
@@ -46,6 +49,9 @@ def test_a_view_token_learns_nothing_of_another_stream(site):
     for path in (
         "streams/vault",
         "streams/vault/picture",
+        "streams/vault/hls/master.m3u8",
+        "streams/vault/hls/1.ts",
+        "streams/vault/captions.vtt",
         *(f"{one.partition('?')[0]}?stream=vault" for one in lists[1:]),
     ):
         assert api.get(path).status_code == 403
@@ -69,6 +75,7 @@ def test_only_a_limited_token_stands_in_an_address_and_only_from_an_allowed_page
     for path, origin in (
         ("captions", "http://other.test"),
         ("captions?stream=vault", None),
+        ("streams/vault/cues", None),
         ("streams/door/frames", None),
     ):
         with pytest.raises(InvalidStatus, match="403"):

@@ -158,7 +158,7 @@ def test_everything_under_v1_needs_the_token(service):
     routes = [(method, path) for path, methods in paths.items() if path.startswith("/v1") for method in methods]
     assert len(routes) >= 12
     for method, path in routes:
-        address = service.url + path.format(name="a", id="a", clip_id="a", kind="vtt")
+        address = service.url + path.format(name="a", id="a", clip_id="a", kind="vtt", playlist="master", number=1)
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             assert httpx.request(method, address, headers=headers).status_code == 401
     for path in ("/v1/captions", "/v1/streams/a/frames"):

@@ -106,7 +106,7 @@ def test_a_chapter_heads_its_events():
 def test_subtitles_keep_their_times_and_their_text_stays_text():
     for kind in (Format.vtt, Format.srt):
         cues = pysubs2.SSAFile.from_string(render(RESULT, kind))
-        assert (cues.format, [(cue.start, cue.end) for cue in cues]) == (kind, [(0, 1000), (1000, 61500)])
+        assert (cues.format, [(cue.start, cue.end) for cue in cues]) == (kind, [(0, 1000), (1000, 8000)])
     assert "Salt &amp; &lt;b&gt;" in render(RESULT, Format.vtt)
 
 

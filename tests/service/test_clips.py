@@ -45,7 +45,8 @@ def test_an_upload_is_captioned_served_and_deleted_without_trace(service):
     with httpx.Client(base_url=f"{service.url}/v1/clips/{clip.id}/", headers=BEARER) as http:
         for kind in ("vtt", "srt"):
             cues = pysubs2.SSAFile.from_string(http.get(f"captions.{kind}").text)
-            assert (cues.format, [cue.text for cue in cues]) == (kind, [event.text for event in clip.events])
+            said = " ".join(cue.plaintext for cue in cues).split()
+            assert (cues.format, said) == (kind, " ".join(event.text for event in clip.events).split())
         assert http.get("captions.json").json()["summary"] == clip.summary
         assert http.get("original", headers={"Range": "bytes=4-99"}).content == MAN.read_bytes()[4:100]
         assert http.post("cancel").status_code == 409

@@ -94,13 +94,23 @@ class StreamRemoved(StreamMessage):
     stream: str
 
 
+class ShownCue(StreamMessage):
+    """On a stream's socket for cues, at the moment at which it is to be shown."""
+
+    type: Literal["cue"] = "cue"
+    stream: str
+    start_s: float
+    end_s: float
+    lines: list[str]
+
+
 class Error(StreamMessage):
     type: Literal["error"] = "error"
     code: str
     message: str
 
 
-Message = EventStart | Caption | EventEnd | EventUpdate | Alert | Status | StreamRemoved | Error
+Message = EventStart | Caption | EventEnd | EventUpdate | Alert | Status | StreamRemoved | ShownCue | Error
 _BY_TYPE: dict[str, type[Message]] = {kind.model_fields["type"].default: kind for kind in get_args(Message)}
 
 

@@ -26,7 +26,7 @@ TIMEOUT_S = 6.0
 PLAYLIST_TIMEOUT_S = 30.0
 MAX_PART_BYTES = 256 * 2**20
 PLAYLIST_MARK = b"#EXTM3U"
-QUICK_START = {"analyzeduration": "1000000", "fpsprobesize": "0"}
+KEY_FRAME_WAIT_S = 10
 LISTED_ADDRESS = re.compile(r'^[^#\s]\S*|(?<=URI=")[^"]+', re.MULTILINE)
 
 
@@ -39,6 +39,8 @@ class Remote:
     address: Address
     transport: Transport = "tcp"
     verify_tls: bool = True
+    is_copied: bool = False
+    """Its tracks then have to be known in full when it opens, which can take until a key frame."""
 
 
 def trusted_certificates() -> str:
@@ -55,6 +57,11 @@ def ffmpeg_options(remote: Remote) -> dict[str, str]:
     }
 
 
+def _probing(remote: Remote) -> dict[str, str]:
+    longest_s = KEY_FRAME_WAIT_S if remote.is_copied else 1
+    return {"analyzeduration": f"{longest_s}000000", "probesize": f"{longest_s * 5}000000", "fpsprobesize": "0"}
+
+
 def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:
     """What must outlive the call is left in `resources`."""
     address = remote.address
@@ -62,8 +69,9 @@ def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:
         return _Web(remote, resources).open()
     started = time.monotonic()
     try:
-        options = QUICK_START | ffmpeg_options(remote)
-        return av.open(address.whole, options=options, timeout=TIMEOUT_S, metadata_errors="replace")
+        options = _probing(remote) | ffmpeg_options(remote)
+        timeouts_s = TIMEOUT_S + KEY_FRAME_WAIT_S * remote.is_copied, TIMEOUT_S
+        return av.open(address.whole, options=options, timeout=timeouts_s, metadata_errors="replace")
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise _refusal(address) from None
     except (av.FFmpegError, OSError) as error:
@@ -84,13 +92,13 @@ class _Web:
     """FFmpeg verifies only a playlist's own server, not those of its segments, so it is not left to fetch."""
 
     def __init__(self, remote: Remote, resources: ExitStack) -> None:
-        self._address, self._resources = remote.address, resources
+        self._address, self._resources, self._probing = remote.address, resources, _probing(remote)
         verify = remote.verify_tls and ssl.create_default_context(cafile=trusted_certificates())
         self._http = resources.enter_context(httpx.Client(verify=verify, timeout=TIMEOUT_S, follow_redirects=True))
         self._login: httpx.Auth | None = None
 
     def open(self) -> InputContainer:
-        url, options = self._address.without_login, QUICK_START | {"protocol_whitelist": "none"}
+        url, options = self._address.without_login, self._probing | {"protocol_whitelist": "none"}
         _, chunks = self._resources.enter_context(self._get(url, {}))
         first = next(chunks, b"")
         if not first.startswith(PLAYLIST_MARK):

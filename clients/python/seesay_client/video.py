@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
@@ -56,7 +56,7 @@ class Video:
             if not tracks or self._container.format.name == "tty":
                 raise InputError(f"{self.name} has no video track.")
             self._resources = resources.pop_all()
-        self._track = tracks[0]
+        self.track = tracks[0]
         self._stated_duration_s = self._container.duration / av.time_base if self._container.duration else None
 
     @property
@@ -76,18 +76,26 @@ class Video:
     def close(self) -> None:
         self._resources.close()
 
+    @property
+    def audio_track(self) -> av.AudioStream | None:
+        return next(iter(self._container.streams.audio), None)
+
+    @property
+    def is_unbuffered(self) -> bool:
+        kind = self._container.format.name
+        return kind in UNBUFFERED_FORMATS if self._is_remote else "v4l2" in kind
+
     def live_frames(self) -> Iterator[Frame]:
         """A camera's frames as they come, and any others at their own pace."""
-        kind = self._container.format.name
-        is_live = kind in UNBUFFERED_FORMATS if self._is_remote else "v4l2" in kind
-        return self.frames() if is_live else paced(self.frames(), catches_up=not self._is_remote)
+        return self.frames() if self.is_unbuffered else paced(self.frames(), catches_up=not self._is_remote)
 
-    def frames(self) -> Iterator[Frame]:
-        """Timed from 0, at most ANALYSED_FPS a second."""
+    def frames(self, packets: Iterable[av.Packet] | None = None) -> Iterator[Frame]:
+        """At most ANALYSED_FPS a second, timed from 0. Packets that are given keep their own times."""
         clock, cap, reformatter = StreamClock(), FrameRateCap(), VideoReformatter()
-        frame_s = 1 / float(self._track.guessed_rate or FALLBACK_FPS)
-        first_s, is_untimed = None, self._is_remote and self._container.format.name in UNTIMED_FORMATS
-        for number, frame in enumerate(self._decoded()):
+        frame_s = 1 / float(self.track.guessed_rate or FALLBACK_FPS)
+        first_s, number = None if packets is None else 0.0, -1
+        is_untimed = self._is_remote and self._container.format.name in UNTIMED_FORMATS
+        for number, frame in enumerate(self._decoded(self.packets() if packets is None else packets)):
             source_s = time.monotonic() if is_untimed else number * frame_s if frame.pts is None else frame.time
             first_s = source_s if first_s is None else first_s
             t_s = clock.time(source_s - first_s)
@@ -96,22 +104,30 @@ class Video:
             )
             if cap.admits(t_s):
                 self.last_frame_s = t_s
-                width, height = analysed_size(frame.width * float(self._track.sample_aspect_ratio or 1), frame.height)
+                width, height = analysed_size(frame.width * float(self.track.sample_aspect_ratio or 1), frame.height)
                 scaled = reformatter.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
                 yield Frame(t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90))))
-        if first_s is None:
+        if number < 0:
             raise InputError(f"{self.name} has no picture that can be decoded.")
         if number == 0 and self._container.format.name.endswith(("image2", "_pipe")):
             raise InputError(f"{self.name} is a still picture, not a video.")
 
-    def _decoded(self) -> Iterator[av.VideoFrame]:
-        try:
-            for packet in self._container.demux(self._track):
+    def packets(self, *other_tracks: av.AudioStream) -> Iterator[av.Packet]:
+        with self._breaks_named():
+            for packet in self._container.demux(self.track, *other_tracks):
                 self._read_bytes = packet.pos or self._read_bytes
-                try:
-                    yield from self._track.decode(packet)
-                except av.InvalidDataError:
-                    continue  # a damaged packet costs its own frame, not the rest of the video
+                yield packet
+
+    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        with self._breaks_named():
+            for packet in packets:
+                with suppress(av.InvalidDataError):  # a damaged packet costs its own frame, not the rest of the video
+                    yield from self.track.decode(packet)
+
+    @contextmanager
+    def _breaks_named(self) -> Iterator[None]:
+        try:
+            yield
         except av.ExitError:
             raise InputError(f"{self.name} has stopped sending video.") from None
         except av.FFmpegError as error:
@@ -137,14 +153,23 @@ def looped(source: str, speed: float) -> Iterator[Frame]:
         start_s += video.read_s
 
 
-def paced(frames: Iterable[Frame], *, catches_up: bool = True) -> Iterator[Frame]:
-    """Plays a file as a camera would. Without catching up, a late frame delays the rest, as a player's buffer does."""
-    started = time.monotonic()
-    for frame in frames:
-        early_s = started + frame.t_s - time.monotonic()
-        if not catches_up and not -BEARABLE_LAG_S < early_s < LONGEST_PAUSE_S:
-            started, early_s = started - early_s, 0
+class Pacer:
+    def __init__(self, *, catches_up: bool) -> None:
+        """Without catching up, a late frame delays the rest, as a player's buffer does."""
+        self._catches_up, self._zero_at = catches_up, time.monotonic()
+
+    def wait_for(self, t_s: float) -> None:
+        early_s = self._zero_at + t_s - time.monotonic()
+        if not self._catches_up and not -BEARABLE_LAG_S < early_s < LONGEST_PAUSE_S:
+            self._zero_at, early_s = self._zero_at - early_s, 0
         time.sleep(max(0, early_s))
+
+
+def paced(frames: Iterable[Frame], *, catches_up: bool = True) -> Iterator[Frame]:
+    """Plays a file as a camera would."""
+    pacer = Pacer(catches_up=catches_up)
+    for frame in frames:
+        pacer.wait_for(frame.t_s)
         yield frame
 
 

@@ -5,10 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, SecretStr
 
+from seesay.broadcast.restream import Destination
 from seesay.fields import Typed, address_of
 from seesay_client.address import CAMERA_SCHEMES, parse_address
 from seesay_client.network import Remote, Transport
 from seesay_models.zones import Zone
+
+MAX_DELAY_S = 30
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -37,12 +40,27 @@ class CameraSettings(Typed):
     transport: Transport = Field("tcp", description="For RTSP.")
     verify_tls: bool = True
     zones: DrawnZones | None = Field(None, description="Left out, the stream keeps those that it has.")
+    hls: bool = Field(False, description="Serves the feed as HLS with a subtitle track.")
+    restream_url: Annotated[SecretStr, address_of("rtmp", "rtmps")] | None = Field(None, description="With its key.")
+    restream_verify_tls: bool = True
+    replace_captions: bool = Field(False, description="Sends Seesay's captions in place of the feed's own.")
+    delay_s: float = Field(5, ge=0, le=MAX_DELAY_S, description="How long HLS and the restream wait for captions.")
+
+    @property
+    def is_broadcast(self) -> bool:
+        return self.hls or self.restream_url is not None
+
+    def destination(self) -> Destination | None:
+        if self.restream_url is None:
+            return None
+        remote = Remote(parse_address(self.restream_url.get_secret_value()), verify_tls=self.restream_verify_tls)
+        return Destination(remote, self.delay_s, self.replace_captions)
 
     def remote(self) -> Remote:
         address = parse_address(self.url.get_secret_value())
         password = self.password.get_secret_value() if self.password else address.password
         address = replace(address, username=self.username or address.username, password=password)
-        return Remote(address, self.transport, self.verify_tls)
+        return Remote(address, self.transport, self.verify_tls, self.is_broadcast)
 
     def with_secrets(self) -> dict[str, Any]:
         fields = self.model_dump(exclude={"zones"})

@@ -3,6 +3,9 @@
 import asyncio
 import logging
 
+from seesay.broadcast.broadcast import Broadcast
+from seesay.broadcast.hls import Hls
+from seesay.broadcast.programme import pull_programme
 from seesay.cameras.camera import CameraSettings, DrawnZone
 from seesay.errors import Refused, SetupError
 from seesay.gateway.hub import Hub
@@ -34,6 +37,8 @@ class Cameras:
         self.zones = {row.name: [DrawnZone(**zone) for zone in row.zones] for row in store.all(Stream) if row.zones}
         hub.zones = {name: tuple(zone.zone() for zone in zones) for name, zones in self.zones.items()}
         hub.pulled.update(self.settings)
+        self.broadcasts: dict[str, Broadcast] = {}
+        self._blocked_words = settings.blocked_words
         self._pulling: dict[str, asyncio.Task[None]] = {}
         self._changing = asyncio.Lock()
 
@@ -61,7 +66,7 @@ class Cameras:
             finally:
                 self._hub.pulled.intersection_update(self.settings)
             has_new_zones = camera.zones is not None and self._use_zones(name, camera.zones)
-            if has_new_zones or earlier is None or earlier.remote() != camera.remote():
+            if has_new_zones or earlier is None or earlier.with_secrets() != camera.with_secrets():
                 await self._stop(name)
                 self._pull(name)
             log.info("A camera was set.", extra={"stream": name, "address": camera.remote().address.public})
@@ -87,6 +92,7 @@ class Cameras:
                 await self._hub.close(pushed)
             await asyncio.to_thread(self._forget, name)
             self.settings.pop(name, None)
+            self.broadcasts.pop(name, None)
             self._hub.pulled.discard(name)
             self._use_zones(name, [])
             self._hub.feed.publish(StreamRemoved(stream=name))
@@ -103,7 +109,15 @@ class Cameras:
         return are_new
 
     def _pull(self, name: str) -> None:
-        self._pulling[name] = asyncio.create_task(self._hub.pull(name, pull_camera, self.settings[name].remote()))
+        camera, earlier = self.settings[name], self.broadcasts.pop(name, None)
+        if camera.is_broadcast:
+            hls = ((earlier and earlier.hls) or Hls()) if camera.hls else None  # players keep their place
+            broadcast = Broadcast(self._hub.feed, self._blocked_words, camera.delay_s, hls, camera.destination())
+            self.broadcasts[name] = broadcast
+            pulling = self._hub.pull(name, pull_programme, camera.remote(), broadcast.run)
+        else:
+            pulling = self._hub.pull(name, pull_camera, camera.remote())
+        self._pulling[name] = asyncio.create_task(pulling)
 
     async def _stop(self, name: str) -> None:
         if task := self._pulling.pop(name, None):

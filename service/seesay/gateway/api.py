@@ -16,12 +16,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from seesay.errors import explain
 from seesay.gateway.service import Service
-from seesay.routes import admin, alerts, captions, events, memory, streams
+from seesay.routes import admin, alerts, captions, events, memory, streams, subtitles
 from seesay.routes.clips import clip_routes
 from seesay.routes.parameters import Viewer, allowed
 
 WEB_FOLDER = Path(__file__).parents[1] / "web"
-PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+OVERLAY_POLICY = "default-src 'self'; img-src 'self' blob: data:"
+PAGE_POLICY = f"{OVERLAY_POLICY}; frame-ancestors 'none'"
 MAX_BODY_BYTES = 2**20
 DESCRIPTION = (
     "Live captions for video. Everything under `/v1` needs a token. The two WebSockets are not listed here:"
@@ -62,13 +63,21 @@ def create_app(service: Service) -> FastAPI:
     async def sign_out(request: Request, response: Response) -> None:
         service.access.sign_out(request, response)
 
-    for routes in (streams, captions, events, memory, alerts, admin):
+    for routes in (streams, subtitles, captions, events, memory, alerts, admin):
         app.include_router(routes.router, prefix="/v1")
-    app.include_router(clip_routes(service.clips), prefix="/v1", dependencies=[Depends(allowed("clips"))])
+    app.include_router(
+        clip_routes(service.clips, service.settings.blocked_words),
+        prefix="/v1",
+        dependencies=[Depends(allowed("clips"))],
+    )
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(WEB_FOLDER / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+
+    @app.get("/overlay", include_in_schema=False)
+    async def overlay() -> FileResponse:
+        return FileResponse(WEB_FOLDER / "overlay.html", headers={"Content-Security-Policy": OVERLAY_POLICY})
 
     app.mount("/web", StaticFiles(directory=WEB_FOLDER, follow_symlink=True))
     return app

@@ -22,10 +22,10 @@ COMMIT_RETRY_S = 1.0
 class Subscription:
     def __init__(self) -> None:
         self._unread: asyncio.Queue[Message | None] = asyncio.Queue()
-        self._ended = False
+        self.has_ended = False
 
     def deliver(self, message: Message) -> None:
-        if self._ended:
+        if self.has_ended:
             return
         self._unread.put_nowait(message)
         if self._unread.qsize() >= MOST_UNREAD:
@@ -34,8 +34,11 @@ class Subscription:
             self.end()
 
     def end(self) -> None:
-        self._ended = True
+        self.has_ended = True
         self._unread.put_nowait(None)
+
+    def take_unread(self) -> list[Message]:
+        return [message for _ in range(self._unread.qsize()) if (message := self._unread.get_nowait())]
 
     async def __aiter__(self) -> AsyncIterator[Message]:
         while message := await self._unread.get():

@@ -3,13 +3,13 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 
 from seesay.gateway.stream import LiveStream, Readers, end_message
 from seesay.gateway.supervisor import supervise
 from seesay.gateway.worker_link import WorkerLink
-from seesay.links import Close, Laps, PushedImage
+from seesay.links import Close, Laps, Links, PushedImage
 from seesay.store.store import Store
 from seesay.waiting import is_set_within
 from seesay_models.events import Progress, Session
@@ -22,6 +22,8 @@ RECONNECT_GRACE_S = 1
 CLOSE_RESEND_S, CLOSE_WAIT_S = 2, 30
 STATUS_TICK_S = 0.1
 PULL_RETRY_S = 5
+
+Companion = Callable[[LiveStream, Links], Coroutine[None, None, None]]
 
 
 class StreamRefused(Exception):
@@ -70,12 +72,18 @@ class Hub:
         stream.note_frame(t_s, image)
         await self._worker.send(PushedImage(stream.session, t_s, image, self.zones.get(stream.name, ())))
 
-    async def pull(self, name: str, ingest: Callable[..., None], source: object) -> None:
-        """Keeps an ingest process on a source until cancelled, or until the stream is closed."""
+    async def pull(
+        self, name: str, ingest: Callable[..., None], source: object, companion: Companion | None = None
+    ) -> None:
+        """Keeps an ingest process on a source until cancelled, or until the stream is closed.
+
+        A `companion` runs beside it and passes the feed on, so the two do not wait for the models.
+        """
         while not self._stopping:
-            await self._worker.ready.wait()
+            if companion is None:
+                await self._worker.ready.wait()
             try:
-                return await self._pull(await self._open(name, is_pulled=True), ingest, source)
+                return await self._pull(await self._open(name, is_pulled=True), ingest, source, companion)
             except Exception as error:  # nobody awaits this, and a camera must not be given up
                 log.error("A camera cannot be started.", extra={"stream": name, "reason": str(error)})
                 await asyncio.sleep(PULL_RETRY_S)
@@ -105,11 +113,19 @@ class Hub:
             self._readers.metrics.forget(stream.name)
             stream.gone.set()
 
-    async def _pull(self, stream: LiveStream, ingest: Callable[..., None], source: object) -> None:
+    async def _pull(
+        self, stream: LiveStream, ingest: Callable[..., None], source: object, companion: Companion | None
+    ) -> None:
         def arguments() -> tuple[object, ...]:
             return self._worker.links, stream.session, source, self.zones.get(stream.name, ()), stream.clock.last_s
 
-        stream.ingest = asyncio.create_task(supervise(ingest, arguments))
+        async def run() -> None:
+            async with asyncio.TaskGroup() as tasks:
+                if companion:
+                    tasks.create_task(companion(stream, self._worker.links))
+                await supervise(ingest, arguments)
+
+        stream.ingest = asyncio.create_task(run())
         try:
             await asyncio.wait([stream.ingest])
             if not stream.ingest.cancelled():
@@ -118,7 +134,7 @@ class Hub:
             await self.close(stream)
 
     async def _open(self, name: str, *, is_pulled: bool) -> LiveStream:
-        if not await is_set_within(self._worker.ready, READY_WAIT_S):
+        if not is_pulled and not await is_set_within(self._worker.ready, READY_WAIT_S):
             raise StreamRefused("not_ready", "The models are still loading.")
         if earlier := self.streams.get(name):
             await is_set_within(earlier.gone, RECONNECT_GRACE_S)

@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -59,15 +60,25 @@ class LiveStream:
         self.clock, self.health = StreamClock(last_s), Health(session.stream)
         self.preview = b""
         self.ingest: asyncio.Task[None] | None = None
+        self.on_other_report: Callable[[object], None] = lambda _: None
         self.closing = False
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
         self._readers, self._feed = readers, readers.feed
         self._open: dict[int, _Open] = {}
         self._anchor = (last_s or 0.0, datetime.now(UTC))
+        self._newest: tuple[float, float] | None = None
+
+    def note_time(self, t_s: float) -> None:
+        if self._newest is None or t_s > self._newest[0]:
+            self._newest = t_s, time.monotonic()
+
+    def now_s(self, most_ahead_s: float) -> float | None:
+        return self._newest[0] + min(time.monotonic() - self._newest[1], most_ahead_s) if self._newest else None
 
     def note_frame(self, t_s: float, image: bytes) -> None:
         self._anchor, self.preview = (t_s, datetime.now(UTC)), image
         self.health.problem = None
+        self.note_time(t_s)
 
     def receive(self, report: object) -> None:
         match report:
@@ -96,6 +107,8 @@ class LiveStream:
                 self.complain("bad_image", reason)
             case Closed():
                 self.drained.set()
+            case _:
+                self.on_other_report(report)
 
     def complain(self, code: str, message: str) -> None:
         self._feed.publish(Error(stream=self.name, code=code, message=message))

@@ -1,9 +1,10 @@
 """The ingest processes: one for every pushed image, and one for each camera or video that the service pulls."""
 
 import math
+import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import zmq
 
@@ -43,6 +44,7 @@ class Handover:
 
     def __init__(self, links: Links) -> None:
         self.dropped: Counter[Session] = Counter()
+        self._reporting = threading.Lock()
         context: zmq.Context = zmq.Context.instance()
         self._worker, self._gateway = context.socket(zmq.PUSH), context.socket(zmq.PUSH)
         self._worker.sndhwm = QUEUED_FRAMES
@@ -58,8 +60,9 @@ class Handover:
         self.dropped.pop(close.session, None)
         self._offer(close)
 
-    def report(self, session: Session, report: BadImage | Preview | SourceLost) -> None:
-        self._gateway.send_pyobj((session, report))
+    def report(self, session: Session, report: object) -> None:
+        with self._reporting:
+            self._gateway.send_pyobj((session, report))
 
     def _offer(self, item: DecodedPicture | Close) -> bool:
         try:
@@ -98,45 +101,61 @@ def decode_pushed_images(links: Links) -> None:
                 handover.report(item.session, BadImage(str(error)))
 
 
-class _Source:
+class Source:
     """Keeps one clock through all of a source's connections, with the time between them."""
 
     def __init__(self, links: Links, session: Session, zones: tuple[Zone, ...], last_s: float | None) -> None:
-        self.handover, self._session, self._zones = Handover(links), session, zones
+        self._handover, self._session, self._zones = Handover(links), session, zones
         self._clock, self._last_at = StreamClock(last_s), time.monotonic()
+        self._shown_s = self._previewed_s = -math.inf
+
+    def report(self, report: object) -> None:
+        self._handover.report(self._session, report)
 
     def play(self, frames: Iterable[Frame]) -> None:
-        start_s, previewed_s = None, -math.inf
-        for frame in frames:
+        """One connection's, timed from 0."""
+        start_s = None
+        for t_s, pixels in frames:
             if start_s is None:
                 start_s = 0 if self._clock.last_s is None else self._clock.last_s + time.monotonic() - self._last_at
-            t_s, self._last_at = self._clock.time(start_s + frame.t_s), time.monotonic()
-            if t_s - previewed_s >= PREVIEW_INTERVAL_S:
-                previewed_s = t_s
-                self.handover.report(self._session, Preview(t_s, frame.jpeg()))
-            self.handover.picture(self._session, Picture(t_s, frame.pixels, self._zones))
+            self.show(Frame(self._clock.time(start_s + t_s), pixels))
+
+    def show(self, frame: Frame) -> None:
+        """One that is on the stream's clock."""
+        if frame.t_s <= self._shown_s:
+            return
+        self._clock.last_s, self._shown_s, self._last_at = frame.t_s, frame.t_s, time.monotonic()
+        if frame.t_s - self._previewed_s >= PREVIEW_INTERVAL_S:
+            self._previewed_s = frame.t_s
+            self.report(Preview(frame.t_s, frame.jpeg()))
+        self._handover.picture(self._session, Picture(*frame, self._zones))
 
 
 def play_video(links: Links, session: Session, path: str, zones: tuple[Zone, ...], last_s: float | None) -> None:
     follow_gateway()
-    _Source(links, session, zones, last_s).play(paced(looped(path, PLAYBACK_SPEED)))
+    Source(links, session, zones, last_s).play(paced(looped(path, PLAYBACK_SPEED)))
 
 
 def pull_camera(links: Links, session: Session, remote: Remote, zones: tuple[Zone, ...], last_s: float | None) -> None:
     follow_gateway()
-    source, wait_s = _Source(links, session, zones, last_s), 0.0
+    source = Source(links, session, zones, last_s)
+    keep_connected(remote, source, lambda video: source.play(video.live_frames()))
+
+
+def keep_connected(remote: Remote, source: Source, read: Callable[[Video], None]) -> None:
+    wait_s = 0.0
     while True:
         opened_at, longest_s = math.inf, LONGEST_RETRY_S
         try:
             with Video(remote) as video:
                 opened_at = time.monotonic()
-                source.play(video.live_frames())
+                read(video)
             reason = f"{remote.address.public} ended the video."
         except InputError as error:
             reason, longest_s = str(error), LONGEST_LOGIN_RETRY_S if isinstance(error, LoginRefused) else longest_s
         except Exception as error:  # its own words, or a traceback, might hold the address
             reason = f"{remote.address.public} cannot be read ({type(error).__name__})."
-        source.handover.report(session, SourceLost(reason))
+        source.report(SourceLost(reason))
         was_sound = time.monotonic() - opened_at >= SOUND_CONNECTION_S
         wait_s = FIRST_RETRY_S if was_sound else min(max(FIRST_RETRY_S, 2 * wait_s), longest_s)
         time.sleep(wait_s)

@@ -1,6 +1,7 @@
 """The HTTP routes for recorded clips."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
@@ -12,12 +13,11 @@ from seesay.gateway.access import PRIVATE
 from seesay.results import Format, render
 from seesay.routes.parameters import Limit, Seq
 from seesay.store.tables import Job
+from seesay.subtitles.formats import MEDIA_TYPES
 from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
 
-MEDIA_TYPES = {"vtt": "text/vtt", "srt": "application/x-subrip; charset=utf-8", "json": "application/json"}
 
-
-def clip_routes(queue: ClipQueue) -> APIRouter:
+def clip_routes(queue: ClipQueue, blocked_words: Sequence[str] = ()) -> APIRouter:
     router = APIRouter(prefix="/clips", tags=["Clips"])
 
     def stored(clip_id: str) -> Job:
@@ -56,8 +56,8 @@ def clip_routes(queue: ClipQueue) -> APIRouter:
     def captions(job: Annotated[Job, Depends(stored)], kind: Literal["vtt", "srt", "json"]) -> Response:
         if job.result is None:
             raise HTTPException(409, f"The clip has no captions: its status is {job.status}.")
-        text = render(VideoResult.model_validate_json(job.result), Format(kind))
-        return Response(text, media_type=MEDIA_TYPES[kind], headers=PRIVATE)
+        text = render(VideoResult.model_validate_json(job.result), Format(kind), blocked_words)
+        return Response(text, media_type=MEDIA_TYPES.get(kind, "application/json"), headers=PRIVATE)
 
     @router.get("/{clip_id}/original")
     def original(job: Annotated[Job, Depends(stored)]) -> FileResponse:

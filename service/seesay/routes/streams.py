@@ -24,6 +24,12 @@ class CameraInfo(BaseModel):
     transport: Transport
     verify_tls: bool
     in_config: bool
+    hls: bool
+    restream: str | None = None
+    """Its scheme and host."""
+    replace_captions: bool
+    delay_s: float
+    broadcast_problems: list[str] = []
 
 
 class StreamInfo(BaseModel):
@@ -53,6 +59,10 @@ def _info(service: Service, name: str) -> StreamInfo:
     if camera := cameras.settings.get(name):
         address, in_config = camera.remote().address.public, name in cameras.in_config
         info.camera = CameraInfo(address=address, in_config=in_config, **camera.model_dump())
+        if destination := camera.destination():
+            info.camera.restream = destination.remote.address.public
+        if broadcast := cameras.broadcasts.get(name):
+            info.camera.broadcast_problems = list(broadcast.problems.values())
     return info
 
 

@@ -14,6 +14,10 @@ export function editCamera({ name = "", camera }) {
   Object.assign(fields.name, { value: name, readOnly: Boolean(camera) });
   fields.udp.checked = camera?.transport === "udp";
   fields.unverified.checked = camera?.verify_tls === false;
+  for (const box of ["hls", "replace_captions"]) fields[box].checked = camera?.[box];
+  fields.delay_s.value = camera?.delay_s ?? fields.delay_s.defaultValue;
+  fields.restream_url.placeholder = camera?.restream ? `Type it again to go on to ${camera.restream}` : "rtmps://";
+  form.querySelector("details").open = Boolean(camera?.hls || camera?.restream);
   byId("camera-title").textContent = camera ? `Replace ${camera.address}` : "Add a camera";
   form.onsubmit = attempt(async () => {
     const chosen = fields.name.value.trim();
@@ -26,6 +30,10 @@ export function editCamera({ name = "", camera }) {
       password: fields.password.value || undefined,
       transport: fields.udp.checked ? "udp" : "tcp",
       verify_tls: !fields.unverified.checked,
+      hls: fields.hls.checked,
+      restream_url: fields.restream_url.value.trim() || undefined,
+      replace_captions: fields.replace_captions.checked,
+      delay_s: fields.delay_s.valueAsNumber,
     };
     await api("PUT", streamPath(chosen), { body });
     form.reset();

@@ -17,6 +17,7 @@ class Tile {
     this.problem = element("p", { className: "problem" });
     this.state = element("span", { className: "state" });
     this.health = element("small");
+    this.trouble = element("small", { className: "trouble" });
     this.captions = element("div", { className: "captions" });
     const action = (text, act) => button(text, () => act(this.stream), { className: "quiet", ariaLabel: `${text} ${name}` });
     const isFixed = stream.camera?.in_config;
@@ -34,6 +35,7 @@ class Tile {
       element("div", { className: "title" }, element("h3", {}, name), this.state),
       screen,
       this.captions,
+      this.trouble,
       element("div", { className: "foot" }, this.health, ...(caller.role === "admin" ? actions : [])),
     );
     this.followPictures();
@@ -43,6 +45,7 @@ class Tile {
 
   showStatus({ state, fps, dropped, problem, rewriter }) {
     this.element.dataset.state = this.state.textContent = state;
+    this.trouble.textContent = this.stream.camera?.broadcast_problems.join(" ") ?? "";
     this.problem.textContent = state === "offline" ? (problem ?? "Waiting for video…") : "";
     const notes = [dropped && `${dropped.toLocaleString()} dropped`, rewriter && rewriter !== "ok" && `larger model ${rewriter}`];
     this.health.textContent = [`${Math.round(fps)} fps`, ...notes].filter(Boolean).join(" · ");

@@ -1,0 +1,205 @@
+"""The process that plays a feed's segments on to an RTMP address, with CEA-608 captions in the pictures.
+
+It is apart from the ingest process because PyAV stops every thread while it connects.
+"""
+
+import io
+import math
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import av
+import zmq
+
+from seesay.broadcast import sei
+from seesay.broadcast.hls import WRAP_TICKS
+from seesay.broadcast.segments import HEAD_START_S, Segment, codec_of
+from seesay.broadcast.timeline import TICKS_A_SECOND
+from seesay.links import BroadcastProblem, Links, follow_gateway
+from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
+from seesay.subtitles.cues import Cue
+from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options
+from seesay_models.events import Session
+
+AUDIO_CODECS = ("aac", "mp3")
+# The schedule is kept through this much jitter. Video that is later than the second is skipped.
+JITTER_S, TOO_LATE_S = 1.0, 8.0
+FLV_OPTIONS = {
+    "flvflags": "no_duration_filesize",
+    "flush_packets": "1",
+    "max_interleave_delta": "500000",
+    "rw_timeout": str(round(TIMEOUT_S * 1e6)),
+}
+CARRIES_CAPTIONS = "The feed has captions of its own, which go on untouched. Set replace_captions to send Seesay's."
+
+
+@dataclass(frozen=True)
+class Destination:
+    remote: Remote
+    delay_s: float
+    replaces_captions: bool
+
+
+@dataclass(frozen=True)
+class Arrived:
+    segment: Segment
+    at: float
+
+
+def inbox_of(links: Links, session: Session) -> str:
+    return links.address(f"restream-{session.number}")
+
+
+def restream(links: Links, session: Session, destination: Destination) -> None:
+    follow_gateway()
+    _Player(links, session, destination).run()
+
+
+class _Player:
+    def __init__(self, links: Links, session: Session, destination: Destination) -> None:
+        context: zmq.Context = zmq.Context.instance()
+        self._inbox, self._gateway = context.socket(zmq.PULL), context.socket(zmq.PUSH)
+        self._inbox.connect(inbox_of(links, session))
+        self._gateway.connect(links.address("reports"))
+        self._session, self._destination = session, destination
+        self._arrived: deque[Arrived] = deque()
+        self._captions = _Captions(destination.replaces_captions)
+        self._output: _Output | None = None
+        self._lag_s, self._longest_s = -math.inf, 0.0
+        """From a time on the stream's clock to the moment at which it is sent."""
+
+    def run(self) -> None:
+        """A lost connection is tried again with each segment, since each starts with a key frame."""
+        while True:
+            while not self._arrived:
+                self._receive(1)
+            arrived = self._arrived.popleft()
+            segment = arrived.segment
+            self._longest_s = max(self._longest_s, segment.end_s - segment.start_s)
+            lag_s = arrived.at - segment.end_s + max(self._destination.delay_s, self._longest_s + JITTER_S)
+            self._lag_s = lag_s if abs(lag_s - self._lag_s) > JITTER_S else self._lag_s
+            self._wait_for(segment.start_s)
+            if time.monotonic() - (segment.start_s + self._lag_s) < (TOO_LATE_S if self._output else JITTER_S):
+                problem = self._play(segment)
+                self._gateway.send_pyobj((self._session, BroadcastProblem("restream", problem)))
+
+    def _play(self, segment: Segment) -> str | None:
+        address = self._destination.remote.address.public
+        try:
+            with av.open(io.BytesIO(segment.data), "r", "mpegts") as source:
+                video, audio = source.streams.video[0], source.streams.audio[:1]
+                if codec_of(video) != "h264":
+                    return f"A restream needs H.264 video, and this is {codec_of(video)}."
+                tracks = [video, *(one for one in audio if codec_of(one) in AUDIO_CODECS and one.sample_rate)]
+                self._send(segment, tracks, _packets(source, tracks, segment))
+        except Exception as error:  # its own words, or a traceback, might hold the stream key
+            self._disconnect()
+            reason = getattr(error, "strerror", None) or type(error).__name__
+            return f"The restream to {address} failed, and is tried again: {reason}."
+        if len(tracks) <= len(audio):
+            return f"The restream is silent: it cannot carry {codec_of(audio[0])} audio. Send AAC."
+        return CARRIES_CAPTIONS if self._captions.are_refused else None
+
+    def _send(self, segment: Segment, tracks: list[Any], packets: list[av.Packet]) -> None:
+        shape = (
+            segment.size,
+            tracks[0].codec_context.extradata,
+            [(codec_of(one), one.sample_rate) for one in tracks[1:]],
+        )
+        if self._output and segment.follows_break and self._output.is_unfit_for(shape):
+            self._disconnect()
+        if self._output is None:
+            self._output = _Output(self._destination.remote, tracks, shape, segment.start_s)
+            self._captions.restart()
+        self._captions.expect([packet for packet in packets if packet.stream.type == "video"], segment.follows_break)
+        for packet in packets:
+            self._wait_for((packet.dts or 0) / TICKS_A_SECOND)
+            data = self._captions.added_to(packet) if packet.stream.type == "video" else bytes(packet)
+            self._output.send(packet, data)
+
+    def _disconnect(self) -> None:
+        output, self._output = self._output, None
+        if output:
+            with suppress(av.FFmpegError, OSError):
+                output.container.close()
+
+    def _wait_for(self, t_s: float) -> None:
+        self._receive(0)
+        while (early_s := t_s + self._lag_s - time.monotonic()) > 0:
+            self._receive(early_s)
+
+    def _receive(self, timeout_s: float) -> None:
+        while self._inbox.poll(math.ceil(1000 * timeout_s)):
+            item, timeout_s = self._inbox.recv_pyobj(), 0
+            if isinstance(item, Cue):
+                self._captions.encoder.waiting.append(item)
+            else:
+                self._arrived.append(item)
+
+
+def _packets(source: Any, tracks: list[Any], segment: Segment) -> list[av.Packet]:
+    """Back on the stream's clock, which does not wrap, and in the order in which they are due."""
+    near = round(segment.start_s * TICKS_A_SECOND) - WRAP_TICKS // 2
+    packets = [packet for packet in source.demux(tracks) if packet.dts is not None and packet.pts is not None]
+    for packet in packets:
+        times = (ticks - HEAD_START_S * TICKS_A_SECOND for ticks in (packet.dts, packet.pts))
+        packet.dts, packet.pts = (near + (ticks - near) % WRAP_TICKS for ticks in times)
+    return sorted(packets, key=lambda packet: packet.dts)
+
+
+class _Output:
+    def __init__(self, remote: Remote, tracks: list[Any], shape: object, start_s: float) -> None:
+        options = ffmpeg_options(remote) | FLV_OPTIONS
+        self.container = av.open(remote.address.whole, "w", "flv", container_options=options)
+        self._tracks = {one.type: self.container.add_stream_from_template(one, opaque=True) for one in tracks}
+        self._shape, self._zero = shape, round(start_s * TICKS_A_SECOND)
+        self._sent = dict.fromkeys(self._tracks, -1)
+
+    def is_unfit_for(self, shape: object) -> bool:
+        """A receiver is told what the tracks are like only once."""
+        return shape != self._shape
+
+    def send(self, like: av.Packet, data: bytes) -> None:
+        kind, dts = like.stream.type, (like.dts or 0) - self._zero
+        if dts > self._sent.get(kind, math.inf):
+            packet = av.Packet(data)
+            packet.stream, packet.time_base = self._tracks[kind], Fraction(1, TICKS_A_SECOND)
+            packet.dts, packet.pts, packet.is_keyframe = dts, (like.pts or 0) - self._zero, like.is_keyframe
+            self._sent[kind] = dts
+            self.container.mux(packet)
+
+
+class _Captions:
+    """A decoder reads captions in the order in which pictures are shown, which with B-frames is not that of sending."""
+
+    def __init__(self, replaces: bool) -> None:
+        self.encoder, self.are_refused, self._replaces = Encoder(), False, replaces
+        self._unassigned: deque[int] = deque()
+        self._assigned: dict[int, tuple[list[bytes], float]] = {}
+        self._last_s = 0.0
+
+    def restart(self) -> None:
+        waiting, self.encoder = self.encoder.waiting, Encoder()
+        self.encoder.waiting = waiting
+
+    def expect(self, pictures: list[av.Packet], follows_break: bool) -> None:
+        self.are_refused &= not follows_break
+        self.are_refused |= not self._replaces and any(sei.has_captions(bytes(one)) for one in pictures)
+        self._unassigned, self._assigned = deque(sorted(one.pts or 0 for one in pictures)), {}
+
+    def added_to(self, picture: av.Packet) -> bytes:
+        if self.are_refused:
+            return bytes(picture)
+        while self._unassigned and self._unassigned[0] <= (picture.pts or 0):
+            self._assign(self._unassigned.popleft())
+        return sei.with_captions(bytes(picture), *self._assigned.pop(picture.pts or 0, ([], 0.0)))
+
+    def _assign(self, pts: int) -> None:
+        t_s = max(pts / TICKS_A_SECOND, self._last_s)
+        slots = range(int(self._last_s * SLOTS_A_SECOND), int(t_s * SLOTS_A_SECOND))[-sei.MOST_PAIRS :]
+        pairs = [self.encoder.pair_at((slot + 1) / SLOTS_A_SECOND) for slot in slots]
+        self._assigned[pts], self._last_s = (self._assigned.get(pts, ([],))[0] + pairs, t_s - self._last_s), t_s
