@@ -20,7 +20,7 @@ from seesay_client import Client
 from seesay_client.frames import Frame
 from seesay_models.picture import resize
 
-FPS, SHOT_LENGTHS_S, SHOTS = 25, (4, 5, 4, 6), 22
+FPS, SHOT_LENGTHS_S, SHOTS = 25, (4, 5, 4, 6), 24
 MARK_PX, BEFORE_WRAP_S, AFTER_KILL_S = 8, 30, 25
 IN_SYNC_S = 0.5
 
@@ -49,8 +49,12 @@ def write_programme(data: Path, path: Path) -> float:
 
 
 def cuts_in(frames: list[tuple[float, av.VideoFrame]]) -> list[float]:
+    """But for that of a shot which a reconnect cut short."""
     marks = [(t_s, frame.to_ndarray(format="gray")[2:5, 2:5].mean() > 128) for t_s, frame in frames]
-    return [t_s for (last_s, last), (t_s, mark) in itertools.pairwise(marks) if mark != last and t_s - last_s < 1]
+    pairs = list(itertools.pairwise(marks))
+    breaks_s = [last_s for (last_s, _), (t_s, _) in pairs if t_s - last_s >= 1]
+    cuts_s = [t_s for (last_s, last), (t_s, mark) in pairs if mark != last and t_s - last_s < 1]
+    return [cut_s for cut_s in cuts_s if not any(0 <= one - cut_s < min(SHOT_LENGTHS_S) for one in breaks_s)]
 
 
 def report(name: str, cuts_s: list[float], cues: list[tuple[float, float, str]]) -> None:
@@ -81,10 +85,10 @@ def main() -> None:
             outputs = {"hls": True, "restream_url": media.url("rtmp", "out"), "delay_s": arguments.delay}
             client.add_camera("show", media.url("rtmp", "in"), **outputs)
             with watching_hls(f"{service.url}/v1/streams/show/hls/master.m3u8?token={token}") as seen:  # noqa: SIM117
-                with on_air("-t", 0.6 * length_s) as first, recording_rtmp(media.url("rtmp", "out"), restreamed):
+                with on_air("-t", length_s / 2) as first, recording_rtmp(media.url("rtmp", "out"), restreamed):
                     first.wait()
-                    with on_air("-ss", 0.6 * length_s, "-stream_loop", -1):
-                        time.sleep(0.4 * length_s + arguments.delay + 3)
+                    with on_air("-ss", length_s / 2 - AFTER_KILL_S):
+                        time.sleep(length_s / 2)
                         killed_number, killed_s = max(seen.videos), shown_times(restreamed)[-1]
                         max(service.processes(), key=lambda process: process.memory_info().rss).kill()
                         time.sleep(AFTER_KILL_S)
@@ -106,13 +110,21 @@ def main() -> None:
             report(f"HLS, {part}", [cut_s for cut_s in cuts_s if from_s <= cut_s < to_s], cues)
         with av.open(restreamed) as container:
             pictures = itertools.takewhile(lambda frame: frame.time < killed_s, container.decode(video=0))
-            report("CEA-608", cuts_in([(frame.time, frame) for frame in pictures]), closed_captions(restreamed))
+            cuts_s, cues = cuts_in([(frame.time, frame) for frame in pictures]), closed_captions(restreamed)
+        print(
+            "  Cuts:",
+            *(f"{cut_s:.1f}" for cut_s in cuts_s),
+            "\n  CEA-608:",
+            *(f"{cue[0]:.1f} {cue[2]}" for cue in cues),
+        )
+        report("CEA-608", cuts_s, cues)
         after = {
             "HLS": [t_s for number, t_s, _ in frames if number >= killed_number],
             "The restream": [t_s for t_s in shown_times(restreamed) if t_s >= killed_s - 1],
         }
         for output, times_s in after.items():
-            print(f"{output}, after the kill: {missing_frames(times_s, FPS)} of {len(times_s)} frames lost")
+            lost = missing_frames(times_s, FPS)
+            print(f"{output}, {AFTER_KILL_S} s from the kill: {lost} of {len(times_s)} frames lost")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import itertools
+import re
 import subprocess
 from contextlib import ExitStack
 from fractions import Fraction
@@ -22,10 +23,11 @@ from seesay.broadcast.timeline import Timeline
 from seesay_client import Client
 from seesay_models.events import Captioned, Started
 from seesay_models.picture import WHOLE_PICTURE, resize
-from tests.media import is_of_the_man, jpeg, man_in_car, street, write_video
+from tests.media import jpeg, man_in_car, street, write_video
 from tests.stand_ins import eventually, gateway
 
 HLS_JS = PROGRAMS / "node_modules/hls.js/dist/hls.min.js"
+SOMEONE = re.compile(r"\b(person|man)\b")
 PLAYER = """(url) => {
     const video = Object.assign(document.body.appendChild(document.createElement("video")), { muted: true });
     const hls = (window.hls = new Hls());
@@ -88,10 +90,7 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
         subtitles = subprocess.run(
             [*read, "-map", "0:s", "-frames:s", "6", "-f", "srt", "-"], capture_output=True, timeout=60
         )
-        assert any(
-            is_of_the_man(cue.plaintext.replace("\n", " "))
-            for cue in pysubs2.SSAFile.from_string(subtitles.stdout.decode())
-        )
+        assert any(SOMEONE.search(cue.plaintext) for cue in pysubs2.SSAFile.from_string(subtitles.stdout.decode()))
 
         max(service.processes(), key=lambda process: process.memory_info().rss).kill()
         killed_number, killed_s = max(seen.videos), shown_times(restreamed)[-1]
@@ -105,11 +104,11 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
         assert np.diff(times_s).max() < 2.5 / 60 and missing_frames(times_s, 60) <= len(times_s) / 480
     cuts_s = [t_s for (_, last), (t_s, level) in itertools.pairwise(frames) if abs(level - last) > 3 and t_s > WRAP_S]
     assert any(abs(start_s - cut_s) < 0.5 for start_s, _, _ in seen.cues(WRAP_S) for cut_s in cuts_s)
-    assert any(is_of_the_man(text) for _, _, text in closed_captions(restreamed))
+    assert any(SOMEONE.search(text) for _, _, text in closed_captions(restreamed))
     with av.open(restreamed) as container:
         assert container.streams.video[0].codec_context.has_b_frames and next(container.decode(audio=0))
     afterwards = pysubs2.SSAFile.from_string(api.get("streams/show/captions.srt?period=last hour").text)
-    assert any(is_of_the_man(cue.plaintext.replace("\n", " ")) for cue in afterwards)
+    assert any(SOMEONE.search(cue.plaintext) for cue in afterwards)
 
 
 @pytest.mark.needs("mediamtx", "ffmpeg")

@@ -109,6 +109,12 @@ def test_with_a_delay_each_shot_starts_with_its_settled_caption_shortened_to_fit
     ]
 
 
+def test_what_starts_just_before_a_cut_does_not_hold_up_the_next_shot():
+    arrivals = [(3, start("a", 3)), (3.5, caption("a", 3, 3.4, "Three plastic bottles stand there, untouched."))]
+    arrivals += [(4, start("b", 4, WHOLE)), (5, caption("b", 4, 4.9, "A dog is running."))]
+    assert [cue.start_ms for cue in aired(arrivals, 5)] == [4000]
+
+
 def test_overlapping_events_share_a_cue_and_a_late_caption_is_dropped():
     both = [(1, caption("a", 0, 1, "A car is driving.")), (1, caption("b", 0.2, 1, "A person is walking."))]
     assert [cue.lines for cue in aired(both, 3)] == [("A car is driving. A person is walking.",)]

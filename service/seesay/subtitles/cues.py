@@ -16,8 +16,10 @@ FASTEST_CHARACTER_MS, EASY_CHARACTER_MS = 50, 75
 LATEST_LIVE_MS, LATEST_RECORDED_MS = 2000, 7000
 # A cue may hold up the next event's by this much, and events this close count as at once.
 SLACK_MS = 300
-# By then a first caption has settled. A later one that is replaced sooner than the second is passed over.
-SETTLED_MS, FLEETING_MS = 3000, 1000
+# An event opens with the caption that stands longest in its first seconds. A later one that is fleeting is passed over.
+OPENING_MS, FLEETING_MS = 4000, 1000
+# A cue that only brings news of the same event needs this much room.
+WORTH_A_CHANGE_MS = 1500
 # An event's end can be backdated by this much.
 BACKDATING_MS = 2000
 NEVER = 2**62
@@ -36,6 +38,7 @@ def reading_ms(lines: Lines) -> int:
 @dataclass(eq=False)
 class _Event:
     start_ms: int
+    opens_shot: bool = False
     end_ms: int = NEVER
     unsaid: list[tuple[int, str]] = field(default_factory=list)
     """Interim captions, each with the time at which it held."""
@@ -69,12 +72,12 @@ class Cuer:
     def hear(self, message: Message) -> None:
         match message:
             case EventStart():
-                start_ms = _ms(message.start_s)
+                start_ms, opens_shot = _ms(message.start_s), message.region.w == message.region.h == 1
                 # At a cut, the last shot's final caption is still to come, but that shot is over.
                 for key, other in self._events.items():
-                    if message.region.w == message.region.h == 1 or key == message.continues:
+                    if opens_shot or key == message.continues:
                         other.end_ms = min(other.end_ms, max(other.start_ms, start_ms))
-                self._events[message.event_id] = _Event(start_ms)
+                self._events[message.event_id] = _Event(start_ms, opens_shot)
             case Caption():
                 event = self._events.setdefault(message.event_id, _Event(_ms(message.start_s)))
                 event.open_at_ms = held_ms = max(event.start_ms, event.open_at_ms, _ms(message.t_s))
@@ -111,25 +114,22 @@ class Cuer:
             start_ms = max(self._free_ms, first.due_ms)
             if start_ms > shown_ms:
                 return False
-            is_opening = not first.event.said
             _spend(first)
             if first.text == first.event.said or self._is_too_late(first, start_ms):
                 continue
             text, events = self._merged(first, offers[1:], start_ms)
-            others = (one.start_ms for one in self._events.values() if one not in events and not one.said)
-            next_ms = min((one for one in others if one > start_ms), default=NEVER)
+            coming = [one for one in self._events.values() if one.start_ms > start_ms and one not in events]
+            next_ms = min((one.start_ms for one in coming), default=NEVER)
             if self._is_live:
                 unknown_ms = max(known_ms, start_ms + 2 * self._layout.width * FASTEST_CHARACTER_MS)
                 text = shortened(text, (min(next_ms + SLACK_MS, unknown_ms) - start_ms) / FASTEST_CHARACTER_MS)
             screens = self._layout.screens(text)
-            if is_opening or start_ms + sum(map(reading_ms, screens)) <= next_ms + SLACK_MS:
+            if _has_room(first.event, start_ms, sum(map(reading_ms, screens)), coming):
                 first.event.said = first.text
                 # Nobody knows what comes after `known_ms`, so a cue outlasts it only for an easy read.
-                easy_ms = start_ms + max(2 * SHORTEST_MS, EASY_CHARACTER_MS * len(text))
+                easy_ms = max(known_ms, start_ms + max(2 * SHORTEST_MS, EASY_CHARACTER_MS * len(text)))
                 news_ms = (offer.due_ms for offer in self._offers() if offer.text != offer.event.said)
-                self._lay_out(
-                    screens, start_ms, min(max(one.end_ms for one in events), max(known_ms, easy_ms), next_ms, *news_ms)
-                )
+                self._lay_out(screens, start_ms, min(max(one.end_ms for one in events), easy_ms, next_ms, *news_ms))
                 return True
         return False
 
@@ -187,9 +187,20 @@ def _offer_of(event: _Event) -> _Offer | None:
     if not event.unsaid:
         return None
     first_ms = event.unsaid[0][0]
-    until_ms = first_ms + FLEETING_MS if event.said else max(first_ms, event.start_ms + SETTLED_MS)
-    held_ms, text = next(one for one in reversed(event.unsaid) if one[0] <= until_ms)
-    return _Offer(event, text, first_ms if event.said else event.start_ms, held_ms, held_ms)
+    if event.said:
+        held_ms, text = next(one for one in reversed(event.unsaid) if one[0] <= first_ms + FLEETING_MS)
+        return _Offer(event, text, first_ms, held_ms, held_ms)
+    opening_ms = min(event.start_ms + OPENING_MS, event.end_ms)
+    replaced_ms = [*(min(held_ms, opening_ms) for held_ms, _ in event.unsaid[1:]), opening_ms]
+    (held_ms, text), _ = max(zip(event.unsaid, replaced_ms, strict=True), key=lambda one: one[1] - one[0][0])
+    return _Offer(event, text, event.start_ms, held_ms, held_ms)
+
+
+def _has_room(event: _Event, start_ms: int, length_ms: int, coming: list[_Event]) -> bool:
+    """A shot's first cue may hold up any other. An event's first yields to a shot's, and a later one to both."""
+    if event.said:
+        return all(start_ms + max(length_ms, WORTH_A_CHANGE_MS) <= one.start_ms + SLACK_MS for one in coming)
+    return event.opens_shot or all(start_ms + length_ms <= one.start_ms + SLACK_MS for one in coming if one.opens_shot)
 
 
 def _spend(offer: _Offer) -> None:
