@@ -1,3 +1,4 @@
+import io
 import itertools
 import re
 import subprocess
@@ -18,7 +19,7 @@ from benchmarks.running import TOKEN
 from benchmarks.viewer import WRAP_S, closed_captions, missing_frames, recording_rtmp, shown_times, watching_hls
 from seesay.broadcast import sei
 from seesay.broadcast.hls import Hls
-from seesay.broadcast.segments import Segment
+from seesay.broadcast.segments import Segment, Segmenter
 from seesay.broadcast.timeline import Timeline
 from seesay_client import Client
 from seesay_models.events import Captioned, Started
@@ -198,6 +199,33 @@ def test_the_playlists_slide_alike_and_keep_a_bounded_past():
     assert (video.media_sequence, video.discontinuity_sequence) == (words.media_sequence, 1)
     assert [one.discontinuity for one in video.segments] == [False] * 10 + [True, False]
     assert len(hls.published) == 24 and hls.published[-1].video.end_s == 394
+
+
+def test_a_stalls_long_segment_neither_sets_the_playlist_back_nor_keeps_the_target_long():
+    hls, playlists = Hls(), []
+    for start_s, end_s in itertools.pairwise([*range(0, 60, 2), *range(68, 200, 2)]):
+        hls.hold(Segment(start_s, end_s, False, (64, 36), b"video"))
+        hls.advance(end_s, [])
+        playlists.append(m3u8.loads(hls.media(".ts")))
+    assert all(one.media_sequence <= later.media_sequence for one, later in itertools.pairwise(playlists))
+    assert all(part.duration <= one.target_duration for one in playlists for part in one.segments)
+    assert playlists[-1].target_duration == 2
+
+
+def test_captions_after_the_slices_as_obs_sends_them_cost_no_picture(tmp_path):
+    segments, timeline = [], Timeline(None)
+    unit = b"\x06\x04\x0b" + sei.A53 + b"OBS\x80"
+    with av.open(write_video(tmp_path / "obs.flv", [street()] * 20)) as feed:
+        segmenter = Segmenter(feed.streams.video[0], None, segments.append)
+        for plain in filter(bytes, feed.demux()):
+            packet = av.Packet(bytes(plain) + len(unit).to_bytes(4) + unit)
+            for name in ("stream", "pts", "dts", "time_base", "is_keyframe"):
+                setattr(packet, name, getattr(plain, name))
+            assert timeline.place(packet, 0)
+            segmenter.add(packet)
+        segmenter.finish()
+    with av.open(io.BytesIO(segments[0].data)) as copied:
+        assert sum(one.pts is not None and sei.has_captions(bytes(one)) for one in copied.demux()) == 20
 
 
 def test_replacing_captions_keeps_the_slices_and_other_messages():

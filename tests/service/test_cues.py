@@ -115,6 +115,12 @@ def test_what_starts_just_before_a_cut_does_not_hold_up_the_next_shot():
     assert [cue.start_ms for cue in aired(arrivals, 5)] == [4000]
 
 
+def test_a_long_caption_is_not_stretched_over_a_cut_that_is_yet_to_come():
+    arrivals = [(0, start("a", 0, WHOLE)), (1, caption("a", 0, 1, LONG))]
+    arrivals += [(5.2, start("b", 5.2, WHOLE)), (6, caption("b", 5.2, 6, "A dog is running."))]
+    assert aired(arrivals, 5)[-1].start_ms == 5200
+
+
 def test_overlapping_events_share_a_cue_and_a_late_caption_is_dropped():
     both = [(1, caption("a", 0, 1, "A car is driving.")), (1, caption("b", 0.2, 1, "A person is walking."))]
     assert [cue.lines for cue in aired(both, 3)] == [("A car is driving. A person is walking.",)]
@@ -129,6 +135,8 @@ def test_a_recording_keeps_all_its_words_and_breaks_lines_between_phrases():
     assert shortened("A person is lying down.", 10) == "A person is lying down."
 
 
-@pytest.mark.parametrize("typed", ["GUNS", "g\u200bun", "\uff47\uff55\uff4e", "gun's", "dead\n body", "gún"])
+@pytest.mark.parametrize(
+    "typed", ["GUNS", "g\u200bun", "\uff47\uff55\uff4e", "gun's", "dead\n body", "dead bodies", "gún"]
+)
 def test_a_blocked_word_is_masked_however_it_is_written(typed):
     assert layout_for(["gun", "dead body"]).airable(f"It has begun: {typed}").startswith("It has begun: [...]")

@@ -12,7 +12,7 @@ from seesay.subtitles.formats import as_vtt
 
 RENDITION = "Descriptions (automatic)"
 WRAP_TICKS = 2**33
-LISTED_S, LEAST_LISTED = 24, 4
+LISTED_S, LEAST_LISTED, LEAST_TARGET_S = 24, 4, 2
 MOST_BYTES = 256 * 2**20
 
 
@@ -38,7 +38,7 @@ class Hls:
         self._cues: list[Cue] = []
         # A segment lasts over a second, so the numbers never repeat after a restart.
         self._number, self._breaks = int(time.time()), -1
-        self._target_s, self._peak_bits = 2, 1
+        self._target_s, self._peak_bits, self._first_listed = LEAST_TARGET_S, 1, 0
 
     def hold(self, segment: Segment) -> None:
         self._held.append(segment)
@@ -68,7 +68,7 @@ class Hls:
 
     def media(self, suffix: str) -> str:
         """Of the segments whose addresses end so."""
-        listed = self._newest(1)
+        listed = [one for one in self.published if one.number >= self._first_listed]
         lines = [
             f"#EXT-X-TARGETDURATION:{self._target_s}",
             f"#EXT-X-MEDIA-SEQUENCE:{listed[0].number}",
@@ -85,9 +85,11 @@ class Hls:
             cue for cue in self._cues if cue.start_ms < 1000 * segment.end_s and cue.end_ms > 1000 * segment.start_s
         ]
         new = Published(self._number, max(0, self._breaks), segment, _subtitles(segment, cues))
-        self._target_s = max(self._target_s, round(new.duration_s))
         self._peak_bits = max(self._peak_bits, round(8 * len(segment.data) / max(1, new.duration_s)))
         self.published.append(new)
+        # Players stay three targets behind, so one stall's long segment must not set the target for good.
+        self._target_s = max(LEAST_TARGET_S, *(round(one.duration_s) for one in self.published))
+        self._first_listed = max(self._first_listed, self._newest(1)[0].number)
         # A player may still ask for a segment for as long again as it was listed.
         self.published = deque(self._newest(2))
         while len(self.published) > 1 and _bytes_of([one.video for one in self.published]) > MOST_BYTES:

@@ -8,7 +8,7 @@ import math
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -28,6 +28,7 @@ from seesay_models.events import Session
 AUDIO_CODECS = ("aac", "mp3")
 # The schedule is kept through this much jitter. Video that is later than the second is skipped.
 JITTER_S, TOO_LATE_S = 1.0, 8.0
+RECENT_SEGMENTS = 15
 FLV_OPTIONS = {
     "flvflags": "no_duration_filesize",
     "flush_packets": "1",
@@ -69,7 +70,8 @@ class _Player:
         self._arrived: deque[Arrived] = deque()
         self._captions = _Captions(destination.replaces_captions)
         self._output: _Output | None = None
-        self._lag_s, self._longest_s = -math.inf, 0.0
+        self._lengths_s: deque[float] = deque(maxlen=RECENT_SEGMENTS)
+        self._played_s = self._lag_s = -math.inf
         """From a time on the stream's clock to the moment at which it is sent."""
 
     def run(self) -> None:
@@ -79,12 +81,15 @@ class _Player:
                 self._receive(1)
             arrived = self._arrived.popleft()
             segment = arrived.segment
-            self._longest_s = max(self._longest_s, segment.end_s - segment.start_s)
-            lag_s = arrived.at - segment.end_s + max(self._destination.delay_s, self._longest_s + JITTER_S)
-            self._lag_s = lag_s if abs(lag_s - self._lag_s) > JITTER_S else self._lag_s
+            self._lengths_s.append(segment.end_s - segment.start_s)
+            lag_s = arrived.at - segment.end_s + max(self._destination.delay_s, max(self._lengths_s) + JITTER_S)
+            if arrived.at > segment.start_s + self._lag_s or lag_s < self._lag_s - JITTER_S:
+                self._lag_s = lag_s
             self._wait_for(segment.start_s)
             if time.monotonic() - (segment.start_s + self._lag_s) < (TOO_LATE_S if self._output else JITTER_S):
-                problem = self._play(segment)
+                # A segment that was left out may have been the one that followed a break.
+                problem = self._play(replace(segment, follows_break=segment.start_s != self._played_s))
+                self._played_s = segment.end_s
                 self._gateway.send_pyobj((self._session, BroadcastProblem("restream", problem)))
 
     def _play(self, segment: Segment) -> str | None:
@@ -100,7 +105,7 @@ class _Player:
             self._disconnect()
             reason = getattr(error, "strerror", None) or type(error).__name__
             return f"The restream to {address} failed, and is tried again: {reason}."
-        if len(tracks) <= len(audio):
+        if audio and codec_of(audio[0]) not in AUDIO_CODECS:
             return f"The restream is silent: it cannot carry {codec_of(audio[0])} audio. Send AAC."
         return CARRIES_CAPTIONS if self._captions.are_refused else None
 
@@ -110,7 +115,7 @@ class _Player:
             tracks[0].codec_context.extradata,
             [(codec_of(one), one.sample_rate) for one in tracks[1:]],
         )
-        if self._output and segment.follows_break and self._output.is_unfit_for(shape):
+        if self._output and self._output.is_unfit_for(shape, len(tracks), segment.follows_break):
             self._disconnect()
         if self._output is None:
             self._output = _Output(self._destination.remote, tracks, shape, segment.start_s)
@@ -159,9 +164,9 @@ class _Output:
         self._shape, self._zero = shape, round(start_s * TICKS_A_SECOND)
         self._sent = dict.fromkeys(self._tracks, -1)
 
-    def is_unfit_for(self, shape: object) -> bool:
+    def is_unfit_for(self, shape: object, tracks: int, follows_break: bool) -> bool:
         """A receiver is told what the tracks are like only once."""
-        return shape != self._shape
+        return tracks > len(self._tracks) or (follows_break and shape != self._shape)
 
     def send(self, like: av.Packet, data: bytes) -> None:
         kind, dts = like.stream.type, (like.dts or 0) - self._zero

@@ -7,6 +7,7 @@ from typing import Any
 
 import av
 
+from seesay.broadcast import sei
 from seesay.broadcast.timeline import TICKS_A_SECOND
 
 VIDEO_CODECS, AUDIO_CODECS = ("h264", "hevc"), ("aac", "mp3", "mp2", "ac3", "eac3")
@@ -44,6 +45,9 @@ class Segmenter:
         self._follows_break = True
         self._output: Any = None
         self._start_s = self._end_s = 0.0
+        header = video.codec_context.extradata or b""
+        has_lengths = codec_of(video) == "h264" and len(header) > 4 and header[0] == 1
+        self._length_bytes = (header[4] & 3) + 1 if has_lengths else None
 
     def add(self, packet: av.Packet) -> None:
         """The first is a key frame."""
@@ -57,6 +61,8 @@ class Segmenter:
             if self._output is None:
                 self._open(dts_s)
             self._end_s = dts_s + max(packet.duration or 0, TICKS_A_SECOND // 100) / TICKS_A_SECOND
+            if self._length_bytes:
+                packet.update(sei.with_messages_in_front(bytes(packet), self._length_bytes))
         packet.stream = self._copies[source.type]
         try:
             self._output.mux(packet)

@@ -31,6 +31,21 @@ def with_captions(picture: bytes, pairs: Sequence[bytes], duration_s: float) -> 
     return b"".join(b"\x00" + START_CODE + unit for unit in [*kept, _sei([(REGISTERED_DATA, ours)])]) + slices
 
 
+def with_messages_in_front(picture: bytes, length_bytes: int) -> bytes:
+    """Of a picture whose units follow their lengths, as in FLV.
+
+    OBS puts its captions after the slices, where a reader of MPEG-TS would take them for the next picture's start.
+    """
+    units, at = [], 0
+    while at + length_bytes < len(picture):
+        end = at + length_bytes + int.from_bytes(picture[at : at + length_bytes])
+        units.append((picture[at + length_bytes] & 0x1F, picture[at:end]))
+        at = end
+    first = next((place for place, (kind, _) in enumerate(units) if kind in SLICES), len(units))
+    units[first:] = sorted(units[first:], key=lambda unit: unit[0] != SEI)
+    return b"".join(data for _, data in units) + picture[at:]
+
+
 def _split(picture: bytes) -> tuple[list[bytes], bytes]:
     """The units before the first slice, and all the rest."""
     units, at = [], picture.find(START_CODE)

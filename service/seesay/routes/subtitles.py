@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -24,7 +26,10 @@ from seesay_client.messages import Message, ShownCue
 PLAYLIST = "application/vnd.apple.mpegurl"
 FIRST_SEGMENT_WAIT_S = 15
 SUFFIXES = {"video": ".ts", "descriptions": ".vtt"}
+MOST_FILED_EVENTS = 20_000
 
+# One at a time, because laying cues out competes with the live outputs.
+_file_writer = ThreadPoolExecutor(1)
 router = APIRouter(prefix="/streams/{name}", tags=["Subtitles"])
 
 
@@ -84,14 +89,21 @@ async def cues_socket(
 
 
 @router.get("/captions.{kind}", response_class=Response)
-def subtitle_file(
+async def subtitle_file(
     service: TheService, grant: Viewer, name: Name, kind: Literal["vtt", "srt"], period: Asked
 ) -> Response:
     """Final captions in their latest wording, timed from `since` or else from the first event."""
     pages = service.store.history.pages(replace(period, streams=grant.within([name])))
-    finals = [(one.start_time.timestamp(), one.end_time.timestamp(), one.text) for page in pages for one in page]
-    zero_s = period.since.timestamp() if period.since else min(finals, default=(0,))[0]
-    timed = ((max(0, start_s - zero_s), end_s - zero_s, text) for start_s, end_s, text in finals)
-    text = WRITERS[kind](cues_of_recording(timed, Layout(service.settings.blocked_words)))
+
+    def write() -> str:
+        events = islice(chain.from_iterable(pages), MOST_FILED_EVENTS + 1)
+        finals = [(one.start_time.timestamp(), one.end_time.timestamp(), one.text) for one in events]
+        if len(finals) > MOST_FILED_EVENTS:
+            raise Refused(422, f"A subtitle file holds at most {MOST_FILED_EVENTS:,} events. Ask for a shorter period.")
+        zero_s = period.since.timestamp() if period.since else min(finals, default=(0,))[0]
+        timed = ((max(0, start_s - zero_s), end_s - zero_s, text) for start_s, end_s, text in finals)
+        return WRITERS[kind](cues_of_recording(timed, Layout(service.settings.blocked_words)))
+
+    text = await asyncio.get_running_loop().run_in_executor(_file_writer, write)
     headers = PRIVATE | {"Content-Disposition": f'attachment; filename="seesay.{kind}"'}
     return Response(text, media_type=MEDIA_TYPES[kind], headers=headers)

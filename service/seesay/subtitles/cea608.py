@@ -12,6 +12,7 @@ COLUMNS = 32
 SLOTS_A_SECOND = 30_000 / 1001
 # Two full rows take 1.6 s to load, so a cue has to be known this long before it is shown.
 LOADING_S = 1.8
+MOST_WAITING = 64
 RESUME_LOADING, ERASE_SHOWN, ERASE_LOADED, SHOW_LOADED = (bytes([0x14, code]) for code in (0x20, 0x2C, 0x2E, 0x2F))
 NOTHING = b"\x00\x00"
 # The second bytes that put the cursor at the left of rows 14 and 15.
@@ -28,7 +29,7 @@ class Encoder:
     """A cue is loaded out of sight while the last one shows, and the two are then swapped."""
 
     def __init__(self) -> None:
-        self.waiting: deque[Cue] = deque()
+        self.waiting: deque[Cue] = deque(maxlen=MOST_WAITING)
         self._loaded: Cue | None = None
         self._loading: deque[bytes] = deque()
         self._repeat: bytes | None = None

@@ -126,8 +126,9 @@ class Cuer:
             screens = self._layout.screens(text)
             if _has_room(first.event, start_ms, sum(map(reading_ms, screens)), coming):
                 first.event.said = first.text
-                # Nobody knows what comes after `known_ms`, so a cue outlasts it only for an easy read.
+                # Nobody knows what comes after `known_ms`, so a cue outlasts it only where there is no delay to use.
                 easy_ms = max(known_ms, start_ms + max(2 * SHORTEST_MS, EASY_CHARACTER_MS * len(text)))
+                easy_ms = known_ms if self._is_live and known_ms >= start_ms + 2 * SHORTEST_MS else easy_ms
                 news_ms = (offer.due_ms for offer in self._offers() if offer.text != offer.event.said)
                 self._lay_out(screens, start_ms, min(max(one.end_ms for one in events), easy_ms, next_ms, *news_ms))
                 return True

@@ -52,8 +52,13 @@ class Layout:
     def _masked(self, text: str, spelling: Callable[[str], str]) -> str:
         text = str(one_line(text))
         words = sorted((spelling(unicodedata.normalize("NFKC", word)) for word in self.blocked_words), key=len)
-        either = "|".join(re.escape(word) for word in reversed(words) if word)
+        either = "|".join(re.escape(form) for word in reversed(words) if word for form in _forms(word))
         return re.sub(rf"(?<![^\W_])({either})(e?s)?(?![^\W_])", MASK, text, flags=re.IGNORECASE) if either else text
+
+
+def _forms(word: str) -> list[str]:
+    """With the plurals that are not made by an ending alone."""
+    return [word, re.sub("(?i)y$", "ies", word), re.sub("(?i)fe?$", "ves", word), re.sub("(?i)man$", "men", word)]
 
 
 def shortened(text: str, most_characters: float) -> str:
