@@ -19,7 +19,7 @@ from benchmarks.running import TOKEN
 from benchmarks.viewer import WRAP_S, closed_captions, missing_frames, recording_rtmp, shown_times, watching_hls
 from seesay.broadcast import sei
 from seesay.broadcast.hls import Hls
-from seesay.broadcast.segments import Segment, Segmenter
+from seesay.broadcast.segments import Segment, Segmenter, with_data
 from seesay.broadcast.timeline import Timeline
 from seesay_client import Client
 from seesay_models.events import Captioned, Started
@@ -218,9 +218,7 @@ def test_captions_after_the_slices_as_obs_sends_them_cost_no_picture(tmp_path):
     with av.open(write_video(tmp_path / "obs.flv", [street()] * 20)) as feed:
         segmenter = Segmenter(feed.streams.video[0], None, segments.append)
         for plain in filter(bytes, feed.demux()):
-            packet = av.Packet(bytes(plain) + len(unit).to_bytes(4) + unit)
-            for name in ("stream", "pts", "dts", "time_base", "is_keyframe"):
-                setattr(packet, name, getattr(plain, name))
+            packet = with_data(plain, bytes(plain) + len(unit).to_bytes(4) + unit)
             assert timeline.place(packet, 0)
             segmenter.add(packet)
         segmenter.finish()

@@ -39,6 +39,15 @@ def codec_of(track: Any) -> str:
     return str(track.codec_context.codec.canonical_name) if track.codec_context else "an unknown codec"
 
 
+def with_data(like: av.Packet, data: bytes) -> av.Packet:
+    if data == bytes(like):
+        return like
+    packet = av.Packet(data)
+    for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
+        setattr(packet, name, getattr(like, name))
+    return packet
+
+
 class Segmenter:
     def __init__(self, video: Any, audio: Any | None, deliver: Callable[[Segment], None]) -> None:
         self._tracks, self._deliver = [video, *filter(None, [audio])], deliver
@@ -62,7 +71,7 @@ class Segmenter:
                 self._open(dts_s)
             self._end_s = dts_s + max(packet.duration or 0, TICKS_A_SECOND // 100) / TICKS_A_SECOND
             if self._length_bytes:
-                packet.update(sei.with_messages_in_front(bytes(packet), self._length_bytes))
+                packet = with_data(packet, sei.with_messages_in_front(bytes(packet), self._length_bytes))
         packet.stream = self._copies[source.type]
         try:
             self._output.mux(packet)
