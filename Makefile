@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install programs seed boundaries
+.PHONY: demo test lint install install-gpu programs seed boundaries
 
 demo: $(INSTALLED)
 	$(BIN)/seesay demo
@@ -17,6 +17,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 install: $(INSTALLED)
+
+# The GPU builds unpack into the same folders as the CPU ones, so they replace them.
+install-gpu: $(INSTALLED)
+	$(BIN)/pip uninstall --yes onnxruntime faiss-cpu
+	$(BIN)/pip install onnxruntime-gpu faiss-gpu
 
 # What the tests of cameras, MQTT and HLS start. Older ffmpegs cannot read live HLS subtitles.
 programs: $(INSTALLED)

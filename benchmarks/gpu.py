@@ -1,77 +1,132 @@
-"""One stream through every stage on a GPU capped at 8 GB, with random weights. Needs no hub and no footage.
+"""Busy streams through every stage on a GPU, and the decoder beside transformers. Needs no hub and no footage.
 
-This is the worst case: every patch changes, no draft is accepted, and every decode point gets the decoder,
-which writes its full 18 tokens. The stages take turns here, where a live stream overlaps them.
+The weights are random. This is the worst case: every 0.5 s each stream gets a look and the decoder, which accepts no
+draft and writes all its tokens.
 """
 
 import argparse
+import multiprocessing
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
-from torch.profiler import ProfilerActivity, profile
+from transformers import SmolVLMForConditionalGeneration
 
 from benchmarks.random_models import write_random_models
-from seesay_models.captions.describer import Describer
-from seesay_models.captions.look import Looker
-from seesay_models.captions.schedule import DECODE_INTERVAL_S
+from seesay_models.captions.captioner import Captioner
+from seesay_models.captions.schedule import GPU_PACE
+from seesay_models.check import FPS, Played, agreements, play, together
+from seesay_models.decoder.language import PICTURE_SLOT
 from seesay_models.models import Models
-from seesay_models.objects.tracks import Sightings
-from seesay_models.picture import Picture, resize
+from seesay_models.options import ModelOptions
+from seesay_models.picture import Pixels, key_frame, resize
+from seesay_models.runtime.folder import ModelsFolder
+from seesay_models.runtime.graphs import count_graphs
+from seesay_models.runtime.hardware import Hardware
+from seesay_models.runtime.network import Runtime
 
-FPS = 15
-MEMORY_CAP_BYTES = 8e9
+TOKENS = 16
+MOST_AGE_S = 0.5
+STOCK_BATCHES = (1, 8, 32, 64, 128, 256)
 
 
-def play(models: Models, video_s: int) -> tuple[list[float], list[float]]:
-    """Seconds spent on each frame and on each decode point. Each ends by reading its result on the host."""
-    scenery = resize(np.random.default_rng(0).integers(0, 256, (36, 64, 3), np.uint8), 640, 360)
-    lane, looker = models.frame_lane(), Looker(models.detector, models.embedder, models.bank, "timed")
-    describer, sightings = (
-        Describer(models.decoder, models.embedder, models.detector, models.bank, "timed"),
-        Sightings(),
-    )
-    span = None
-    frames_s: list[float] = []
-    points_s: list[float] = []
-    for number in range(video_s * FPS):
-        picture = Picture(number / FPS, np.roll(scenery, 7 * number, axis=1))
-        started = time.perf_counter()
-        seen = lane.observe(picture)
-        span = seen.spans[-1] if seen.spans else span
-        frames_s.append(time.perf_counter() - started)
-        if picture.t_s >= len(points_s) * DECODE_INTERVAL_S:
-            started = time.perf_counter()
-            look = looker.look(seen, span, None, sightings, at_rest=False)
-            describer.describe(look, [describer.propose(look, exact=True)], sightings, None)
-            points_s.append(time.perf_counter() - started)
-    return frames_s, points_s
+def scenery() -> list[Pixels]:
+    """A pan that comes round."""
+    wide = resize(np.random.default_rng(0).integers(0, 256, (36, 64, 3), np.uint8), 640, 360)
+    return [np.roll(wide, shift, axis=1) for shift in range(0, 640, 8)]
+
+
+def load(options: ModelOptions, device: str) -> Models:
+    dtype = Hardware.choose("cuda").dtype if device == "cuda" else torch.float32
+    hardware = Hardware(torch.device(device), dtype, 1, 3 * 10**9 if device == "cuda" else 3 * 10**8)
+    hardware.limit_library_threads()
+    patch("seesay_models.decoder.decoder.MAX_TOKENS", TOKENS).start()
+    models = Models(options, Runtime(ModelsFolder(options.models_dir), hardware))
+    models.pace = GPU_PACE
+    return models
+
+
+def _always_write(captioner: Captioner, event: object) -> None:
+    captioner._write(event, captioner._look(event)[0])
+
+
+def work(options: ModelOptions, device: str, length_s: float, start: object, streams: int) -> tuple[Played, int, tuple]:
+    models = load(options, device)
+    models.warm_up()
+    jpegs = [key_frame(pixels) for pixels in scenery()]
+    start.wait(600)
+    with patch.object(Captioner, "_follow", _always_write):
+        played = play(models, jpegs, streams, length_s)
+    return played, torch.cuda.max_memory_reserved() if device == "cuda" else 0, count_graphs()
+
+
+def rate(run: Callable[[], object], count: int) -> float:
+    """Each run ends by reading its result on the host."""
+    run()
+    started = time.perf_counter()
+    for _ in range(3):
+        run()
+    return 3 * count / (time.perf_counter() - started)
+
+
+def beside_transformers(models: Models, batches: tuple[int, ...]) -> tuple[float, dict[int, float]]:
+    """Captions a second. Ours start from 640x360 pictures, and transformers' from tensors that are on the device."""
+    decoder, hardware = models.decoder, models.hardware
+    pictures = scenery()[: hardware.most_jobs]
+    write = partial(together, lambda pixels: decoder.write(decoder.new_patch_cache().encode(pixels)), pictures)
+    stock = SmolVLMForConditionalGeneration.from_pretrained(models.decoder_name, dtype=hardware.dtype)
+    stock, side = stock.to(hardware.device).eval(), decoder.shapes.image_px
+    prompt = torch.tensor([stock.config.image_token_id if one == PICTURE_SLOT else one for one in decoder.prompt])
+
+    def generate(tokens: torch.Tensor, pixels: torch.Tensor) -> None:
+        lengths = {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS}
+        stock.generate(tokens, attention_mask=torch.ones_like(tokens), pixel_values=pixels, **lengths).tolist()
+
+    theirs = {}
+    for size in batches:
+        pixels = hardware.upload(torch.rand(size, 1, 3, side, side))
+        theirs[size] = rate(partial(generate, hardware.upload(prompt.repeat(size, 1)), pixels), size)
+    return rate(write, len(pictures)), theirs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=20)
-    video_s = parser.parse_args().seconds
-    if not torch.cuda.is_available():
+    parser.add_argument("--streams", type=int, default=100)
+    parser.add_argument("--workers", type=int, default=10)
+    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--rehearse", action="store_true", help="on the CPU, with tiny models")
+    arguments = parser.parse_args()
+    device, workers = "cpu" if arguments.rehearse else "cuda", arguments.workers
+    if device == "cuda" and not torch.cuda.is_available():
         parser.error("torch finds no NVIDIA GPU")
-    card = torch.cuda.get_device_properties()
-    torch.cuda.set_per_process_memory_fraction(min(1.0, MEMORY_CAP_BYTES / card.total_memory))
-    with tempfile.TemporaryDirectory() as folder:
-        models = Models(write_random_models(Path(folder), tiny=False))
-    print(card.name, *models.placements(), sep="\n")
-    play(models, 2)
-    frames_s, points_s = play(models, video_s)
-    with profile(activities=[ProfilerActivity.CUDA]) as profiled:
-        play(models, 2)
-    kernels_ms = sum(event.self_device_time_total for event in profiled.key_averages()) / 1e3 / 2
-    print(f"A frame: median {1e3 * np.median(frames_s):.1f} ms, worst {1e3 * max(frames_s):.1f} ms of {1e3 / FPS:.0f}")
-    print(f"A decode point: median {1e3 * np.median(points_s):.0f} ms, worst {1e3 * max(points_s):.0f} ms of 500")
-    print(
-        f"A second of video: {1e3 * sum(frames_s + points_s) / video_s:.0f} ms elapsed, {kernels_ms:.0f} ms in kernels"
-    )
-    print(f"Peak memory: {torch.cuda.max_memory_reserved() / 1e9:.2f} GB")
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, context.Manager() as manager:
+        options = write_random_models(Path(folder), tiny=arguments.rehearse)
+        models = load(options, device)
+        print(torch.cuda.get_device_name() if device == "cuda" else "A rehearsal", *models.placements(), sep="\n")
+        print(*agreements(models, load(options, "cpu"), scenery()[::20]), sep="\n")
+        ours, theirs = beside_transformers(models, STOCK_BATCHES[: 2 if arguments.rehearse else None])
+        print("transformers, captions a second by batch:", {size: round(value) for size, value in theirs.items()})
+        print(f"Seesay: {ours:.0f}, or {ours / max(theirs.values()):.1f}x the best", flush=True)
+        torch.cuda.empty_cache()
+        shares = [len(range(number, arguments.streams, workers)) for number in range(workers)]
+        with ProcessPoolExecutor(workers, context) as pool:
+            one = partial(work, options, device, arguments.seconds, manager.Barrier(workers))
+            runs, memory, graphs = zip(*pool.map(one, shares), strict=True)
+    ages_s = [age_s for run in runs for age_s in run.ages_s]
+    print(f"{arguments.streams} streams at {FPS} fps on {workers} workers")
+    print(f"Held: {all(run.is_held(MOST_AGE_S) for run in runs)}")
+    print(f"Frames analysed, on the worst worker: {min(run.analysed_share for run in runs):.1%}")
+    # Each decode point is reported after its look, and again after the decoder.
+    print(f"Decode points a stream and second: {len(ages_s) / 2 / arguments.streams / arguments.seconds:.2f}")
+    print(f"Age after the decoder, p95: {np.percentile(ages_s or [np.inf], 97.5, method='higher'):.2f} s")
+    print(f"GPU memory: {sum(memory) / 1e9:.1f} GB; graphs, and networks without: {graphs[0]}")
 
 
 if __name__ == "__main__":

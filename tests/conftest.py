@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.loopback import program
+from benchmarks.random_models import write_random_models
 from benchmarks.running import running_service
 from seesay.settings import load_settings
 from seesay_models.models import Models
@@ -26,6 +27,11 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def models():
     return Models(load_settings())
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return write_random_models(tmp_path_factory.mktemp("tiny"), tiny=True)
 
 
 @pytest.fixture(scope="session")

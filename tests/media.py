@@ -4,12 +4,23 @@ import re
 
 import av
 import numpy as np
+import torch
 
 from seesay_client.frames import Frame
 from seesay_models.picture import Picture, resize
+from seesay_models.runtime.folder import ModelsFolder
+from seesay_models.runtime.hardware import Hardware
+from seesay_models.runtime.network import Runtime
 from seesay_models.samples import sample_pixels
 
 FPS = 15
+
+
+def in_torch(models_dir, dtype=torch.float32):
+    """The path that a GPU takes, on the CPU."""
+    hardware = Hardware(torch.device("cpu"), dtype, 2, 3 * 10**8)
+    hardware.limit_library_threads()
+    return Runtime(ModelsFolder(models_dir), hardware)
 
 
 def street():

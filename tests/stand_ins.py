@@ -18,10 +18,10 @@ from benchmarks.running import TOKEN
 from seesay.gateway.server import Server
 from seesay.gateway.service import Service
 from seesay.gateway.stream import LiveStream
-from seesay.gateway.worker_link import WorkerLink
-from seesay.links import Close
+from seesay.links import Close, Embed, Embedded, WorkerReady
 from seesay.settings import Settings
 from seesay.store.store import Store
+from seesay.workers.local import LocalWorker
 from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.sights import Sight
@@ -39,22 +39,17 @@ def vector_of(phrase):
     return vector / np.linalg.norm(vector)
 
 
-class _Worker(WorkerLink):
-    async def run(self, on_report, on_loss):
-        self.report = on_report
-        self.ready.set()
-        try:
-            await self._receive(on_report)
-        finally:
-            self._context.destroy(linger=0)
-            self._folder.cleanup()
+class _Worker(LocalWorker):
+    async def run(self, listener):
+        self.listener = listener
+        listener(None, WorkerReady(["a stand-in"]))
+        await self._inbox.run(listener)
 
-    async def send(self, item):
-        if isinstance(item, Close):
-            self.report(item.session, Closed())
-
-    async def embed(self, phrase):
-        return vector_of(phrase)
+    async def send(self, order):
+        if isinstance(order, Close):
+            self.listener(order.session, Closed())
+        elif isinstance(order, Embed):
+            self.listener(None, Embedded(order.number, vector_of(order.phrase)))
 
 
 class Gateway:
@@ -107,9 +102,12 @@ def gateway(folder, **settings):
         with suppress(asyncio.CancelledError):
             await running
 
-    with closing(Store(folder / "seesay.db")) as store, closing(asyncio.new_event_loop()) as loop:
-        with patch("seesay.gateway.service.WorkerLink", _Worker):
-            service = Service(Settings(data_dir=folder, **settings), store, TOKEN)
+    with (
+        closing(Store(folder / "seesay.db")) as store,
+        closing(asyncio.new_event_loop()) as loop,
+        patch("seesay.workers.pool.LocalWorker", _Worker),
+    ):
+        service = Service(Settings(data_dir=folder, **settings), store, TOKEN)
         server = Server(service)
         server.config.port = free_port()
         thread = threading.Thread(target=loop.run_until_complete, args=[serve()], daemon=True)

@@ -1,4 +1,4 @@
-"""Runs many streams in real time: one thread for the per-frame lane, one for the decoder."""
+"""Runs many streams in real time: one thread for their frames and one for their decode points, each in batches."""
 
 import threading
 import time
@@ -13,6 +13,9 @@ from seesay_models.freezes import FreezeWatch
 from seesay_models.models import Models
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
+from seesay_models.runtime.stages import Job, advance, run_together
+from seesay_models.scheduler import Claim, in_turn
+from seesay_models.stopwatch import timed
 
 Report = Output | Progress | Closed
 
@@ -30,6 +33,8 @@ class _Stream:
     freeze: FreezeWatch = field(default_factory=FreezeWatch)
     pushed_at: float = 0.0
     served_at: float = 0.0
+    job: Job | None = None
+    job_due_at: float = 0.0
     reported_at: float = 0.0
     analysed: int = 0
     dropped: int = 0
@@ -105,17 +110,15 @@ class LiveRunner:
         return partial(self._observe, due) if due else None
 
     def _observe(self, due: list[tuple[Session, _Stream, Picture | None]]) -> None:
-        for session, stream, picture in due:
-            if picture is None:
-                stream.pipeline.finish()
-            else:
-                stream.pipeline.observe(picture)
-            with self._changed:
+        with timed("frames"):
+            run_together(partial(_take, stream.pipeline, picture) for _, stream, picture in due)
+        with self._changed:
+            for session, stream, picture in due:
                 stream.has_open_events = picture is not None
                 stream.drained = picture is None and stream.closing and not stream.slot
                 if picture is not None:
                     self._count(session, stream, picture)
-                self._changed.notify_all()
+            self._changed.notify_all()
 
     def _count(self, session: Session, stream: _Stream, picture: Picture) -> None:
         stream.analysed += 1
@@ -127,17 +130,36 @@ class LiveRunner:
             stream.reported_at, stream.analysed, stream.dropped = now, 0, 0
 
     def _decoder_turn(self) -> Callable[[], None] | None:
-        """The stream that has gone longest unserved, with a head start for urgent work."""
-        waiting = []
+        now, claims = time.monotonic(), list[Claim[_Stream]]()
         for session, stream in list(self._streams.items()):
-            head_start_s = stream.pipeline.captioner.urgency_s()
-            if head_start_s is not None:
-                waiting.append((stream.served_at - head_start_s, stream))
+            captioner = stream.pipeline.captioner
+            if stream.job is not None and stream.job.dead:
+                stream.job, stream.served_at = None, now
+            head_start_s = captioner.urgency_s()
+            if stream.job is not None:
+                claims.append(Claim(stream, stream.job_due_at, head_start_s or 0, True))
+            elif head_start_s is not None:
+                claims.append(
+                    Claim(stream, max(stream.served_at, now - max(captioner.waits_s(), default=0)), head_start_s, False)
+                )
             elif stream.drained:
                 del self._streams[session]
                 self._report(session, Closed())
-        if not waiting:
-            return None
-        _, chosen = min(waiting, key=lambda entry: entry[0])
-        chosen.served_at = time.monotonic()
-        return chosen.pipeline.captioner.work
+        hardware = self._models.hardware
+        chosen = in_turn(claims, hardware.batch, hardware.most_jobs)
+        return partial(_caption, chosen, (len(claims) - 1) // hardware.batch) if chosen else None
+
+
+def _take(pipeline: StreamPipeline, picture: Picture | None) -> None:
+    return pipeline.finish() if picture is None else pipeline.observe(picture)
+
+
+def _caption(claims: list[Claim[_Stream]], batches_waiting: int) -> None:
+    """Takes them one stage further."""
+    jobs = []
+    for claim in claims:
+        stream = claim.stream
+        if stream.job is None:
+            stream.job_due_at, stream.job = claim.since, Job(partial(stream.pipeline.captioner.work, batches_waiting))
+        jobs.append(stream.job)
+    advance(jobs)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -31,8 +31,10 @@ from seesay_models.phrases import with_article
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
 from seesay_models.runtime.network import Runtime
+from seesay_models.runtime.stages import run_together
 
 FRAMES_AHEAD = 32
+BLANK = np.zeros((64, 64, 3), np.uint8)
 
 
 class Models:
@@ -54,7 +56,7 @@ class Models:
         self.embedder = Embedder(options.embedder, runtime)
         self.detector = Detector(options.detector, runtime)
         vectors = [vectors_of(entries, self.embedder, runtime.folder) for entries in (seed, site) if entries]
-        self.bank = MemoryBank(seed + site, np.concatenate(vectors))
+        self.bank = MemoryBank(seed + site, np.concatenate(vectors), on_gpu=on_gpu)
         names = sorted(self.detector.names.union(LOOKALIKES) - {"N/A"})
         photos = [Entry(name, f"a photo of {with_article(word_for(name))}") for name in names]
         self.name_vectors = dict(zip(names, vectors_of(photos, self.embedder, runtime.folder), strict=True))
@@ -65,19 +67,29 @@ class Models:
         return JointDecoder(self.decoder)
 
     def placements(self) -> list[str]:
+        embedder = self.embedder
         return [
             f"features    {self.resnet_name}: {self.extractor.network.placement}",
             "boundaries  neural ODE: cpu, torchdiffeq",
-            f"memory      {self.embedder.model}: {self.embedder.picture_tower.placement}; FAISS on cpu",
+            f"memory      {embedder.model}: {embedder.picture_tower.placement}; FAISS on {self.bank.placement}",
             f"decoder     {self.decoder_name}: {self.decoder.vision.placement}",
             f"detector    {self.detector.model}: {self.detector.network.placement}",
         ]
 
     def warm_up(self) -> None:
         """A network's first run is slow, and a live stream's first caption should not be."""
-        self.caption_unpaced([Picture(0, np.zeros((64, 64, 3), np.uint8))])
+        self.caption_unpaced([Picture(0, BLANK)])
         for phrase in WEARING:
             self.embedder.phrase(phrase)
+        # Each size of batch is a graph of its own.
+        for size in (1 << power for power in range(1, self.hardware.batch.bit_length())):
+            run_together(partial(self._run_every_stage, f"{size} {number}") for number in range(size))
+
+    def _run_every_stage(self, phrase: str) -> None:
+        for stage in (self.extractor, self.detector.stage, self.embedder.picture):
+            stage(BLANK)
+        self.embedder.phrase(phrase)
+        self.decoder.write(self.decoder.new_patch_cache().encode(BLANK))
 
     def frame_lane(self, options: TrackerOptions | None = None) -> FrameLane:
         return FrameLane(Sensor(self.extractor, self.ode), options or self.tracker_options)

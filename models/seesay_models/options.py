@@ -1,10 +1,11 @@
 """Which models run, and where. Light to import: a process that runs no model reads this too."""
 
+import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, ByteSize, Field, PositiveInt
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 Selection = Literal["entropy", "mean-probability"]
@@ -15,6 +16,8 @@ CPU_RESNET = "timm/resnet18.a1_in1k"
 GPU_RESNET = "timm/resnet50.a1_in1k"
 EMBEDDER = "google/siglip2-base-patch16-224"
 DETECTOR = "facebook/detr-resnet-50"
+# The decoder's matrices are too small to keep more threads busy.
+MAX_DEFAULT_THREADS = 8
 
 
 class ModelOptions(BaseModel):
@@ -30,3 +33,9 @@ class ModelOptions(BaseModel):
     selection: Selection = "entropy"
     device: DeviceChoice = "auto"
     threads: PositiveInt | None = None
+    cache_bytes: Annotated[ByteSize, Field(gt=0)] | None = None
+
+
+def default_threads(workers: int = 1) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(max(1, cores // workers), MAX_DEFAULT_THREADS)

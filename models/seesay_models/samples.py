@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 
-from seesay_models.picture import Pixels
+from seesay_models.picture import Pixels, key_frame, resize
 
 
 def sample_video(name: str = "bikes.mp4") -> Path:
@@ -25,3 +25,18 @@ def calibration_pixels() -> list[Pixels]:
         *(sample_pixels("bikes.mp4", number) for number in (10, 100, 200)),
         sample_pixels("carphone_pristine.mp4", 5),
     ]
+
+
+def varied_pixels() -> list[Pixels]:
+    """For ranges that are fixed in advance, and so must have met more."""
+    return [
+        sample_pixels("bigbuckbunny.mp4", 60),
+        *(sample_pixels("bikes.mp4", n) for n in (50, 160)),
+        *calibration_pixels(),
+    ]
+
+
+def busy_jpegs() -> list[bytes]:
+    """640x360, of one shot that never rests: played forwards and then backwards."""
+    shot = [key_frame(resize(sample_pixels("bikes.mp4", number), 640, 360)) for number in range(77, 136, 2)]
+    return shot + shot[-2:0:-1]

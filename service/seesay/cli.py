@@ -21,7 +21,6 @@ from seesay_client.video import Video, is_camera, played
 from seesay_models.errors import ModelError
 from seesay_models.events import Captioned, Ended
 from seesay_models.options import DeviceChoice
-from seesay_models.samples import sample_video
 
 if TYPE_CHECKING:
     from seesay_models.models import Models
@@ -33,7 +32,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-models_app = typer.Typer(help="Fetch, prepare and train models.", no_args_is_help=True)
+models_app = typer.Typer(help="Fetch, prepare, check and train models.", no_args_is_help=True)
 app.add_typer(models_app, name="models")
 
 Config = Annotated[Path | None, typer.Option(envvar="SEESAY_CONFIG", help="A TOML file of settings.")]
@@ -71,7 +70,7 @@ def serve(
         device=device,
         vocabulary=vocabulary,
     )
-    server.serve(settings, sample_video() if context.info_name == "demo" else None)
+    server.serve(settings, plays_demo=context.info_name == "demo")
 
 
 @app.command()
@@ -142,6 +141,17 @@ def prepare(
     settings = load_settings(config, models_dir=directory, decoder=decoder, device=device, vocabulary=vocabulary)
     _load_models(settings)
     typer.echo(f"The models are ready in {settings.models_dir}")
+
+
+@models_app.command()
+def check(
+    models_dir: ModelsDir = None, decoder: DecoderName = None, device: Device = None, config: Config = None
+) -> None:
+    """Check the GPU's results against the CPU's, and measure how many streams one worker holds."""
+    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
+    from seesay.checking import check_models
+
+    raise typer.Exit(not check_models(settings.model_options(), typer.echo))
 
 
 @models_app.command()

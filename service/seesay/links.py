@@ -3,6 +3,7 @@
     gateway --images--> ingest --pictures--> worker --reports--> gateway
     gateway --phrases--> worker
 
+Each worker has its own set. On another machine, a Ray actor stands where the gateway does, and passes things on.
 The sockets live in a folder that only the owner can enter, which is what makes pickling over them safe.
 """
 
@@ -10,6 +11,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from ctypes import c_double
 from dataclasses import dataclass
 
 from seesay_client.clips import TimedCaption
@@ -27,6 +29,32 @@ class Links:
 
     def address(self, name: str) -> str:
         return f"ipc://{self.folder}/{name}"
+
+
+@dataclass(frozen=True)
+class Pull:
+    """What an ingest process is told about its stream."""
+
+    session: Session
+    source: object
+    zones: tuple[Zone, ...]
+    last_s: float | None
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """Where an ingest process sends what it reads."""
+
+    links: Links
+    watched_until: c_double | None
+    """On the monotonic clock. None where there is no worker, and every frame goes to the gateway."""
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Someone is looking at a camera's previews."""
+
+    session: Session
 
 
 @dataclass(frozen=True)
@@ -105,6 +133,14 @@ class WorkerReady:
 @dataclass(frozen=True)
 class WorkerFailed:
     reason: str
+
+
+@dataclass(frozen=True)
+class WorkerLost:
+    """Its streams' state is gone. It is being started again."""
+
+
+Order = PushedImage | Close | Embed | Watched
 
 
 def follow_gateway() -> None:

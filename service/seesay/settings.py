@@ -25,7 +25,9 @@ class Settings(BaseSettings, ModelOptions):
     data_dir: Path = user_data_path("seesay")
     token: Annotated[SecretStr, Field(min_length=1)] | None = None
     allowed_origins: list[str] = Field(default_factory=list)
-    max_streams: PositiveInt = 16
+    workers: int = Field(1, ge=1, le=64)
+    ray_address: str | None = None
+    max_streams: PositiveInt = 128
     max_queued_clips: PositiveInt = 10_000
     max_upload_bytes: ByteSize = Field(ByteSize(8 * 10**9), gt=0)
     upload_quota_bytes: ByteSize = Field(ByteSize(20 * 10**9), gt=0)

@@ -4,27 +4,16 @@ from transformers import SmolVLMForConditionalGeneration
 
 from benchmarks.baseline import Baseline
 from benchmarks.generated import with_figure
-from benchmarks.gpu import play
-from benchmarks.random_models import write_random_models
 from seesay.settings import load_settings
 from seesay_models.decoder.decoder import ANSWER_OPENING, MAX_TOKENS, QUESTION, Decoder
 from seesay_models.decoder.language import PICTURE_SLOT
 from seesay_models.errors import ModelError
 from seesay_models.memory.seed import seed_entries
-from seesay_models.models import Models
 from seesay_models.options import CPU_DECODER
 from seesay_models.picture import resize
-from seesay_models.runtime.folder import ModelsFolder
-from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
 from seesay_models.samples import sample_pixels
-from tests.media import is_of_the_man, man_in_car, street
-
-
-def in_torch(models_dir, dtype=torch.float32):
-    hardware = Hardware(torch.device("cpu"), dtype, 2)
-    hardware.limit_library_threads()
-    return Runtime(ModelsFolder(models_dir), hardware)
+from tests.media import in_torch, is_of_the_man, man_in_car, street
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +36,6 @@ def stock(runtime):
     return Baseline(runtime.folder.source(CPU_DECODER), runtime.hardware)
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return write_random_models(tmp_path_factory.mktemp("tiny"), tiny=True)
-
-
 def test_the_prompt_is_the_one_that_the_models_own_processor_builds(float_decoder, stock):
     expected = stock.inputs(street(), QUESTION, f" {ANSWER_OPENING}")["input_ids"][0].tolist()
     image_token = expected[float_decoder.prompt.index(PICTURE_SLOT)]
@@ -69,7 +53,7 @@ def test_in_float_no_draft_changes_what_is_written(float_decoder, guessing_decod
     plain, _ = float_decoder.write(picture)
     half_right = " ".join(plain.text.split()[:3]) + " made of cheese"
     for drafts in ([], [plain.text], [half_right], ["two dogs"], ["a cat", half_right, f"{plain.text} at dusk"]):
-        drafted, _ = guessing_decoder.write(picture, drafts)
+        drafted, _ = guessing_decoder.write_from_drafts(picture, drafts)
         assert drafted.tokens == plain.tokens
         assert drafted.log_probs == pytest.approx(plain.log_probs, abs=1e-3)
 
@@ -79,6 +63,8 @@ def test_a_draft_scores_the_same_alone_and_among_others(float_decoder):
     drafts = ["a man sitting in a car", "a man riding a horse", "an empty kitchen"]
     together = float_decoder.write(picture, drafts)[1]
     assert float_decoder.write(picture, drafts[1:2])[1][0].log_probs == pytest.approx(together[1].log_probs, abs=1e-3)
+    for draft, in_slots in zip(float_decoder.write_from_drafts(picture, drafts)[1], together, strict=True):
+        assert draft.log_probs == pytest.approx(in_slots.log_probs, abs=1e-3)
     assert max(together, key=lambda draft: draft.mean_log_prob).text == drafts[0]
 
 
@@ -87,7 +73,7 @@ def test_a_right_draft_costs_one_pass(float_decoder, monkeypatch):
     plain, _ = float_decoder.write(picture)
     language, passes = float_decoder.language, []
     monkeypatch.setattr(float_decoder, "language", lambda *inputs: passes.append(1) or language(*inputs))
-    float_decoder.write(picture, [plain.text])
+    float_decoder.write_from_drafts(picture, [plain.text])
     assert len(passes) == 1
 
 
@@ -133,21 +119,6 @@ def test_other_shapes_export_too(tiny):
         Decoder(tiny.decoder, in_torch(tiny.models_dir)),
     )
     ours, theirs = (d.draft_logits(d.new_patch_cache().encode(street()), [(7, 8)])[1] for d in (exported, original))
-    assert torch.cosine_similarity(ours, theirs).min() > 0.98
-
-
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_every_stage_runs_in_the_precisions_that_a_gpu_uses(tiny, dtype):
-    models = Models(tiny, in_torch(tiny.models_dir, dtype))
-    frames_s, points_s = play(models, 1)
-    assert (len(frames_s), len(points_s)) == (15, 2)
-    road, man = (
-        models.joint_decoder.read(models.decoder.new_patch_cache().encode(one)) for one in (street(), man_in_car())
-    )
-    sentence = models.joint_decoder.write({road: 2, man: 1})
-    assert -1000 < models.joint_decoder.likelihoods(road, [sentence])[0].log_prob < 0
-    original = Decoder(tiny.decoder, in_torch(tiny.models_dir))
-    ours, theirs = (d.draft_logits(d.new_patch_cache().encode(street()), [])[1] for d in (models.decoder, original))
     assert torch.cosine_similarity(ours, theirs).min() > 0.98
 
 

@@ -21,7 +21,7 @@ def test_a_still_scene_is_described_once(models):
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
         outputs = models.caption_unpaced(timed(noisy([man_in_car()] * 10 * FPS)))
     assert [type(output) for output in outputs if type(output) is not Captioned] == [Started, Ended]
-    assert is_of_the_man(outputs[-1].text)
+    assert "person" in outputs[-1].text
     assert write.call_count == 1
 
 
@@ -131,7 +131,7 @@ def test_the_packages_keep_to_their_own_libraries():
     for package, forbidden in {
         "seesay_models.live": {"av", "fastapi", "sqlalchemy", "seesay", "seesay_client"},
         "seesay_client": {"torch", "cv2", "seesay", "seesay_models"},
-        "seesay.gateway.server": {"torch", "onnxruntime", "faiss"},
+        "seesay.gateway.server": {"torch", "onnxruntime", "ray"},
     }.items():
         loaded = subprocess.check_output(
             [sys.executable, "-c", f"import sys, {package}; print(*sys.modules)"], text=True

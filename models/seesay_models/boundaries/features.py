@@ -1,6 +1,7 @@
 """A small ResNet feature map for each frame."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,11 @@ from torch import Tensor, nn
 
 from seesay_models.picture import Pixels, resize
 from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.runtime.stages import Stage
 from seesay_models.samples import calibration_pixels
 
 INPUT_PX = 96
+MOST_FRAMES = 32
 STAGE = 3
 """The stage with a stride of 16. The last one costs a third more and has only nine cells."""
 CELLS_PER_SIDE = INPUT_PX // 16
@@ -42,8 +45,8 @@ class Backbone(nn.Module):
         self.std = nn.Buffer(torch.tensor(IMAGENET_STD))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
-        outputs = self.resnet(((pixels - self.mean) / self.std).permute(2, 0, 1)[None])
-        return ((outputs[0] if self.from_timm else outputs.last_hidden_state)[0].flatten(1).T,)
+        outputs = self.resnet(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
+        return ((outputs[0] if self.from_timm else outputs.last_hidden_state).flatten(2).mT,)
 
 
 class FeatureExtractor:
@@ -53,16 +56,22 @@ class FeatureExtractor:
                 "features",
                 model,
                 lambda: Backbone(runtime.folder.source(model)),
-                lambda: [(_network_input(pixels),) for pixels in calibration_pixels()],
+                lambda: [(_network_input([pixels] * 2),) for pixels in calibration_pixels()],
+                ({0: "frames"},),
                 threads=1,
+                suits_cuda_provider=True,
             )
         )
+        self._stage = Stage("features", self._extract, MOST_FRAMES)
 
     def __call__(self, pixels: Pixels) -> np.ndarray:
         """One unit vector a cell, row by row."""
-        cells = self.network(_network_input(pixels))[0].float()
-        return nn.functional.normalize(cells, dim=1).cpu().numpy()
+        return self._stage(pixels)
+
+    def _extract(self, pictures: Sequence[Pixels]) -> list[np.ndarray]:
+        cells = nn.functional.normalize(self.network(_network_input(pictures))[0].float(), dim=2)
+        return [one.copy() for one in cells.cpu().numpy()]
 
 
-def _network_input(pixels: Pixels) -> Tensor:
-    return torch.from_numpy(resize(pixels, INPUT_PX, INPUT_PX))
+def _network_input(pictures: Sequence[Pixels]) -> Tensor:
+    return torch.from_numpy(np.stack([resize(pixels, INPUT_PX, INPUT_PX) for pixels in pictures]))

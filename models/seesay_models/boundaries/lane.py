@@ -8,7 +8,6 @@ import numpy as np
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import EventTracker, Span, TrackerOptions
 from seesay_models.picture import Picture
-from seesay_models.stopwatch import timed
 from seesay_models.zones import blurred_outside, covered
 
 
@@ -31,7 +30,6 @@ class FrameLane:
     def __init__(self, sensor: Callable[[Picture], Sensed], options: TrackerOptions) -> None:
         self._sensor, self._tracker = sensor, EventTracker(options)
 
-    @timed("frame")
     def observe(self, picture: Picture) -> Observation:
         if picture.zones:
             picture = replace(picture, pixels=blurred_outside(picture.pixels, picture.zones))

@@ -1,16 +1,19 @@
 """A latent state for each cell, integrated over the real time between frames (CMSTR-ODE, eq. 1 and 2)."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchdiffeq import odeint
 
-from seesay_models.boundaries.features import CELLS_PER_SIDE
+from seesay_models.boundaries.features import CELLS_PER_SIDE, MOST_FRAMES
 from seesay_models.boundaries.signals import SIGNALS
 from seesay_models.errors import ModelError
+from seesay_models.runtime.stages import Stage
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
 STATE_WIDTH = 32
@@ -36,6 +39,7 @@ class BoundaryOde(nn.Module):
         neighbours = ((places[:, None] - places).abs().amax(-1) <= 1).float()
         self.neighbourhood = nn.Buffer(neighbours / neighbours.sum(1, keepdim=True), persistent=False)
         self.on_edge_row = nn.Buffer((places[:, :1] % (CELLS_PER_SIDE - 1) == 0).float(), persistent=False)
+        self.step = Stage("boundaries", self._step, MOST_FRAMES)
 
     @classmethod
     def load(cls, weights: Path = SHIPPED_WEIGHTS) -> "BoundaryOde":
@@ -77,3 +81,9 @@ class BoundaryOde(nn.Module):
         )
         state = self.observe(evidence.flatten(0, 1), state.flatten(0, 1)).view_as(state)
         return state, self.heads(torch.cat([state, evidence], -1)), error
+
+    def _step(self, frames: Sequence[tuple[Tensor, float, np.ndarray]]) -> Iterable[tuple[Tensor, np.ndarray]]:
+        """From each stream's state, elapsed time and signals: its new state, and the two heads' probabilities."""
+        states, elapsed_s, signals = zip(*frames, strict=True)
+        state, logits, _ = self(torch.cat(states), torch.tensor(elapsed_s).float(), torch.from_numpy(np.stack(signals)))
+        return zip(state.split(1), logits.sigmoid().mT.numpy(), strict=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from seesay_models.boundaries.drift import Drift
 from seesay_models.boundaries.features import CELLS_PER_SIDE, FeatureExtractor
@@ -32,12 +31,10 @@ class Sensor:
         self._reader, self._drift = SignalReader(extractor), Drift()
         self._ode, self._state = ode, ode.initial_state()
 
-    @torch.inference_mode()
     def __call__(self, picture: Picture) -> Sensed:
         t_s, reading = picture.t_s, self._reader.read(picture)
-        signals = torch.from_numpy(reading.signals)[None]
-        self._state, logits, _ = self._ode(self._state, torch.tensor([reading.elapsed_s]), signals)
-        start, end = logits[0].sigmoid().T.reshape(2, CELLS_PER_SIDE, CELLS_PER_SIDE).numpy()
+        self._state, heads = self._ode.step((self._state, reading.elapsed_s, reading.signals))
+        start, end = heads.reshape(2, CELLS_PER_SIDE, CELLS_PER_SIDE)
         change = reading.change
         if end.mean() > CUT_PROBABILITY:
             self._drift = Drift()

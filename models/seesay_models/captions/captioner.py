@@ -64,7 +64,7 @@ class Captioner:
         self._looker, self._describer, self._emit, self._pace = looker, describer, emit, pace
         self._lock = threading.Lock()
         self._events: dict[int, _Event] = {}
-        self._now_s = 0.0
+        self._now_s, self._stretch = 0.0, 1
         self._scene = _Scene()
         self._exactly_encoded: Observation | None = None
 
@@ -89,8 +89,9 @@ class Captioner:
         """How long each decode point that is due has been waiting."""
         return [waited_s for _, waited_s, _ in self._due()]
 
-    def work(self) -> None:
-        """Does the most urgent task, on the newest frame."""
+    def work(self, batches_waiting: int = 0) -> None:
+        """Does the most urgent task, on the newest frame. While others wait, the decoder's turns are further apart."""
+        self._stretch = 1 + batches_waiting
         if not (due := self._due()):
             return
         task, waited_s, event = max(due, key=lambda entry: entry[0].value + entry[1])
@@ -114,7 +115,8 @@ class Captioner:
 
     def _follow(self, event: _Event) -> None:
         seen, last = event.seen, event.look
-        if last and event.written and not event.is_travelling and not was_travelling(last):
+        is_known = last and (event.written or is_plain(event, last, event.story.latest))
+        if last and is_known and not event.is_travelling and not was_travelling(last):
             is_old = seen.picture.t_s - last.seen.picture.t_s >= RELOOK_S
             if not differ(seen, last.seen, SAME_PICTURE_DISTANCE if is_old else SAME_SITUATION_DISTANCE):
                 event.checked_s = seen.picture.t_s
@@ -124,12 +126,13 @@ class Captioner:
             self._write(event, look)
 
     def _needs_decoder(self, event: _Event, look: Look, description: Description | None) -> bool:
-        if event.written is None:
+        if event.written is None and not is_plain(event, look, description):
             return True
-        age_s = look.seen.picture.t_s - event.written.picture.t_s
-        if age_s >= self._pace.rewrite_s * (2 if is_sure(description) else 1):
-            return True
-        return description is None and age_s >= self._pace.rewrite_s / 2
+        age_s = look.seen.picture.t_s - (event.written.picture.t_s if event.written else event.span.start_s)
+        pace = self._pace
+        if event.written and is_sure(description):
+            return age_s >= self._stretch * pace.sure_rewrite_s
+        return age_s >= self._stretch * pace.rewrite_s / (1 if description else 2)
 
     def _settle(self, event: _Event) -> None:
         """Says how things ended up, with no patch that remembers what has gone."""
@@ -143,7 +146,7 @@ class Captioner:
         is_found = description and subject_of(description.phrase) in look.cues.found | {"person"}
         exact = not is_found and look.is_alone and differ(seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
         is_unsure = not is_sure(description) and differ(seen, event.written, SAME_SITUATION_DISTANCE)
-        if exact or is_unsure or event.written is None:
+        if exact or is_unsure or not (event.written or is_plain(event, look, description)):
             self._write(event, look, exact=exact)
 
     def _final(self, event: _Event, waited_s: float) -> None:
@@ -214,6 +217,11 @@ class Captioner:
             return  # the picture moved on while the decoder wrote: the next look checks its phrase first
         event.said = telling.text
         self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2), telling.gist))
+
+
+def is_plain(event: _Event, look: Look, description: Description | None) -> bool:
+    """Whether the detector and the memory are both sure of someone in a known scene, so that the decoder can wait."""
+    return not event.span.follows_cut and look.cues.is_sure and is_sure(description)
 
 
 def shows_small_figure(look: Look) -> bool:

@@ -21,7 +21,6 @@ from seesay_models.phrases import Subject, cleaned, gist, neutral, phrase_of, se
 from seesay_models.picture import WHOLE_PICTURE, crop, key_frame
 from seesay_models.sights import Sight
 from seesay_models.stances import bare, loosely_placed, setting_of
-from seesay_models.stopwatch import timed
 
 RETRIEVED_DRAFTS = 3
 MIN_DRAFT_PROBABILITY = 0.1
@@ -95,7 +94,6 @@ class Describer:
         """Whether the last proposal for a whole picture recomputed every patch."""
         return self._patches.recomputed_share == 1
 
-    @timed("decoder")
     def propose(self, look: Look, *, exact: bool = False, close: bool = False) -> Proposal:
         """The decoder on the whole picture, or on the look's own view of it."""
         likeliest = weighed(self._retrieved(look), look.cues)[:RETRIEVED_DRAFTS]

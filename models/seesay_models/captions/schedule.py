@@ -31,9 +31,11 @@ class Pace(NamedTuple):
 
     look_s: float
     rewrite_s: float
+    sure_rewrite_s: float
+    """While the other stages are sure of the caption."""
 
 
-CPU_PACE, GPU_PACE = Pace(1.0, 3.0), Pace(DECODE_INTERVAL_S, DECODE_INTERVAL_S)
+CPU_PACE, GPU_PACE = Pace(1.0, 4.0, 12.0), Pace(DECODE_INTERVAL_S, DECODE_INTERVAL_S, 1.0)
 
 
 class Task(Enum):

@@ -14,12 +14,12 @@ FUSED = {"qkv_proj": ("q_proj", "k_proj", "v_proj"), "gate_up_proj": ("gate_proj
 LEVELS_LEFT_OUT = {"model", "embeddings", "encoder", "self_attn", "mlp", "modality_projection", "proj"}
 
 
-def load_vision_tower(source: Path, shapes: Shapes) -> VisionTower:
+def load_vision_tower(source: Path, shapes: Shapes, kind: type[VisionTower]) -> VisionTower:
     weights = _read(source, ("model.vision_model.", "model.connector."))
     # A convolution whose stride is its size is a linear layer on each patch's bytes.
     weights["patch_embedding.weight"] = weights["patch_embedding.weight"].permute(0, 2, 3, 1).flatten(1)
     with torch.device("meta"):
-        tower = VisionTower(shapes)
+        tower = kind(shapes)
     tower.load_state_dict(weights, assign=True)
     return tower
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,6 +10,24 @@ from torch import Tensor
 Tokens = tuple[int, ...]
 
 GUESSED_TOKENS = 2
+
+
+class Choice(NamedTuple):
+    """All that greedy writing needs to know of the next token."""
+
+    token: int
+    log_prob: float
+    full_stop_log_prob: float
+
+
+def choices_of(log_probs: Tensor, full_stop: int) -> Tensor:
+    """A Choice's numbers for each row, made on the device."""
+    best, token = log_probs.max(-1)
+    return torch.stack([token.float(), best, log_probs[..., full_stop]], -1)
+
+
+def as_choice(numbers: Sequence[float]) -> Choice:
+    return Choice(int(numbers[0]), numbers[1], numbers[2])
 
 
 class DraftTree:

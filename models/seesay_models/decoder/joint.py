@@ -67,7 +67,7 @@ class JointDecoder:
                 return torch.full_like(self._bans[0], -torch.inf).index_fill(0, torch.tensor(forced[len(written)]), 0)
             return (shares @ logits.float().cpu() + self._bans[int(bool(written))]).log_softmax(-1)
 
-        return self._decoder.greedy(following).text
+        return self._decoder.greedy(lambda written: self._decoder.choice(following(written))).text
 
     def likelihoods(self, reading: Reading, sentences: Sequence[str]) -> list[Likelihood]:
         if new := {text: self._decoder.tokenize(text) for text in sentences if text not in reading.likelihoods}:

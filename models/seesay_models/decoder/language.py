@@ -1,5 +1,8 @@
 """The decoder's language model. Positions and the mask are inputs, so that one pass can score many drafts."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,6 +11,9 @@ from seesay_models.decoder.shapes import Shapes
 
 PICTURE_SLOT = -1
 """Stands among the token ids wherever the next of the picture's tokens belongs."""
+
+Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+"""From a layer's number and its new queries, keys and values. It holds the cache and the mask."""
 
 
 class LanguageLayer(nn.Module):
@@ -22,20 +28,16 @@ class LanguageLayer(nn.Module):
         self.gate_up_proj = nn.Linear(shapes.width, 2 * shapes.hidden, bias=False)
         self.down_proj = nn.Linear(shapes.hidden, shapes.width, bias=False)
 
-    def forward(
-        self, x: Tensor, cos: Tensor, sin: Tensor, mask: Tensor, keys: Tensor, values: Tensor
-    ) -> tuple[Tensor, ...]:
+    def forward(self, x: Tensor, sequences: int, cos: Tensor, sin: Tensor, attend: Callable[..., Tensor]) -> Tensor:
         heads, kv_heads, head_width = self.shapes.heads, self.shapes.kv_heads, self.shapes.head_width
-        projected = self.qkv_proj(self.input_layernorm(x)).reshape(1, -1, heads + 2 * kv_heads, head_width)
-        rotating, new_values = projected.transpose(1, 2).split([heads + kv_heads, kv_heads], 1)
+        projected = self.qkv_proj(self.input_layernorm(x)).reshape(sequences, -1, heads + 2 * kv_heads, head_width)
+        rotating, values = projected.transpose(1, 2).split([heads + kv_heads, kv_heads], 1)
         first_half, second_half = rotating.chunk(2, -1)
         rotated = rotating * cos + torch.cat([second_half, first_half], -1) * sin
-        queries, new_keys = rotated.split([heads, kv_heads], 1)
-        keys, values = torch.cat([keys, new_keys], 2), torch.cat([values, new_values], 2)
-        attended = functional.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+        attended = attend(*rotated.split([heads, kv_heads], 1), values)
         x = x + self.o_proj(attended.transpose(1, 2).reshape(-1, heads * head_width))
         gate, up = self.gate_up_proj(self.post_attention_layernorm(x)).chunk(2, -1)
-        return x + self.down_proj(functional.silu(gate) * up), keys, values
+        return x + self.down_proj(functional.silu(gate) * up)
 
 
 class LanguageModel(nn.Module):
@@ -57,17 +59,32 @@ class LanguageModel(nn.Module):
         is_picture = tokens == PICTURE_SLOT
         picture_rows = picture[(is_picture.long().cumsum(0) - 1).clamp(0)]
         x = torch.where(is_picture[:, None], picture_rows, self.embed_tokens(tokens.clamp(0)))
+        mask, new_cache = mask_of(sees, x.dtype), []
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            keys, values = torch.cat([cache[2 * layer], keys], 2), torch.cat([cache[2 * layer + 1], values], 2)
+            new_cache.extend([keys, values])
+            return functional.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+
+        return self.logits(self.states(x, positions[None], attend)[wanted]), *new_cache
+
+    def states(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
+        """`x` has a row for each token, and `positions` one for each sequence."""
         half = self.shapes.head_width // 2
         frequencies = self.shapes.rope_theta ** (-torch.arange(half, device=x.device).float() / half)
-        angles = positions[:, None].float() * frequencies
+        angles = positions[:, None, :, None].float() * frequencies
         cos = torch.cat([angles.cos(), angles.cos()], -1).to(x.dtype)
         sin = torch.cat([-angles.sin(), angles.sin()], -1).to(x.dtype)
-        mask = torch.where(sees, 0.0, -torch.inf).to(x.dtype)
-        new_cache = []
         for number, layer in enumerate(self.layers):
-            x, keys, values = layer(x, cos, sin, mask, cache[2 * number], cache[2 * number + 1])
-            new_cache += [keys, values]
-        return self.lm_head(self.norm(x[wanted])), *new_cache
+            x = layer(x, positions.shape[0], cos, sin, partial(attend, number))
+        return x
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self.lm_head(self.norm(states))
+
+
+def mask_of(sees: Tensor, dtype: torch.dtype) -> Tensor:
+    return torch.zeros_like(sees, dtype=dtype).masked_fill(~sees, -torch.inf)
 
 
 def empty_language_cache(shapes: Shapes, length: int = 0) -> list[Tensor]:

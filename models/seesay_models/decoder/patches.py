@@ -1,5 +1,9 @@
 """What one stream's vision tower last saw, and which patches must be computed again."""
 
+import time
+from collections.abc import Sequence
+from weakref import WeakSet
+
 import cv2
 import numpy as np
 import torch
@@ -7,8 +11,10 @@ from torch import Tensor
 
 from seesay_models.decoder.shapes import Shapes
 from seesay_models.decoder.vision import empty_vision_cache
-from seesay_models.picture import Pixels, resize
+from seesay_models.picture import Pixels
+from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Network
+from seesay_models.runtime.stages import Stage
 
 # Set by benchmarks/agreement.py.
 CHANGED_PATCH_LEVELS = (3.0, 6.0)
@@ -19,33 +25,60 @@ STALE_REFRESHED_PER_CHANGED = 0.4
 FULL_PASS_SHARE = 0.85
 
 
-def cut_patches(pixels: Pixels, shapes: Shapes) -> np.ndarray:
+def cut_patches(pixels: Pixels, shapes: Shapes, hardware: Hardware) -> Tensor:
     """One row of bytes a patch. Like the model's own processor, this stretches the picture to a square."""
     side, patch_px = shapes.patches_per_side, shapes.patch_px
-    square = resize(pixels, shapes.image_px, shapes.image_px)[: side * patch_px, : side * patch_px]
-    return square.reshape(side, patch_px, side, -1).swapaxes(1, 2).reshape(side * side, -1)
+    square = hardware.resized(pixels, shapes.image_px, shapes.image_px)[: side * patch_px, : side * patch_px]
+    return square.reshape(side, patch_px, side, -1).transpose(1, 2).reshape(side * side, -1)
+
+
+class Vision:
+    """The tower, for all streams. A CPU keeps their caches within its budget. A GPU batches whole pictures."""
+
+    def __init__(self, tower: Network, shapes: Shapes, hardware: Hardware) -> None:
+        self.tower, self.shapes, self._hardware = tower, shapes, hardware
+        self.stage = Stage("decoder_vision", self._encode, hardware.batch)
+        self._filled: WeakSet[PatchCache] = WeakSet()
+        self._most_filled = hardware.cache_bytes // sum(part.nbytes for part in empty_vision_cache(shapes))
+
+    def _encode(self, asked: Sequence[tuple["PatchCache", Pixels, bool]]) -> Sequence[Tensor]:
+        patches = [cut_patches(pixels, self.shapes, self._hardware) for _, pixels, _ in asked]
+        if self._hardware.dtype is not None:
+            return self.tower(torch.stack(patches))[0].unbind()
+        ((cache, _, exact),) = asked
+        tokens = cache.update(patches[0].numpy(), exact)
+        self._filled.add(cache)
+        for idle in sorted(self._filled, key=lambda one: -one.used_at)[self._most_filled :]:
+            self._filled.remove(idle)
+            idle.clear()
+        return [tokens]
 
 
 class PatchCache:
-    def __init__(self, tower: Network, shapes: Shapes) -> None:
-        self._tower, self._shapes = tower, shapes
+    def __init__(self, vision: Vision) -> None:
+        self._vision, self._shapes = vision, vision.shapes
+        self._staleness = np.zeros(vision.shapes.patches)
+        self.recomputed_share, self.used_at = 1.0, 0.0
+        self.clear()
+
+    def clear(self) -> None:
         self._patches: np.ndarray | None = None
         self._cache: list[Tensor] = []
-        self._staleness = np.zeros(shapes.patches)
-        self.recomputed_share = 0.0
 
     def encode(self, pixels: Pixels, *, exact: bool = False) -> Tensor:
         """The picture's tokens. `exact` recomputes every patch, so that none remembers an earlier scene."""
-        patches = cut_patches(pixels, self._shapes)
+        return self._vision.stage((self, pixels, exact))
+
+    def update(self, patches: np.ndarray, exact: bool) -> Tensor:
         if self._patches is None:
             self._patches, self._cache, exact = patches.copy(), empty_vision_cache(self._shapes), True
         positions = np.arange(len(patches)) if exact else self._choose(patches, self._patches)
-        tokens, *self._cache = self._tower(
+        tokens, *self._cache = self._vision.tower(
             torch.from_numpy(patches[positions]), torch.from_numpy(positions), *self._cache
         )
         self._patches[positions] = patches[positions]
         self._staleness[positions] = 0
-        self.recomputed_share = len(positions) / len(patches)
+        self.recomputed_share, self.used_at = len(positions) / len(patches), time.monotonic()
         return tokens
 
     def _choose(self, patches: np.ndarray, cached: np.ndarray) -> np.ndarray:
@@ -61,6 +94,6 @@ class PatchCache:
             return np.arange(len(changed))
         # The tower keeps what it knows of the whole scene in a few background patches, whose outputs are long.
         # A tenth of the unchanged patches holds two thirds of the error of leaving them all alone.
-        lengths = self._cache[-1].float().norm(dim=1).cpu().numpy()
+        lengths = self._cache[-1].norm(dim=1).numpy()
         need = np.where(changed, np.inf, self._staleness * lengths**3)
         return np.sort(np.argsort(-need, kind="stable")[:count])

@@ -19,12 +19,15 @@ class VisionLayer(nn.Module):
         self.fc1 = nn.Linear(width, shapes.vision_hidden)
         self.fc2 = nn.Linear(shapes.vision_hidden, width)
 
-    def forward(self, x: Tensor, positions: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, ...]:
-        queries, new_keys, new_values = self.qkv_proj(self.layer_norm1(x)).chunk(3, -1)
-        keys, values = keys.index_put((positions,), new_keys), values.index_put((positions,), new_values)
-        by_head = [part.unflatten(1, (self.heads, -1)).transpose(0, 1)[None] for part in (queries, keys, values)]
+    def forward(self, x: Tensor, pictures: int, *cache: Tensor) -> tuple[Tensor, ...]:
+        """`x` has a row a patch. With a cache of positions, keys and values, it is part of one picture."""
+        queries, keys, values = self.qkv_proj(self.layer_norm1(x)).chunk(3, -1)
+        if cache:
+            keys, values = cache[1].index_put(cache[:1], keys), cache[2].index_put(cache[:1], values)
+        head_width = x.shape[1] // self.heads
+        by_head = [one.reshape(pictures, -1, self.heads, head_width).transpose(1, 2) for one in (queries, keys, values)]
         attended = functional.scaled_dot_product_attention(by_head[0], by_head[1], by_head[2])
-        x = x + self.out_proj(attended[0].transpose(0, 1).flatten(1))
+        x = x + self.out_proj(attended.transpose(1, 2).reshape(-1, x.shape[1]))
         return x + self.fc2(functional.gelu(self.fc1(self.layer_norm2(x)), approximate="tanh")), keys, values
 
 
@@ -43,16 +46,32 @@ class VisionTower(nn.Module):
 
         `patches` are rows of bytes. The cache is each layer's keys and values, then the last layer's output.
         """
-        x = self.patch_embedding(patches.to(cache[0].dtype) / 127.5 - 1) + self.position_embedding(positions)
+        x = self._embedded(patches) + self.position_embedding(positions)
         new_cache = []
         for number, layer in enumerate(self.layers):
-            x, keys, values = layer(x, positions, cache[2 * number], cache[2 * number + 1])
+            x, keys, values = layer(x, 1, positions, cache[2 * number], cache[2 * number + 1])
             new_cache += [keys, values]
         outputs = cache[-1].index_put((positions,), self.post_layernorm(x))
+        return self._tokens(outputs), *new_cache, outputs
+
+    def _embedded(self, patches: Tensor) -> Tensor:
+        return self.patch_embedding(patches.to(self.patch_embedding.weight.dtype) / 127.5 - 1)
+
+    def _tokens(self, outputs: Tensor) -> Tensor:
         shuffle = self.shapes.shuffle
         side = self.shapes.patches_per_side // shuffle
-        blocks = outputs.reshape(side, shuffle, side, -1).transpose(1, 2).reshape(side * side, -1)
-        return self.connector(blocks), *new_cache, outputs
+        blocks = outputs.reshape(-1, shuffle, side, shuffle * outputs.shape[1]).transpose(1, 2)
+        return self.connector(blocks.reshape(-1, shuffle**2 * outputs.shape[1]))
+
+
+class WholeVisionTower(VisionTower):
+    """For batches of whole pictures."""
+
+    def forward(self, patches: Tensor) -> tuple[Tensor]:  # type: ignore[override]
+        x = (self._embedded(patches) + self.position_embedding.weight).flatten(0, 1)
+        for layer in self.layers:
+            x = layer(x, len(patches))[0]
+        return (self._tokens(self.post_layernorm(x)).unflatten(0, (len(patches), -1)),)
 
 
 def empty_vision_cache(shapes: Shapes) -> list[Tensor]:

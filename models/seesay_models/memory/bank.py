@@ -8,6 +8,7 @@ import faiss
 import numpy as np
 from scipy.special import softmax
 
+from seesay_models.runtime.stages import Stage
 from seesay_models.sights import LOGIT_SCALE, Vector
 
 CAPACITY = 10_000
@@ -17,6 +18,9 @@ SHARED_HITS, LEARNED_HITS = 256, 2
 PICTURE_SHARE = 0.95
 # A use counts half after this many more captions have been learned on its stream.
 USE_HALF_LIFE = 200
+MOST_QUERIES = 64
+# FAISS would set aside over a gigabyte.
+GPU_WORKING_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -87,14 +91,23 @@ class MemoryBank:
         vectors: np.ndarray,
         capacity: int = CAPACITY,
         quota: int = STREAM_QUOTA,
+        *,
+        on_gpu: bool = False,
     ) -> None:
         self._shared, self._capacity, self._quota = shared, capacity, quota
         # A statement's first entry is the one without a setting, and a site's wording counts as the site's.
         self._plain = {entry.statement: entry for entry in reversed(shared)}
         self._plain |= {entry.statement: entry for entry in shared if entry.is_sites}
         self._log_priors = np.array([entry.log_prior for entry in shared], np.float32)
-        self._index = faiss.IndexFlatIP(vectors.shape[1])
-        self._index.add(vectors)
+        self._vectors = np.ascontiguousarray(vectors, np.float32)
+        self._index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
+        self.placement = "cpu"
+        if on_gpu and faiss.get_num_gpus():
+            resources = faiss.StandardGpuResources()
+            resources.setTempMemory(GPU_WORKING_BYTES)
+            self._index, self.placement = faiss.index_cpu_to_gpu(resources, 0, self._index), "cuda"
+        self._index.add(self._vectors)
+        self._nearest = Stage("recall", self._search, MOST_QUERIES)
         self._streams: dict[str, _StreamMemory] = {}
 
     def __len__(self) -> int:
@@ -103,11 +116,12 @@ class MemoryBank:
     def vectors_of(self, statement: str) -> np.ndarray:
         """Of a shared statement in each of its settings."""
         rows = [row for row, entry in enumerate(self._shared) if entry.statement == statement]
-        return np.asarray(self._index.reconstruct_batch(np.array(rows, np.int64)))
+        return self._vectors[rows]
 
     def recall(self, picture: Vector, stream: str | None = None) -> Recall:
         """Learned entries take no part in the fusion, so a wrong one cannot pull a picture towards itself."""
-        _, (hits,), (vectors,) = self._index.search_and_reconstruct(picture[None], min(SHARED_HITS, len(self._shared)))
+        hits = self._nearest(picture)
+        vectors = self._vectors[hits]
         attention = softmax(LOGIT_SCALE * vectors @ picture + self._log_priors[hits])
         fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * attention @ vectors
         logits = LOGIT_SCALE * vectors @ fused
@@ -133,3 +147,6 @@ class MemoryBank:
             self._streams[largest].prune()
             if not self._streams[largest].entries:
                 del self._streams[largest]
+
+    def _search(self, pictures: Sequence[Vector]) -> list[np.ndarray]:
+        return list(self._index.search(np.stack(pictures), min(SHARED_HITS, len(self._shared)))[1])

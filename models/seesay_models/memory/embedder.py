@@ -8,12 +8,12 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from seesay_models.picture import Pixels, resize
+from seesay_models.picture import Pixels
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.runtime.stages import Stage
 from seesay_models.samples import calibration_pixels
 from seesay_models.sights import Vector
-from seesay_models.stopwatch import timed
 
 # The model was trained on lower-case text padded to this length, and reads the last position.
 TEXT_TOKENS = 64
@@ -27,7 +27,7 @@ class PictureTower(nn.Module):
         self.model = model
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
-        scaled = pixels.permute(2, 0, 1)[None].to(next(self.parameters()).dtype) / 127.5 - 1
+        scaled = pixels.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 127.5 - 1
         return (self.model(pixel_values=scaled).pooler_output,)
 
 
@@ -37,12 +37,12 @@ class TextTower(nn.Module):
         self.model = model
 
     def forward(self, tokens: Tensor) -> tuple[Tensor]:
-        return (self.model(input_ids=tokens[None]).pooler_output,)
+        return (self.model(input_ids=tokens).pooler_output,)
 
 
 class Embedder:
     def __init__(self, model: str, runtime: Runtime) -> None:
-        self.model = model
+        self.model, self._hardware = model, runtime.hardware
         self._source = runtime.folder.source(model)
         self._picture_px = json.loads((self._source / "preprocessor_config.json").read_text())["size"]["width"]
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
@@ -53,7 +53,7 @@ class Embedder:
                 "memory-picture",
                 model,
                 lambda: PictureTower(self._pretrained("vision_model")),
-                lambda: [(self._picture_input(pixels),) for pixels in calibration_pixels()],
+                lambda: [(self._picture_input([pixels]),) for pixels in calibration_pixels()],
                 int8=lambda name: encoder_policy(name) if ".encoder." in name else None,
             )
         )
@@ -62,24 +62,24 @@ class Embedder:
                 "memory-text",
                 model,
                 lambda: TextTower(self._pretrained("text_model")),
-                lambda: [(self._text_input(sentence),) for sentence in CALIBRATION_SENTENCES],
+                lambda: [(self._text_input([sentence]),) for sentence in CALIBRATION_SENTENCES],
                 int8=lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),
             )
         )
-        self.phrase = lru_cache(CACHED_PHRASES)(self._phrase)
+        self.picture = Stage("memory", self._embed_pictures, runtime.hardware.batch)
+        self.phrase = lru_cache(CACHED_PHRASES)(Stage("phrases", self._embed_phrases, runtime.hardware.batch))
 
-    @timed("memory")
-    def picture(self, pixels: Pixels) -> Vector:
-        return _unit(self.picture_tower(self._picture_input(pixels)))
+    def _embed_pictures(self, pictures: Sequence[Pixels]) -> list[Vector]:
+        return _units(self.picture_tower(self._picture_input(pictures)))
 
-    def _phrase(self, text: str) -> Vector:
-        return _unit(self.text_tower(self._text_input(text)))
+    def _embed_phrases(self, texts: Sequence[str]) -> list[Vector]:
+        return _units(self.text_tower(self._text_input(texts)))
 
-    def _picture_input(self, pixels: Pixels) -> Tensor:
-        return torch.from_numpy(resize(pixels, self._picture_px, self._picture_px))
+    def _picture_input(self, pictures: Sequence[Pixels]) -> Tensor:
+        return torch.stack([self._hardware.resized(pixels, self._picture_px, self._picture_px) for pixels in pictures])
 
-    def _text_input(self, text: str) -> Tensor:
-        return torch.tensor(self._tokenizer.encode(text.lower()).ids)
+    def _text_input(self, texts: Sequence[str]) -> Tensor:
+        return torch.tensor([self._tokenizer.encode(text.lower()).ids for text in texts])
 
     def _pretrained(self, tower: str) -> nn.Module:
         from transformers import SiglipModel
@@ -90,5 +90,5 @@ class Embedder:
         return SiglipModel.from_pretrained(self._source, dtype=torch.float32).get_submodule(tower)
 
 
-def _unit(outputs: Sequence[Tensor]) -> Vector:
-    return nn.functional.normalize(outputs[0][0].float(), dim=0).cpu().numpy()
+def _units(outputs: Sequence[Tensor]) -> list[Vector]:
+    return [vector.copy() for vector in nn.functional.normalize(outputs[0].float(), dim=1).cpu().numpy()]

@@ -1,6 +1,7 @@
 """DETR: named boxes in one view of a picture."""
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +10,11 @@ from torch import Tensor, nn
 from torchvision.ops import batched_nms, box_convert
 
 from seesay_models.boundaries.features import IMAGENET_MEAN, IMAGENET_STD
-from seesay_models.picture import Pixels, Region, crop, resize
+from seesay_models.picture import Pixels, Region, crop
 from seesay_models.runtime.int8 import encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
-from seesay_models.samples import calibration_pixels
-from seesay_models.stopwatch import timed
+from seesay_models.runtime.stages import Stage
+from seesay_models.samples import varied_pixels
 
 INPUT_WIDTH, INPUT_HEIGHT = 352, 320
 MIN_SCORE = 0.5
@@ -40,13 +41,13 @@ class Detr(nn.Module):
         self.std = nn.Buffer(torch.tensor(IMAGENET_STD))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.model(((pixels - self.mean) / self.std).permute(2, 0, 1)[None])
-        return outputs.logits[0], outputs.pred_boxes[0]
+        outputs = self.model(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
+        return outputs.logits, outputs.pred_boxes
 
 
 class Detector:
     def __init__(self, model: str, runtime: Runtime) -> None:
-        self.model = model
+        self.model, self._hardware = model, runtime.hardware
         source = runtime.folder.source(model)
         self._names = json.loads((source / "config.json").read_text())["id2label"]
         self.names = frozenset(self._names.values())
@@ -55,15 +56,16 @@ class Detector:
                 "detector",
                 model,
                 lambda: Detr(source),
-                lambda: [(_network_input(pixels),) for pixels in calibration_pixels()],
+                lambda: [(self._network_input([pixels]),) for pixels in varied_pixels()],
                 int8=lambda name: encoder_policy(name) if name.endswith(("fc1", "fc2")) else None,
+                int8_convolutions=True,
             )
         )
+        self.stage = Stage("detector", self._detect, runtime.hardware.batch)
 
-    @timed("detector")
     def __call__(self, pixels: Pixels, view: Region) -> list[Detection]:
         """Surest first. The boxes are in shares of the whole picture."""
-        logits, centred = (output.float().cpu() for output in self.network(_network_input(crop(pixels, view))))
+        logits, centred = self.stage(crop(pixels, view))
         scores, classes = logits.softmax(-1)[:, :-1].max(-1)
         corners = box_convert(centred, "cxcywh", "xyxy").clamp(0, 1)
         boxes = box_convert(corners, "xyxy", "xywh") * torch.tensor([view.w, view.h] * 2)
@@ -74,6 +76,8 @@ class Detector:
             if scores[row] >= MIN_SCORE
         ]
 
+    def _detect(self, views: Sequence[Pixels]) -> Iterable[tuple[Tensor, ...]]:
+        return zip(*(output.float().cpu() for output in self.network(self._network_input(views))), strict=True)
 
-def _network_input(pixels: Pixels) -> Tensor:
-    return torch.from_numpy(resize(pixels, INPUT_WIDTH, INPUT_HEIGHT))
+    def _network_input(self, views: Sequence[Pixels]) -> Tensor:
+        return torch.stack([self._hardware.resized(pixels, INPUT_WIDTH, INPUT_HEIGHT) for pixels in views])

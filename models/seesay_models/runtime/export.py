@@ -8,6 +8,7 @@ import torch
 from tqdm import tqdm
 
 from seesay_models.errors import ModelError
+from seesay_models.runtime.convolutions import quantize_convolutions
 from seesay_models.runtime.int8 import quantize
 from seesay_models.runtime.network import Blueprint, OnnxNetwork
 
@@ -35,10 +36,13 @@ def export(blueprint: Blueprint, path: Path, threads: int) -> None:
             )
         assert program is not None
         program.model.metadata_props["precision"] = "int8" if blueprint.int8 else "float32"
-        program.save(path, external_data=True)
+        if blueprint.int8_convolutions:
+            quantize_convolutions(program.model_proto, examples[:-1], path)
+        else:
+            program.save(path, external_data=True)
         progress.update()
         actual = OnnxNetwork(path, threads)(*examples[-1])[0]
-        cosine = float(torch.cosine_similarity(actual.flatten(1), expected.flatten(1)).mean())
+        cosine = float(torch.cosine_similarity(actual, expected, dim=-1).mean())
         progress.set_postfix_str(f"cosine {cosine:.3f}", refresh=False)
         progress.update()
     torch.set_num_threads(usual_threads)

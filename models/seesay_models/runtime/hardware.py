@@ -1,19 +1,23 @@
-"""The device, its precision and every thread count, chosen in one place."""
+"""The device, its precision, its memory budget and every thread count, chosen in one place."""
 
-import os
 from dataclasses import dataclass
 
 import cv2
 import faiss  # noqa: F401  (loaded first, so that its OpenMP is limited too)
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.nn import functional
 
 from seesay_models.errors import ModelError
-from seesay_models.options import DeviceChoice
+from seesay_models.options import DeviceChoice, default_threads
+from seesay_models.picture import Pixels, resize
 
-# The decoder's matrices are too small to keep more threads busy.
-MAX_DEFAULT_THREADS = 8
 FIRST_BF16_GENERATION = 8
+CPU_CACHE_BYTES, GPU_FREE_SHARE = 10**9, 0.25
+# An estimate from the default models' shapes, of what each place in a batch takes in caches and working memory.
+BATCH_PLACE_BYTES, LARGEST_BATCH = 64 * 10**6, 32
 
 
 @dataclass(frozen=True)
@@ -23,16 +27,46 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype | None
     threads: int
+    cache_bytes: int = CPU_CACHE_BYTES
 
     @classmethod
-    def choose(cls, device: DeviceChoice = "auto", threads: int | None = None) -> "Hardware":
-        threads = threads or min(_usable_cores(), MAX_DEFAULT_THREADS)
+    def choose(
+        cls, device: DeviceChoice = "auto", threads: int | None = None, cache_bytes: int | None = None
+    ) -> "Hardware":
+        threads = threads or default_threads()
         if device != "cpu" and torch.cuda.is_available():
             has_bf16 = torch.cuda.get_device_capability()[0] >= FIRST_BF16_GENERATION
-            return cls(torch.device("cuda"), torch.bfloat16 if has_bf16 else torch.float16, threads)
+            cache_bytes = cache_bytes or int(GPU_FREE_SHARE * torch.cuda.mem_get_info()[0])
+            return cls(torch.device("cuda"), torch.bfloat16 if has_bf16 else torch.float16, threads, cache_bytes)
         if device == "cuda":
             raise ModelError("The device is set to cuda, but torch finds no NVIDIA GPU.")
-        return cls(torch.device("cpu"), None, threads)
+        return cls(torch.device("cpu"), None, threads, cache_bytes or CPU_CACHE_BYTES)
+
+    @property
+    def batch(self) -> int:
+        """One picture already keeps a CPU busy in the large networks, so a batch would only delay it."""
+        places = 1 if self.dtype is None else min(LARGEST_BATCH, max(1, self.cache_bytes // BATCH_PLACE_BYTES))
+        return 1 << (places.bit_length() - 1)
+
+    @property
+    def most_jobs(self) -> int:
+        """The streams that may be part-way through a decode point: a batch, and as many that have overtaken it."""
+        return max(4, 2 * self.batch)
+
+    def upload(self, x: Tensor) -> Tensor:
+        """Without waiting for the device."""
+        x = x.pin_memory() if self.device.type == "cuda" and not x.is_cuda else x
+        return x.to(self.device, self.dtype if x.is_floating_point() else None, non_blocking=True)
+
+    def resized(self, pixels: Pixels, width: int, height: int) -> Tensor:
+        """Where the networks run."""
+        if self.dtype is None:
+            return torch.from_numpy(resize(pixels, width, height))
+        planes = (
+            self.upload(torch.from_numpy(np.require(pixels, requirements=["C", "W"]))).permute(2, 0, 1)[None].float()
+        )
+        scaled = functional.interpolate(planes, (height, width), mode="bicubic", antialias=True)
+        return scaled[0].permute(1, 2, 0).round().clamp(0, 255).to(torch.uint8)
 
     def limit_library_threads(self) -> None:
         """Leaves the cores to the networks: these libraries see small arrays, and spin while they wait.
@@ -43,7 +77,3 @@ class Hardware:
         cv2.setNumThreads(1)
         torch_runs_networks = self.device.type == "cpu" and self.dtype is not None
         torch.set_num_threads(self.threads if torch_runs_networks else 1)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from seesay_models.options import ModelOptions
 from seesay_models.runtime.folder import ModelsFolder
+from seesay_models.runtime.graphs import Graphed
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.int8 import Conditioning
 
 # Raise when a change to a module or to int8 makes earlier exports wrong.
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 ONNX_FILE = "network.onnx"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Blueprint:
     int8: Callable[[str], Conditioning | None] | None = None
     """Given a linear layer's name, how it is conditioned; None leaves it in float."""
     threads: int | None = None
+    int8_convolutions: bool = False
+    takes_batches: bool = True
+    """Whether its inputs' shapes are fixed, but for a batch in front."""
+    suits_cuda_provider: bool = False
+    """Whether its export is in float and takes any batch."""
 
 
 class Network(Protocol):
@@ -41,26 +48,30 @@ class Network(Protocol):
 
 
 class TorchNetwork:
-    def __init__(self, module: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-        self._module = module.eval().requires_grad_(False).to(device, dtype)
-        self._device, self._dtype = device, dtype
-        self.placement = f"{device.type}, torch {str(dtype).removeprefix('torch.')}"
+    def __init__(self, module: nn.Module, hardware: Hardware, *, takes_batches: bool = True) -> None:
+        self.module = module.eval().requires_grad_(False).to(hardware.device, hardware.dtype)
+        self._run = Graphed(self.module) if takes_batches else self.module
+        self._hardware = hardware
+        self.placement = f"{hardware.device.type}, torch {str(hardware.dtype).removeprefix('torch.')}"
 
+    @torch.inference_mode()
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
-        return self._module(*(x.to(self._device, self._dtype if x.is_floating_point() else x.dtype) for x in inputs))
+        return self._run(*map(self._hardware.upload, inputs))
 
 
 class OnnxNetwork:
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, provider: str = CPU) -> None:
+        if provider == CUDA:
+            onnxruntime.preload_dlls()  # those that pip installed with torch
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Spinning would take the core that the per-frame lane and the other processes need.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(path, options, providers=[provider])
         self._input_names = [argument.name for argument in self._session.get_inputs()]
         precision = self._session.get_modelmeta().custom_metadata_map["precision"]
-        self.placement = f"cpu, ONNX Runtime {precision}"
+        self.placement = f"{'cuda' if CUDA in self._session.get_providers() else 'cpu'}, ONNX Runtime {precision}"
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         feed = {name: x.numpy() for name, x in zip(self._input_names, inputs, strict=True)}
@@ -74,13 +85,15 @@ class Runtime:
 
     @classmethod
     def start(cls, options: ModelOptions) -> "Runtime":
-        hardware = Hardware.choose(options.device, options.threads)
+        hardware = Hardware.choose(options.device, options.threads, options.cache_bytes)
         hardware.limit_library_threads()
         return cls(ModelsFolder(options.models_dir.expanduser()), hardware)
 
     def load(self, blueprint: Blueprint) -> Network:
-        if self.hardware.dtype is not None:
-            return TorchNetwork(blueprint.build(), self.hardware.device, self.hardware.dtype)
+        has_cuda_provider = self.hardware.device.type == "cuda" and CUDA in onnxruntime.get_available_providers()
+        provider = CUDA if has_cuda_provider and blueprint.suits_cuda_provider else CPU
+        if self.hardware.dtype is not None and provider == CPU:
+            return TorchNetwork(blueprint.build(), self.hardware, takes_batches=blueprint.takes_batches)
 
         def build(target: Path) -> None:
             from seesay_models.runtime.export import export
@@ -88,4 +101,4 @@ class Runtime:
             export(blueprint, target / ONNX_FILE, self.hardware.threads)
 
         exported = self.folder.derived(blueprint.model, f"{blueprint.name}-{EXPORT_VERSION}", build)
-        return OnnxNetwork(exported / ONNX_FILE, blueprint.threads or self.hardware.threads)
+        return OnnxNetwork(exported / ONNX_FILE, blueprint.threads or self.hardware.threads, provider)

@@ -1,63 +1,86 @@
-"""The gateway's part in passing a feed on: it hands segments and cues to HLS and to the restream's process."""
+"""The gateway's part in passing a feed on: it hands segments and cues to HLS and to the restream's process.
+
+The feed is read on the gateway's own host, so that no worker's fate touches it. Its frames reach a worker as JPEGs.
+"""
 
 import asyncio
 import logging
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 
 import zmq
 
 from seesay.broadcast.hls import Hls
+from seesay.broadcast.programme import pull_programme
 from seesay.broadcast.restream import Arrived, Destination, inbox_of, restream
 from seesay.broadcast.segments import Segment
-from seesay.gateway.feed import Feed
+from seesay.gateway.hub import Hub
 from seesay.gateway.stream import LiveStream
-from seesay.gateway.supervisor import supervise
-from seesay.links import BroadcastProblem, Links
+from seesay.inbox import Inbox
+from seesay.links import BroadcastProblem, Links, Outlet, Preview, Pull
 from seesay.subtitles import cea608
 from seesay.subtitles.cues import Cue
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.live import live_cues
+from seesay.supervisor import run_child, supervise
+from seesay_client.network import Remote
+from seesay_models.events import Session
 
 log = logging.getLogger(__name__)
 
-MOST_UNSENT = 32
+MOST_UNSENT, MOST_FRAMES = 32, 4
 
 
 class Broadcast:
     def __init__(
-        self, feed: Feed, blocked_words: Sequence[str], delay_s: float, hls: Hls | None, destination: Destination | None
+        self, hub: Hub, blocked_words: Sequence[str], delay_s: float, hls: Hls | None, destination: Destination | None
     ) -> None:
         self.hls, self.problems = hls, dict[str, str]()
-        self._feed, self._blocked_words, self._delay_s, self._destination = feed, blocked_words, delay_s, destination
+        self._hub, self._blocked_words, self._delay_s, self._destination = hub, blocked_words, delay_s, destination
         self._restream: zmq.Socket | None = None
+        self._frames: asyncio.Queue[Preview] = asyncio.Queue(MOST_FRAMES)
 
-    async def run(self, stream: LiveStream, links: Links) -> None:
+    async def run(self, remote: Remote, stream: LiveStream) -> None:
         """Until it is cancelled."""
-        stream.on_other_report = lambda report: self._receive(stream, report)
+        inbox, session = Inbox(), stream.session
+
+        async def ingest() -> int | None:
+            return await run_child(
+                pull_programme, Outlet(inbox.links, None), Pull(session, remote, (), stream.clock.last_s)
+            )
+
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(inbox.run(lambda _, report: self._receive(stream, report)))
+            tasks.create_task(supervise("ingest", ingest))
+            tasks.create_task(self._feed_worker(stream))
             if self.hls:
                 tasks.create_task(self._feed_hls(stream, self.hls))
             if self._destination:
-                tasks.create_task(self._feed_restream(stream, links))
-                tasks.create_task(supervise(restream, lambda: (links, stream.session, self._destination)))
+                tasks.create_task(self._feed_restream(stream, inbox.links, session))
+                play = partial(run_child, restream, inbox.links, session, self._destination)
+                tasks.create_task(supervise("restream", play))
+
+    async def _feed_worker(self, stream: LiveStream) -> None:
+        while frame := await self._frames.get():
+            await self._hub.forward(stream, frame.t_s, frame.jpeg)
 
     async def _feed_hls(self, stream: LiveStream, hls: Hls) -> None:
         try:
             layout = Layout(self._blocked_words)
-            async for settled_s, cues in live_cues(self._feed, stream.name, lambda: stream, layout, self._delay_s):
+            async for settled_s, cues in live_cues(self._hub.feed, stream.name, lambda: stream, layout, self._delay_s):
                 hls.advance(settled_s or 0, cues)
         finally:
             hls.end_connection()
 
-    async def _feed_restream(self, stream: LiveStream, links: Links) -> None:
+    async def _feed_restream(self, stream: LiveStream, links: Links, session: Session) -> None:
         layout, delay_s = cea608.layout_for(self._blocked_words), max(0, self._delay_s - cea608.LOADING_S)
         context: zmq.Context = zmq.Context()
         with context, closing(context.socket(zmq.PUSH)) as self._restream:
             self._restream.sndhwm, self._restream.linger = MOST_UNSENT, 0
-            self._restream.bind(inbox_of(links, stream.session))
-            async for _, cues in live_cues(self._feed, stream.name, lambda: stream, layout, delay_s):
+            self._restream.bind(inbox_of(links, session))
+            async for _, cues in live_cues(self._hub.feed, stream.name, lambda: stream, layout, delay_s):
                 for cue in cues:
                     self._offer(cue)
 
@@ -74,6 +97,10 @@ class Broadcast:
                     self.problems[part] = problem
                     stream.complain("broadcast", problem)
                     log.warning("A broadcast has a problem.", extra={"stream": stream.name, "problem": problem})
+            case _:
+                stream.receive(report)
+                if isinstance(report, Preview) and not self._frames.full():
+                    self._frames.put_nowait(report)
 
     def _offer(self, item: Arrived | Cue) -> None:
         if self._restream and not self._restream.closed:

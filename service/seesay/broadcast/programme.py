@@ -12,22 +12,19 @@ import av
 from seesay.broadcast.segments import AUDIO_CODECS, VIDEO_CODECS, Segmenter, codec_of
 from seesay.broadcast.timeline import TICKS_A_SECOND, Timeline
 from seesay.ingest.processes import Source, keep_connected
-from seesay.links import BroadcastProblem, Links, follow_gateway
+from seesay.links import BroadcastProblem, Outlet, Pull, follow_gateway
 from seesay_client.frames import InputError
 from seesay_client.network import Remote
 from seesay_client.video import Pacer, Video
-from seesay_models.events import Session
-from seesay_models.zones import Zone
 
 MOST_UNDECODED = 256
 
 
-def pull_programme(
-    links: Links, session: Session, remote: Remote, zones: tuple[Zone, ...], last_s: float | None
-) -> None:
+def pull_programme(outlet: Outlet, pull: Pull) -> None:
     follow_gateway()
-    source = Source(links, session, zones, last_s)
-    keep_connected(remote, source, partial(_pass_on, source, Timeline(last_s)))
+    assert isinstance(pull.source, Remote)
+    source = Source(outlet, pull)
+    keep_connected(pull.source, source, partial(_pass_on, source, Timeline(pull.last_s)))
 
 
 def _pass_on(source: Source, timeline: Timeline, video: Video) -> None:

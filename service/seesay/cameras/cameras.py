@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from seesay.broadcast.broadcast import Broadcast
 from seesay.broadcast.hls import Hls
-from seesay.broadcast.programme import pull_programme
 from seesay.cameras.camera import CameraSettings, DrawnZone
+from seesay.cameras.pulling import beside_worker
 from seesay.errors import Refused, SetupError
-from seesay.gateway.hub import Hub
+from seesay.gateway.hub import Hub, StreamRefused
 from seesay.ingest.processes import pull_camera
 from seesay.settings import Settings
 from seesay.store.log import stream_row
@@ -55,8 +56,11 @@ class Cameras:
             is_new, earlier = name not in self.settings, self.settings.get(name)
             if is_new and name in self._hub.streams:
                 raise Refused(409, f"Frames are being pushed to the stream {name}.")
-            if is_new and len(self._hub.pulled | self._hub.streams.keys()) >= self._max_streams:
-                raise Refused(409, f"The limit of {self._max_streams} streams is reached.")
+            try:
+                if is_new:
+                    self._hub.check_room(name)
+            except StreamRefused as refusal:
+                raise Refused(409, str(refusal)) from None
             self._hub.pulled.add(name)
             try:
                 await asyncio.to_thread(
@@ -76,7 +80,7 @@ class Cameras:
             if name in self.in_config and self.in_config[name].zones is not None:
                 self._check_is_not_in_config(name)
             await asyncio.to_thread(self._keep, name, zones)
-            if self._use_zones(name, zones) and name in self.settings:
+            if self._use_zones(name, zones) and name in self.settings and name not in self.broadcasts:
                 await self._stop(name)
                 self._pull(name)
 
@@ -112,11 +116,11 @@ class Cameras:
         camera, earlier = self.settings[name], self.broadcasts.pop(name, None)
         if camera.is_broadcast:
             hls = ((earlier and earlier.hls) or Hls()) if camera.hls else None  # players keep their place
-            broadcast = Broadcast(self._hub.feed, self._blocked_words, camera.delay_s, hls, camera.destination())
+            broadcast = Broadcast(self._hub, self._blocked_words, camera.delay_s, hls, camera.destination())
             self.broadcasts[name] = broadcast
-            pulling = self._hub.pull(name, pull_programme, camera.remote(), broadcast.run)
+            pulling = self._hub.pull(name, partial(broadcast.run, camera.remote()))
         else:
-            pulling = self._hub.pull(name, pull_camera, camera.remote())
+            pulling = self._hub.pull(name, partial(beside_worker, self._hub, pull_camera, camera.remote()))
         self._pulling[name] = asyncio.create_task(pulling)
 
     async def _stop(self, name: str) -> None:

@@ -47,7 +47,7 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/readyz", tags=["Operations"])
     async def readyz() -> dict[str, str]:
-        if not service.worker.ready.is_set():
+        if not service.workers.ready.is_set():
             raise HTTPException(503, "The models are still loading.")
         return {"status": "ready"}
 

@@ -15,7 +15,7 @@ from seesay_client.messages import Error, Message
 log = logging.getLogger(__name__)
 
 MOST_UNREAD = 10_000
-REPLAY_PAGE = 500
+REPLAY_PAGE, MOST_COMMITTED = 500, 2000
 COMMIT_RETRY_S = 1.0
 
 
@@ -72,7 +72,7 @@ class Feed:
     async def run(self) -> None:
         while True:
             batch = [await self._pending.get()]
-            batch += [self._pending.get_nowait() for _ in range(self._pending.qsize())]
+            batch += [self._pending.get_nowait() for _ in range(min(self._pending.qsize(), MOST_COMMITTED))]
             if numbered := [item for item in batch if isinstance(item, Entry)]:
                 await self._commit(numbered)
                 self._announced_seq = numbered[-1].message.seq

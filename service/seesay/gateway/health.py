@@ -11,6 +11,8 @@ log = logging.getLogger(__name__)
 
 STATUS_INTERVAL_S = 2.0
 OFFLINE_S = 5.0
+# A stream stays behind if more than this share of its last twenty reports, or ten seconds, says so.
+JUDGED_REPORTS, BEHIND_SHARE = 20, 0.6
 
 
 class Health:
@@ -18,11 +20,20 @@ class Health:
         self.status = Status(stream=stream, state="offline", fps=0, dropped=0)
         self.problem: str | None = None
         self._progress: deque[tuple[float, Progress]] = deque()
+        self._were_behind: deque[bool] = deque(maxlen=JUDGED_REPORTS)
         self._dropped = 0
         self._status_at = time.monotonic()
 
+    @property
+    def stays_behind(self) -> bool:
+        return self.status.state != "offline" and sum(self._were_behind) > BEHIND_SHARE * JUDGED_REPORTS
+
+    def start_afresh(self) -> None:
+        self._were_behind.clear()
+
     def note(self, progress: Progress) -> None:
         self._progress.append((time.monotonic(), progress))
+        self._were_behind.append(bool(progress.dropped or progress.captions_late))
         self._dropped += progress.dropped
 
     def news(self, now: float, is_closed: bool, rewriter: RewriterState | None) -> Status | None:

@@ -1,17 +1,18 @@
-"""The streams that are connected: who feeds each, and how it is closed without losing a final caption."""
+"""The streams that are connected: who feeds each, which worker has it, and how it ends with all its finals."""
 
 import asyncio
 import itertools
 import logging
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 
+from seesay.gateway.placement import Loads
 from seesay.gateway.stream import LiveStream, Readers, end_message
-from seesay.gateway.supervisor import supervise
-from seesay.gateway.worker_link import WorkerLink
-from seesay.links import Close, Laps, Links, PushedImage
+from seesay.links import Close, Laps, PushedImage, Watched, WorkerLost
 from seesay.store.store import Store
 from seesay.waiting import is_set_within
+from seesay.workers.pool import Pool, Worker
 from seesay_models.events import Progress, Session
 from seesay_models.zones import Zone
 
@@ -20,10 +21,12 @@ log = logging.getLogger(__name__)
 READY_WAIT_S = 60
 RECONNECT_GRACE_S = 1
 CLOSE_RESEND_S, CLOSE_WAIT_S = 2, 30
-STATUS_TICK_S = 0.1
+STATUS_TICK_S = 0.25
+RELIEF_INTERVAL_S = 5
 PULL_RETRY_S = 5
 
-Companion = Callable[[LiveStream, Links], Coroutine[None, None, None]]
+Puller = Callable[[LiveStream], Coroutine[None, None, None]]
+"""Keeps a stream fed until it is cancelled."""
 
 
 class StreamRefused(Exception):
@@ -33,15 +36,16 @@ class StreamRefused(Exception):
 
 
 class Hub:
-    def __init__(self, store: Store, worker: WorkerLink, readers: Readers, max_streams: int) -> None:
+    def __init__(self, store: Store, workers: Pool, readers: Readers, max_streams: int) -> None:
         self.feed = readers.feed
         self.streams: dict[str, LiveStream] = {}
         self.pulled: set[str] = set()
         """The cameras' names, which nobody may push to."""
         self.zones: dict[str, tuple[Zone, ...]] = {}
-        self._store, self._worker, self._readers, self._max_streams = store, worker, readers, max_streams
+        self._store, self._workers, self._readers, self._max_streams = store, workers, readers, max_streams
         self._session_numbers = itertools.count()
-        self._strays: set[Session] = set()
+        self._strays: set[tuple[Worker, Session]] = set()
+        self._relieved_at = 0.0
         self._stopping = False
 
     async def run(self, on_tick: Callable[[], None]) -> None:
@@ -49,18 +53,29 @@ class Hub:
             seq = self.feed.next_seq()
             self.feed.publish(end_message(row.start_message(), seq, row.latest_s, row.text, row.confidence))
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._worker.run(self._route, self._abandon_events))
+            tasks.create_task(self._workers.run(self._route))
             while True:
                 await asyncio.sleep(STATUS_TICK_S)
                 for stream in self.streams.values():
                     stream.update_status()
+                self._place_streams()
                 while self._strays:
-                    await self._worker.send(Close(self._strays.pop()))
+                    worker, session = self._strays.pop()
+                    tasks.create_task(worker.send(Close(session)))
                 on_tick()
+
+    def check_room(self, name: str) -> None:
+        """For a stream that is new."""
+        if len({name, *self.pulled, *self.streams}) > self._max_streams:
+            raise StreamRefused("too_many_streams", f"The limit of {self._max_streams} streams is reached.")
+        if reason := self._loads().refusal():
+            raise StreamRefused("over_capacity", reason)
 
     @asynccontextmanager
     async def pushed(self, name: str) -> AsyncIterator[LiveStream]:
         """On leaving, the stream's final captions have been announced."""
+        if not await is_set_within(self._workers.ready, READY_WAIT_S):
+            raise StreamRefused("not_ready", "The models are still loading.")
         stream = await self._open(name, is_pulled=False)
         try:
             yield stream
@@ -70,20 +85,22 @@ class Hub:
     async def push(self, stream: LiveStream, source_s: float, image: bytes) -> None:
         t_s = stream.clock.time(source_s)
         stream.note_frame(t_s, image)
-        await self._worker.send(PushedImage(stream.session, t_s, image, self.zones.get(stream.name, ())))
+        await self.forward(stream, t_s, image)
 
-    async def pull(
-        self, name: str, ingest: Callable[..., None], source: object, companion: Companion | None = None
-    ) -> None:
-        """Keeps an ingest process on a source until cancelled, or until the stream is closed.
+    async def forward(self, stream: LiveStream, t_s: float, image: bytes) -> None:
+        if stream.worker:
+            await stream.worker.send(PushedImage(stream.session, t_s, image, self.zones.get(stream.name, ())))
 
-        A `companion` runs beside it and passes the feed on, so the two do not wait for the models.
-        """
+    async def watch(self, stream: LiveStream) -> None:
+        """Its previews come faster for a while."""
+        if stream.ingest and stream.worker in self._workers.working:
+            await stream.worker.send(Watched(stream.session))
+
+    async def pull(self, name: str, puller: Puller) -> None:
+        """Until it is cancelled, or the stream is closed."""
         while not self._stopping:
-            if companion is None:
-                await self._worker.ready.wait()
             try:
-                return await self._pull(await self._open(name, is_pulled=True), ingest, source, companion)
+                return await self._pull(await self._open(name, is_pulled=True), puller)
             except Exception as error:  # nobody awaits this, and a camera must not be given up
                 log.error("A camera cannot be started.", extra={"stream": name, "reason": str(error)})
                 await asyncio.sleep(PULL_RETRY_S)
@@ -113,19 +130,8 @@ class Hub:
             self._readers.metrics.forget(stream.name)
             stream.gone.set()
 
-    async def _pull(
-        self, stream: LiveStream, ingest: Callable[..., None], source: object, companion: Companion | None
-    ) -> None:
-        def arguments() -> tuple[object, ...]:
-            return self._worker.links, stream.session, source, self.zones.get(stream.name, ()), stream.clock.last_s
-
-        async def run() -> None:
-            async with asyncio.TaskGroup() as tasks:
-                if companion:
-                    tasks.create_task(companion(stream, self._worker.links))
-                await supervise(ingest, arguments)
-
-        stream.ingest = asyncio.create_task(run())
+    async def _pull(self, stream: LiveStream, puller: Puller) -> None:
+        stream.ingest = asyncio.create_task(puller(stream))
         try:
             await asyncio.wait([stream.ingest])
             if not stream.ingest.cancelled():
@@ -134,8 +140,6 @@ class Hub:
             await self.close(stream)
 
     async def _open(self, name: str, *, is_pulled: bool) -> LiveStream:
-        if not is_pulled and not await is_set_within(self._worker.ready, READY_WAIT_S):
-            raise StreamRefused("not_ready", "The models are still loading.")
         if earlier := self.streams.get(name):
             await is_set_within(earlier.gone, RECONNECT_GRACE_S)
             if earlier.closing:
@@ -145,24 +149,51 @@ class Hub:
             raise StreamRefused("not_ready", "The service is stopping.")
         if name in self.streams or (name in self.pulled and not is_pulled):
             raise StreamRefused("stream_in_use", f"Another source is feeding the stream {name}.")
-        if len({name, *self.pulled, *self.streams}) > self._max_streams:
-            raise StreamRefused("too_many_streams", f"The limit of {self._max_streams} streams is reached.")
-        self.streams[name] = LiveStream(Session(name, next(self._session_numbers)), self._readers, last_s)
-        return self.streams[name]
+        if name not in self.pulled:
+            self.check_room(name)
+        stream = LiveStream(Session(name, next(self._session_numbers)), self._readers, last_s)
+        stream.worker = self._loads().least() if self._workers.ready.is_set() else None
+        self.streams[name] = stream
+        return stream
 
     async def _drain(self, stream: LiveStream) -> None:
-        while self._worker.ready.is_set() and not stream.drained.is_set():
-            await self._worker.send(Close(stream.session))
+        while stream.worker in self._workers.working and not stream.drained.is_set():
+            await stream.worker.send(Close(stream.session))
             await is_set_within(stream.drained, CLOSE_RESEND_S)
 
-    def _route(self, session: Session | None, report: object) -> None:
-        if isinstance(report, Laps):
-            self._readers.metrics.note_laps(report.laps)
-        elif session and (stream := self.streams.get(session.stream)) and stream.session == session:
+    def _loads(self) -> Loads:
+        return Loads(self._workers.working, self.streams.values())
+
+    def _place_streams(self) -> None:
+        if not self._workers.ready.is_set():
+            return
+        working = set(self._workers.working)
+        for stream in self.streams.values():
+            if stream.worker not in working and not stream.closing:
+                self._move(stream)
+        if time.monotonic() - self._relieved_at >= RELIEF_INTERVAL_S:
+            self._relieved_at = time.monotonic()
+            if relieving := self._loads().to_relieve():
+                self._move(relieving)
+
+    def _move(self, stream: LiveStream) -> None:
+        if stream.worker:
+            log.info("A stream moves to another worker.", extra={"stream": stream.name})
+        if stream.worker in self._workers.working:
+            self._strays.add((stream.worker, stream.session))
+        stream.abandon_events()
+        stream.worker, stream.session = self._loads().least(), Session(stream.name, next(self._session_numbers))
+        stream.health.start_afresh()
+        stream.has_moved.set()
+
+    def _route(self, worker: Worker, session: Session | None, report: object) -> None:
+        if session and (stream := self.streams.get(session.stream)) and stream.session == session:
             stream.receive(report)
         elif session and isinstance(report, Progress):
-            self._strays.add(session)  # a picture overtook its session's end, and the worker took it for a new one
-
-    def _abandon_events(self) -> None:
-        for stream in self.streams.values():
-            stream.abandon_events()
+            self._strays.add((worker, session))  # a picture overtook its session's end, and was taken for a new one
+        elif isinstance(report, Laps):
+            self._readers.metrics.note_laps(report.laps)
+        elif isinstance(report, WorkerLost):
+            for stream in self.streams.values():
+                if stream.worker is worker:
+                    stream.abandon_events()

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 from contextlib import closing, nullcontext
-from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -43,7 +42,7 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def serve(settings: Settings, demo_video: Path | None = None) -> None:
+def serve(settings: Settings, plays_demo: bool = False) -> None:
     start_logging(settings.log_format)
     with (
         claimed(settings.data_dir),
@@ -51,12 +50,12 @@ def serve(settings: Settings, demo_video: Path | None = None) -> None:
         closing(Store(settings.data_dir / "seesay.db", settings.embedder)) as store,
     ):
         try:
-            asyncio.run(_run(settings, listener, store, demo_video))
+            asyncio.run(_run(settings, listener, store, plays_demo))
         except* SetupError as failures:
             raise _first(failures) from None
 
 
-async def _run(settings: Settings, listener: socket.socket, store: Store, demo_video: Path | None) -> None:
+async def _run(settings: Settings, listener: socket.socket, store: Store, plays_demo: bool) -> None:
     token = settings.token.get_secret_value() if settings.token else generated_token(settings.data_dir)
     service = Service(settings, store, token)
     server = Server(service)
@@ -64,8 +63,8 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, demo_v
     async def announce() -> None:
         address = _address(listener)
         print(service.retention, f"Listening on {address}. Loading the models.", sep="\n", flush=True)
-        await service.worker.ready.wait()
-        print(*service.worker.placements, sep="\n")
+        await service.workers.ready.wait()
+        print(*service.workers.placements, sep="\n")
         if not settings.token:
             print(f"The admin token is in {settings.data_dir / TOKEN_FILE}")
         link = f"{address}/#sign-in={service.access.sign_in_code}"
@@ -75,7 +74,7 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, demo_v
     with server.capture_signals():
         server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
         async with asyncio.TaskGroup() as tasks:
-            background = [tasks.create_task(service.run(demo_video)), tasks.create_task(announce())]
+            background = [tasks.create_task(service.run(plays_demo)), tasks.create_task(announce())]
             await server.serve([listener])
             for task in background:
                 task.cancel()

@@ -1,16 +1,16 @@
 """The gateway's parts, put together."""
 
 import asyncio
-from pathlib import Path
+from functools import partial
 
 from seesay.alerts.alerter import Alerter
 from seesay.cameras.cameras import Cameras
+from seesay.cameras.pulling import beside_worker
 from seesay.clips.queue import ClipQueue
 from seesay.gateway.access import Access
 from seesay.gateway.feed import Feed
 from seesay.gateway.hub import Hub
 from seesay.gateway.stream import Readers
-from seesay.gateway.worker_link import WorkerLink
 from seesay.history.retention import Retention
 from seesay.history.search import load_index
 from seesay.history.teaching import Teaching
@@ -21,6 +21,7 @@ from seesay.outputs.rewriter import Rewriter
 from seesay.outputs.webhooks import Webhooks
 from seesay.settings import Settings
 from seesay.store.store import Store
+from seesay.workers.pool import Pool
 
 DEMO_STREAM = "demo"
 
@@ -30,12 +31,12 @@ class Service:
         self.settings, self.store = settings, store
         self.access = Access(admin_token, settings.allowed_origins, store)
         self.feed, self.metrics = Feed(store.log), Metrics()
-        self.worker = WorkerLink(settings.model_options())
+        self.workers = Pool(settings)
         self.teaching = Teaching(store, self.feed)
-        self.alerter = Alerter(store, self.feed, self.worker.embed)
+        self.alerter = Alerter(store, self.feed, self.workers.embed)
         self.rewriter = Rewriter(settings, store, self.feed, self.teaching) if settings.rewriter_url else None
         readers = Readers(self.feed, self.teaching, self.alerter, self.metrics, self.rewriter)
-        self.hub = Hub(store, self.worker, readers, settings.max_streams)
+        self.hub = Hub(store, self.workers, readers, settings.max_streams)
         self.cameras = Cameras(settings, store, self.hub)
         self.clips = ClipQueue(settings, store.jobs)
         self.webhooks = Webhooks(store, self.feed)
@@ -48,7 +49,7 @@ class Service:
         if self.rewriter:
             self.metrics.follow_queue("rewriter", self.rewriter.waiting.qsize)
 
-    async def run(self, demo_video: Path | None = None) -> None:
+    async def run(self, plays_demo: bool = False) -> None:
         """Runs until cancelled. Raises SetupError, in a group, if the models cannot be loaded."""
         async with asyncio.TaskGroup() as tasks:
             for output in (self.webhooks, self.mqtt, self.rewriter):
@@ -57,12 +58,12 @@ class Service:
             tasks.create_task(self.feed.run())
             tasks.create_task(self.hub.run(self._make_uploads_give_way))
             tasks.create_task(self._keep_history())
-            tasks.create_task(self.clips.run(self.worker.ready))
+            tasks.create_task(self.clips.run(self.workers.ready))
             tasks.create_task(self.clips.expire_originals())
             self.cameras.start()
-            await self.worker.ready.wait()
-            if demo_video and DEMO_STREAM not in self.hub.pulled:
-                tasks.create_task(self.hub.pull(DEMO_STREAM, play_video, str(demo_video)))
+            await self.workers.ready.wait()
+            if plays_demo and DEMO_STREAM not in self.hub.pulled:
+                tasks.create_task(self.hub.pull(DEMO_STREAM, partial(beside_worker, self.hub, play_video, None)))
             await self.alerter.embed_anew()
 
     async def stop_streams(self) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +15,7 @@ from seesay.links import BadImage, Preview, SourceLost
 from seesay.outputs.metrics import Metrics
 from seesay.outputs.rewriter import Rewriter
 from seesay.store.log import Entry
+from seesay.workers.pool import Worker
 from seesay_client.messages import Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
 from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
@@ -58,9 +58,10 @@ class LiveStream:
     def __init__(self, session: Session, readers: Readers, last_s: float | None) -> None:
         self.session, self.name = session, session.stream
         self.clock, self.health = StreamClock(last_s), Health(session.stream)
+        self.worker: Worker | None = None
+        self.has_moved = asyncio.Event()
         self.preview = b""
         self.ingest: asyncio.Task[None] | None = None
-        self.on_other_report: Callable[[object], None] = lambda _: None
         self.closing = False
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
         self._readers, self._feed = readers, readers.feed
@@ -107,8 +108,6 @@ class LiveStream:
                 self.complain("bad_image", reason)
             case Closed():
                 self.drained.set()
-            case _:
-                self.on_other_report(report)
 
     def complain(self, code: str, message: str) -> None:
         self._feed.publish(Error(stream=self.name, code=code, message=message))

@@ -15,7 +15,9 @@ from seesay.links import (
     Close,
     DecodedPicture,
     Links,
+    Outlet,
     Preview,
+    Pull,
     PushedImage,
     SourceLost,
     follow_gateway,
@@ -26,14 +28,14 @@ from seesay_client.timing import FrameRateCap, StreamClock
 from seesay_client.video import Video, looped, paced
 from seesay_models.events import Session
 from seesay_models.picture import Picture
-from seesay_models.zones import Zone
+from seesay_models.samples import sample_video
 
 # Of the images that wait for one stream, only the newest are decoded.
 NEWEST_DECODED = 4
 # The sample video cuts every two seconds, which leaves no time to read a caption.
 PLAYBACK_SPEED = 0.4
 MOST_TAKEN_AT_ONCE = 2 * QUEUED_FRAMES
-PREVIEW_INTERVAL_S = 0.12
+PREVIEW_INTERVAL_S, IDLE_PREVIEW_INTERVAL_S = 0.12, 0.9
 FIRST_RETRY_S, LONGEST_RETRY_S, LONGEST_LOGIN_RETRY_S = 0.5, 4.0, 120.0
 # A connection that has lasted this long starts the back-off afresh.
 SOUND_CONNECTION_S = 5.0
@@ -104,9 +106,10 @@ def decode_pushed_images(links: Links) -> None:
 class Source:
     """Keeps one clock through all of a source's connections, with the time between them."""
 
-    def __init__(self, links: Links, session: Session, zones: tuple[Zone, ...], last_s: float | None) -> None:
-        self._handover, self._session, self._zones = Handover(links), session, zones
-        self._clock, self._last_at = StreamClock(last_s), time.monotonic()
+    def __init__(self, outlet: Outlet, pull: Pull) -> None:
+        self._handover, self._watched_until = Handover(outlet.links), outlet.watched_until
+        self._session, self._zones = pull.session, pull.zones
+        self._clock, self._last_at = StreamClock(pull.last_s), time.monotonic()
         self._shown_s = self._previewed_s = -math.inf
 
     def report(self, report: object) -> None:
@@ -114,7 +117,7 @@ class Source:
 
     def play(self, frames: Iterable[Frame]) -> None:
         """One connection's, timed from 0."""
-        start_s = None
+        start_s, self._previewed_s = None, -math.inf
         for t_s, pixels in frames:
             if start_s is None:
                 start_s = 0 if self._clock.last_s is None else self._clock.last_s + time.monotonic() - self._last_at
@@ -125,21 +128,26 @@ class Source:
         if frame.t_s <= self._shown_s:
             return
         self._clock.last_s, self._shown_s, self._last_at = frame.t_s, frame.t_s, time.monotonic()
-        if frame.t_s - self._previewed_s >= PREVIEW_INTERVAL_S:
+        if self._watched_until is None:
+            return self.report(Preview(frame.t_s, frame.jpeg()))
+        is_watched = self._last_at < self._watched_until.value
+        if frame.t_s - self._previewed_s >= (PREVIEW_INTERVAL_S if is_watched else IDLE_PREVIEW_INTERVAL_S):
             self._previewed_s = frame.t_s
             self.report(Preview(frame.t_s, frame.jpeg()))
         self._handover.picture(self._session, Picture(*frame, self._zones))
 
 
-def play_video(links: Links, session: Session, path: str, zones: tuple[Zone, ...], last_s: float | None) -> None:
+def play_video(outlet: Outlet, pull: Pull) -> None:
+    """The sample video, wherever it is installed on this machine."""
     follow_gateway()
-    Source(links, session, zones, last_s).play(paced(looped(path, PLAYBACK_SPEED)))
+    Source(outlet, pull).play(paced(looped(str(sample_video()), PLAYBACK_SPEED)))
 
 
-def pull_camera(links: Links, session: Session, remote: Remote, zones: tuple[Zone, ...], last_s: float | None) -> None:
+def pull_camera(outlet: Outlet, pull: Pull) -> None:
     follow_gateway()
-    source = Source(links, session, zones, last_s)
-    keep_connected(remote, source, lambda video: source.play(video.live_frames()))
+    assert isinstance(pull.source, Remote)
+    source = Source(outlet, pull)
+    keep_connected(pull.source, source, lambda video: source.play(video.live_frames()))
 
 
 def keep_connected(remote: Remote, source: Source, read: Callable[[Video], None]) -> None:

@@ -43,7 +43,7 @@ async def list_or_search(
         return EventPage(events=[*events[:limit]], next_before=events[limit - 1].seq if events[limit:] else None)
     if before is not None:
         raise Refused(422, "A search is paged by `offset`, not `before`.")
-    vector, page = await service.worker.embed(q.strip()), slice(offset, offset + limit + 1)
+    vector, page = await service.workers.embed(q.strip()), slice(offset, offset + limit + 1)
     await service.is_indexed.wait()
     found = await asyncio.to_thread(search, service.store.moments, q, vector, scope, origin, page)
     return EventPage(events=found[:limit], next_offset=offset + limit if found[limit:] else None)

@@ -103,6 +103,7 @@ async def newest_picture(service: TheService, grant: Viewer, name: Name) -> Resp
     grant.within([name])
     if not (live := service.hub.streams.get(name)) or not live.preview:
         raise Refused(404, f"The stream {name} has no picture.")
+    await service.hub.watch(live)
     media_type = "image/jpeg" if live.preview.startswith(b"\xff\xd8") else "application/octet-stream"
     return Response(live.preview, media_type=media_type, headers=PRIVATE)
 

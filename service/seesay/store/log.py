@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Select, delete, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, undefer
 
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, packed, tokens_of
@@ -38,13 +38,20 @@ class EventLog:
         self._database, self._moments = database, moments
 
     def commit(self, entries: Sequence[Entry]) -> None:
-        moments = []
+        moments, ended = [], [one.message.event_id for one in entries if isinstance(one.message, EventEnd)]
         with self._database.writing() as session:
+            # One query of each kind serves the whole batch.
+            ids, names = ({getattr(one.message, key) for one in entries} for key in ("event_id", "stream"))
+            rows = {row.event_id: row for row in session.scalars(select(Event).where(Event.event_id.in_(ids)))}
+            streams = {row.name: row for row in session.scalars(select(Stream).where(Stream.name.in_(names)))}
+            streams |= {name: stream_row(session, name) for name in names - streams.keys()}
+            ending = select(Picture).where(Picture.id.in_(ended)).options(undefer(Picture.jpeg))
+            pictures = {picture.id: picture for picture in session.scalars(ending)} if ended else {}
             for entry in entries:
-                message, row = entry.message, session.get(Event, entry.message.event_id)
-                stream = stream_row(session, message.stream)
+                message, row, stream = entry.message, rows.get(entry.message.event_id), streams[entry.message.stream]
                 if isinstance(message, EventStart):
-                    row, stream.is_listed = _start(session, message, entry.jpeg), True
+                    row, pictures[message.event_id] = _start(session, message, entry.jpeg)
+                    rows[message.event_id], stream.is_listed = row, True
                 stream.last_seq = message.seq
                 if row is None:  # retention came between a correction and its commit
                     continue
@@ -53,7 +60,7 @@ class EventLog:
                         row.caption_seq, row.latest_s = message.seq, message.t_s
                         row.text, row.confidence = message.text, message.confidence
                     case EventEnd():
-                        moments.append(self._end(session, row, message, entry))
+                        moments.append(self._end(session, row, pictures.get(row.event_id), message, entry))
                     case EventUpdate():
                         _update(session, row, message)
                     case Alert():
@@ -90,11 +97,11 @@ class EventLog:
             messages += map(message_of, rows)
         return sorted(messages, key=lambda message: message.seq)[:limit]
 
-    def _end(self, session: Session, row: Event, message: EventEnd, entry: Entry) -> Moment:
+    def _end(self, session: Session, row: Event, picture: Picture | None, message: EventEnd, entry: Entry) -> Moment:
         row.end_seq, row.latest_s, row.end_time = message.seq, message.end_s, message.end_time
         row.text, row.confidence, row.region = message.text, message.confidence, message.region.model_dump()
         row.gist, row.worded_by = entry.gist, "memory" if entry.is_taught else "seesay"
-        if picture := session.get(Picture, row.event_id):
+        if picture:
             kept, jpeg = distinct(entry.sights), entry.jpeg or picture.jpeg
             row.size_bytes += len(jpeg) - len(picture.jpeg) + SIGHT_BYTES * len(kept)
             picture.jpeg, picture.sights = jpeg, [packed(sight) for sight in kept]
@@ -115,7 +122,7 @@ def stream_row(session: Session, name: str) -> Stream:
     return row
 
 
-def _start(session: Session, message: EventStart, jpeg: bytes) -> Event:
+def _start(session: Session, message: EventStart, jpeg: bytes) -> tuple[Event, Picture]:
     """Its first picture stands in for the key frame, should the event never be ended properly."""
     row = Event(
         **message.model_dump(exclude={"type", "seq"}),
@@ -126,8 +133,9 @@ def _start(session: Session, message: EventStart, jpeg: bytes) -> Event:
         confidence=0.0,
         size_bytes=ROW_BYTES + len(jpeg),
     )
-    session.add_all([row, Picture(id=message.event_id, stream=message.stream, jpeg=jpeg)])
-    return row
+    picture = Picture(id=message.event_id, stream=message.stream, jpeg=jpeg)
+    session.add_all([row, picture])
+    return row, picture
 
 
 def _alert(session: Session, row: Event, message: Alert, jpeg: bytes) -> None:

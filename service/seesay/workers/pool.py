@@ -1,0 +1,132 @@
+"""All the workers, and which of them are ready."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any, Protocol
+
+from seesay.errors import Refused, SetupError
+from seesay.inbox import Listener
+from seesay.links import Embed, Embedded, Order, Pull, WorkerFailed, WorkerLost, WorkerReady
+from seesay.settings import Settings
+from seesay.workers.local import Ingest, LocalWorker
+from seesay_models.events import Session
+from seesay_models.options import default_threads
+from seesay_models.sights import Vector
+from seesay_models.words import as_phrase
+
+log = logging.getLogger(__name__)
+
+EMBED_WAIT_S = 20
+# At the start, the first worker to be ready waits this long for the others, or it would get every camera.
+STRAGGLERS_S = 30
+
+
+class Worker(Protocol):
+    async def run(self, listener: Listener) -> None:
+        """Until it is cancelled."""
+
+    async def send(self, order: Order) -> None: ...
+
+    async def pull(self, ingest: Ingest, pull: Pull) -> int | None:
+        """Runs an ingest process beside the worker, and returns its exit status."""
+
+
+class Pool:
+    def __init__(self, settings: Settings) -> None:
+        self.ready = asyncio.Event()
+        self.working: list[Worker] = []
+        self.placements: list[str] = []
+        self._settings, self._count, self._has_started = settings, 0, False
+        self._failed: set[Worker] = set()
+        self._asked: dict[int, asyncio.Future[Vector]] = {}
+        self._numbers = itertools.count()
+
+    async def run(self, listener: Callable[[Worker, Session | None, object], None]) -> None:
+        """Runs until cancelled. Raises SetupError, in a group, if no worker can load the models."""
+        try:
+            async with aclosing(self._workers()) as arrivals, asyncio.TaskGroup() as tasks:
+                async for workers in arrivals:
+                    self._count += len(workers)
+                    for worker in workers:
+                        tasks.create_task(worker.run(partial(self._receive, listener, worker)))
+        finally:
+            self.ready.clear()
+
+    async def embed(self, phrase: str) -> Vector:
+        number = next(self._numbers)
+        self._asked[number] = answer = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(EMBED_WAIT_S):
+                while not self.working:
+                    await self.ready.wait()
+                await self.working[number % len(self.working)].send(Embed(number, as_phrase(phrase)))
+                return await answer
+        except TimeoutError:
+            raise Refused(503, "The models are still loading.", EMBED_WAIT_S) from None
+        finally:
+            del self._asked[number]
+
+    def _workers(self) -> Any:
+        if self._settings.ray_address is None:
+            return _local_workers(self._settings)
+        try:
+            from seesay.workers.actors import ray_workers
+        except ModuleNotFoundError:
+            raise SetupError(
+                "ray_address is set, but Ray is not installed. Install Seesay with its `ray` extra."
+            ) from None
+        return ray_workers(self._settings)
+
+    def _receive(
+        self,
+        listener: Callable[[Worker, Session | None, object], None],
+        worker: Worker,
+        session: Session | None,
+        report: object,
+    ) -> None:
+        match report:
+            case WorkerReady(placements):
+                if worker in self.working:  # Ray has restarted it between two calls
+                    self._receive(listener, worker, None, WorkerLost())
+                self.working.append(worker)
+                if self._has_started or len(self.working) + len(self._failed) >= self._count:
+                    self._start()
+                elif not self.placements:
+                    asyncio.get_running_loop().call_later(STRAGGLERS_S, self._start)
+                self.placements = placements
+            case WorkerLost() if worker in self.working:
+                self.working.remove(worker)
+                if not self.working:
+                    self.ready.clear()
+                listener(worker, None, report)
+            case WorkerLost() if not self.placements and worker not in self._failed:
+                self._fail(worker, "The worker process stopped before its models were loaded.")
+            case WorkerFailed(reason):
+                self._fail(worker, reason)
+            case Embedded(number, vector):
+                if (answer := self._asked.get(number)) and not answer.done():
+                    answer.set_result(vector)
+            case _:
+                listener(worker, session, report)
+
+    def _start(self) -> None:
+        self._has_started = True
+        if self.working:
+            self.ready.set()
+
+    def _fail(self, worker: Worker, reason: str) -> None:
+        """Once the service runs, it goes on: a broadcast needs no model, and the cause may pass."""
+        self._failed.add(worker)
+        if not self.placements and len(self._failed) == self._count:
+            raise SetupError(reason)
+        log.error("A worker cannot load the models.", extra={"reason": reason})
+
+
+async def _local_workers(settings: Settings) -> AsyncIterator[Sequence[Worker]]:
+    options = settings.model_options()
+    options.threads = options.threads or default_threads(settings.workers)
+    yield [LocalWorker(options) for _ in range(settings.workers)]
