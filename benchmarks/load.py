@@ -10,7 +10,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import av
 import numpy as np
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
@@ -18,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.footage import machine, parser_with_data
 from benchmarks.loopback import MediaServer, mediamtx, running
 from benchmarks.peer import peer_holds
-from benchmarks.programmes import FPS, KINDS, Programme, programme
+from benchmarks.programmes import FPS, KINDS, Programme, encode, programme
 from benchmarks.running import TOKEN, Service, running_service
 from seesay_client import AsyncClient, Caption, EventStart, Message, ServiceError, Status
 from seesay_models.check import MAX_DROPPED_SHARE, most_held
@@ -94,19 +93,6 @@ def publish(media: MediaServer, name: str, video: Path, first: int) -> ExitStack
     return running("ffmpeg", *source, "-f", "rtsp", "-rtsp_transport", "tcp", media.url("rtsp", name))
 
 
-def encode(shown: Programme, path: Path) -> Path:
-    with av.open(path, "w") as file:
-        track = file.add_stream("libx264", FPS, {"preset": "superfast", "g": str(2 * FPS), "bf": "0", "crf": "26"})
-        decoder = av.CodecContext.create("mjpeg", "r")
-        track.width, track.height = shown.size
-        for number, jpeg in enumerate(shown.jpegs):
-            (frame,) = decoder.decode(av.Packet(jpeg))
-            frame.pts, frame.pict_type = number, av.video.frame.PictureType.NONE
-            file.mux(track.encode(frame))
-        file.mux(track.encode())
-    return path
-
-
 @dataclass
 class Trial:
     service: Service
@@ -180,7 +166,7 @@ def main() -> None:
             if service is None:
                 is_held = peer_holds(*arguments.peer, shown.jpegs, arguments.seconds, arguments.age)
             else:
-                camera = (media, encode(shown, folder / "camera.mp4")) if way == "rtsp" else None
+                camera = (media, encode(shown, folder / "camera.mp4", len(shown.jpegs))) if way == "rtsp" else None
                 is_held = Trial(service, shown, camera, arguments.seconds, arguments.age).is_held
             for streams in counts:
                 is_held(int(streams))

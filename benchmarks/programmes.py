@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -35,6 +36,19 @@ def programme(data: Path, kind: str, width: int, height: int) -> Programme:
         grainy = cv2.add(scaled, noise[top : top + height, left : left + width], dtype=cv2.CV_8U)
         jpegs.append(cv2.imencode(".jpg", grainy, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())
     return Programme((width, height), jpegs if kind == "still" else jpegs + jpegs[::-1])
+
+
+def encode(shown: Programme, path: Path, frames: int) -> Path:
+    """As a camera would: H.264 with a key frame every 2 s."""
+    with av.open(path, "w") as file:
+        track = file.add_stream("libx264", FPS, {"preset": "superfast", "g": str(2 * FPS), "bf": "0", "crf": "26"})
+        track.width, track.height = shown.size
+        for number, jpeg in zip(range(frames), itertools.cycle(shown.jpegs)):
+            frame = av.VideoFrame.from_ndarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR), "bgr24")
+            frame.pts = number
+            file.mux(track.encode(frame))
+        file.mux(track.encode())
+    return path
 
 
 def _pictures(data: Path, kind: str) -> list[Pixels]:

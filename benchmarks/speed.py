@@ -1,21 +1,26 @@
 """Times the pipeline beside the stock decoder, with the same weights, in one run."""
 
 import math
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.baseline import Baseline
 from benchmarks.footage import SETS, frames_of, items_of, machine, parser_with_data, resampled
+from benchmarks.programmes import FPS, encode, programme
 from seesay_models.boundaries.change import ChangeMap, thumbnail_of
 from seesay_models.captions.schedule import DECODE_INTERVAL_S
 from seesay_models.models import Models
 from seesay_models.options import ModelOptions
 from seesay_models.picture import Picture, Pixels
 from seesay_models.runtime.network import Runtime
+
+STILL, STILL_S = "still", 60
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -59,15 +64,27 @@ def measure(name: str, items: list[dict], models: Models, baseline: Baseline, sa
     )
 
 
+def still(data: Path, folder: Path) -> list[dict]:
+    """An empty room in 720p H.264, with sensor noise."""
+    shown = programme(data, STILL, 1280, 720)
+    return [{"video": str(encode(shown, folder / "still.mp4", STILL_S * FPS)), "duration_s": STILL_S}]
+
+
 def main() -> None:
     parser = parser_with_data(__doc__)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", choices=[*SETS, STILL], default=[*SETS, STILL])
     parser.add_argument("--clips", type=int, default=15, help="at most this many of each set, from its start")
     parser.add_argument("--samples", type=int, default=20, help="frames a set on which single runs are timed")
     arguments = parser.parse_args()
     runtime = Runtime.start(ModelOptions())
     models = Models(ModelOptions(), runtime)
-    sets = {name: items_of(arguments.data, name)[: arguments.clips] for name in arguments.sets}
+    folder = tempfile.TemporaryDirectory()
+    sets = {
+        name: still(arguments.data, Path(folder.name))
+        if name == STILL
+        else items_of(arguments.data, name)[: arguments.clips]
+        for name in arguments.sets
+    }
     first = next(frames_of(sets[arguments.sets[0]][0]["video"])).pixels
     baseline = Baseline.fastest(runtime.folder.source(models.decoder_name), runtime.hardware, first)
     models.warm_up()

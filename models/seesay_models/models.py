@@ -1,9 +1,10 @@
 """Every model, loaded once and shared by all streams."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -33,7 +34,9 @@ from seesay_models.pipeline import StreamPipeline
 from seesay_models.runtime.network import Runtime
 from seesay_models.runtime.stages import run_together
 
-FRAMES_AHEAD = 32
+Item = TypeVar("Item")
+
+FRAMES_AHEAD = 16
 BLANK = np.zeros((64, 64, 3), np.uint8)
 
 
@@ -109,14 +112,21 @@ class Models:
                 outputs.append(output)
 
         pipeline = self.pipeline(keep)
-        observations = map(pipeline.lane.observe, pictures)
-        # The lane hears nothing from the decoder, so running it ahead on the other core changes no result.
-        with ThreadPoolExecutor(1, initializer=self.hardware.limit_library_threads) as lane_thread:
-            ahead = deque(lane_thread.submit(next, observations, None) for _ in range(FRAMES_AHEAD))
-            while observation := ahead.popleft().result():
-                ahead.append(lane_thread.submit(next, observations, None))
+        # Reading and the lane hear nothing from the decoder, so running them ahead changes no result.
+        with (
+            ThreadPoolExecutor(1) as reader,
+            ThreadPoolExecutor(1, initializer=self.hardware.limit_library_threads) as lane,
+        ):
+            for observation in _ahead(map(pipeline.lane.observe, _ahead(iter(pictures), reader)), lane):
                 pipeline.accept(observation)
                 pipeline.catch_up()
         pipeline.finish()
         pipeline.catch_up()
         return outputs
+
+
+def _ahead(items: Iterator[Item], thread: ThreadPoolExecutor) -> Iterator[Item]:
+    coming = deque(thread.submit(next, items, None) for _ in range(FRAMES_AHEAD))
+    while item := coming.popleft().result():
+        coming.append(thread.submit(next, items, None))
+        yield item

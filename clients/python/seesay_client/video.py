@@ -91,7 +91,7 @@ class Video:
 
     def frames(self, packets: Iterable[av.Packet] | None = None) -> Iterator[Frame]:
         """At most ANALYSED_FPS a second, timed from 0. Packets that are given keep their own times."""
-        clock, cap, reformatter = StreamClock(), FrameRateCap(), VideoReformatter()
+        clock, cap, scaler, converter = StreamClock(), FrameRateCap(), VideoReformatter(), VideoReformatter()
         frame_s = 1 / float(self.track.guessed_rate or FALLBACK_FPS)
         first_s, number = None if packets is None else 0.0, -1
         is_untimed = self._is_remote and self._container.format.name in UNTIMED_FORMATS
@@ -105,7 +105,10 @@ class Video:
             if cap.admits(t_s):
                 self.last_frame_s = t_s
                 width, height = analysed_size(frame.width * float(self.track.sample_aspect_ratio or 1), frame.height)
-                scaled = reformatter.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
+                # FFmpeg has a fast way to RGB for the usual format, but only if it is not scaling as well.
+                kind = frame.format.name if frame.format.name in ("yuv420p", "yuvj420p") else "rgb24"
+                scaled = scaler.reformat(frame, width, height, kind, interpolation="AREA", threads=1)
+                scaled = converter.reformat(scaled, format="rgb24", threads=1)
                 yield Frame(t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90))))
         if number < 0:
             raise InputError(f"{self.name} has no picture that can be decoded.")

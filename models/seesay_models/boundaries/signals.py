@@ -16,6 +16,8 @@ SIGNALS = 11
 FEATURE_MEMORIES_S = (1e-3, 0.5, 3.0)
 # Slow drift, which the change map cannot see, still reaches the features this often.
 MAX_FEATURE_AGE_S = 2.0
+# While only a small part of the picture changes, they are made no more often than this. A cut gets them at once.
+MIN_FEATURE_AGE_S, STEP_LEVELS, SMALL_PART = 0.1, 8.0, 0.15
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,24 @@ class SignalReader:
         self._t_s: float | None = None
         self._features = np.empty(0)
         self._features_s = -np.inf
+        self._are_stale = False
         self._averages: np.ndarray = np.empty(0)
+        self._novelty, self._novelty_s = np.empty(0), 0.0
 
     def read(self, picture: Picture) -> Reading:
         thumbnail = thumbnail_of(picture.pixels)
         change = self._change_map.update(picture.t_s, thumbnail)
-        changed = change.blocks.any() and change.step_levels.max() > 1
-        if changed or picture.t_s - self._features_s > MAX_FEATURE_AGE_S:
-            self._features, self._features_s = self._extractor(thumbnail), picture.t_s
+        self._are_stale |= bool(change.blocks.any() and change.step_levels.max() > 1)
+        age_s = picture.t_s - self._features_s
+        is_due = age_s >= MIN_FEATURE_AGE_S or np.mean(change.step_levels > STEP_LEVELS) > SMALL_PART
+        if (self._are_stale and is_due) or age_s > MAX_FEATURE_AGE_S:
+            self._features, self._features_s, self._are_stale = self._extractor(thumbnail), picture.t_s, False
         if self._t_s is None:
-            self._t_s, self._averages = picture.t_s, np.stack([self._features] * len(FEATURE_MEMORIES_S))
+            self._t_s = self._novelty_s = picture.t_s
+            self._averages = np.stack([self._features] * len(FEATURE_MEMORIES_S))
         elapsed_s, self._t_s = picture.t_s - self._t_s, picture.t_s
-
-        novelty = feature_distance(self._averages, self._features)
-        for average, memory_s in zip(self._averages, FEATURE_MEMORIES_S, strict=True):
-            average += float(1 - np.exp(-elapsed_s / memory_s)) * (self._features - average)
+        if not self._are_stale:
+            self._update_novelty(picture.t_s)
         signals = [
             np.sqrt(by_cell(change.share).mean(1)),
             by_cell(change.share).max(1),
@@ -68,6 +73,12 @@ class SignalReader:
             np.log1p(by_cell(change.step_levels).mean(1)) / 4,
             by_cell(change.step_structure).mean(1),
             by_cell(change.detail).mean(1),
-            *novelty,
+            *self._novelty,
         ]
         return Reading(elapsed_s, thumbnail, change, self._features, np.stack(signals, 1).astype(np.float32))
+
+    def _update_novelty(self, t_s: float) -> None:
+        self._novelty = feature_distance(self._averages, self._features)
+        for average, memory_s in zip(self._averages, FEATURE_MEMORIES_S, strict=True):
+            average += float(1 - np.exp((self._novelty_s - t_s) / memory_s)) * (self._features - average)
+        self._novelty_s = t_s

@@ -20,7 +20,7 @@ from seesay_models.captions.schedule import (
 from seesay_models.captions.story import Story, movement
 from seesay_models.events import Captioned, Ended, Output, Sighted
 from seesay_models.objects.tracks import Sightings
-from seesay_models.phrases import subject_of, verb_of
+from seesay_models.phrases import gist, subject_of, verb_of
 from seesay_models.picture import WHOLE_PICTURE
 
 # Past these waits, a first caption comes without the decoder and a final one from what is already known.
@@ -55,6 +55,8 @@ class _Event(Watch):
     whole: Proposal | None = None
     close: Proposal | None = None
     has_had_second_view: bool = False
+    fruitless_writes: int = 0
+    """In a row: those after which the same was believed as before."""
 
 
 class Captioner:
@@ -129,10 +131,10 @@ class Captioner:
         if event.written is None and not is_plain(event, look, description):
             return True
         age_s = look.seen.picture.t_s - (event.written.picture.t_s if event.written else event.span.start_s)
-        pace = self._pace
         if event.written and is_sure(description):
-            return age_s >= self._stretch * pace.sure_rewrite_s
-        return age_s >= self._stretch * pace.rewrite_s / (1 if description else 2)
+            return age_s >= self._stretch * self._pace.sure_rewrite_s
+        rewrite_s = self._pace.rewrite_s / (1 if description else 2) * 2 ** min(event.fruitless_writes, 4)
+        return age_s >= self._stretch * min(rewrite_s, self._pace.sure_rewrite_s)
 
     def _settle(self, event: _Event) -> None:
         """Says how things ended up, with no patch that remembers what has gone."""
@@ -189,6 +191,8 @@ class Captioner:
                 self._exactly_encoded = look.seen
         event.written = look.seen
         self._describe(event, look)
+        is_same = _gist_of(event.story.latest) == _gist_of(latest)
+        event.fruitless_writes = event.fruitless_writes + 1 if is_same else 0
 
     def _describe(self, event: _Event, look: Look) -> Description | None:
         scene, seen = event.scene, look.seen
@@ -217,6 +221,10 @@ class Captioner:
             return  # the picture moved on while the decoder wrote: the next look checks its phrase first
         event.said = telling.text
         self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2), telling.gist))
+
+
+def _gist_of(description: Description | None) -> tuple[str, ...]:
+    return tuple(gist(description.phrase)) if description else ()
 
 
 def is_plain(event: _Event, look: Look, description: Description | None) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from seesay_client.frames import InputError, analysed_size
-from seesay_models.picture import Pixels
+from seesay_models.picture import Pixels, resize
 
 FORMATS = ("JPEG", "PNG", "WEBP")
 
@@ -36,5 +36,6 @@ def decode_image(data: bytes) -> Pixels:
         image.draft("RGB", size)
         if image.mode == "I;16":
             image = image.point(lambda level: level / 257)  # converting alone would clip it to white
-        scaled = image.convert("RGB").resize(size, Image.Resampling.BOX)
-        return np.array(ImageOps.exif_transpose(scaled))
+        ImageOps.exif_transpose(image, in_place=True)
+        pixels, size = np.array(image if image.mode == "RGB" else image.convert("RGB")), analysed_size(*image.size)
+        return pixels if size == image.size else resize(pixels, *size)

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
+import cv2
 import zmq
 
 from seesay.ingest.images import check_header, decode_image
@@ -76,6 +77,7 @@ class Handover:
 
 def decode_pushed_images(links: Links) -> None:
     follow_gateway()
+    cv2.setNumThreads(1)
     handover = Handover(links)
     caps: defaultdict[Session, FrameRateCap] = defaultdict(FrameRateCap)
     images: zmq.Socket = zmq.Context.instance().socket(zmq.PULL)
