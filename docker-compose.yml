@@ -8,7 +8,7 @@ x-service: &service
   # Open events get their final captions first.
   stop_grace_period: 45s
   ports: ["127.0.0.1:8000:8000"]
-  environment: { SEESAY_TOKEN: "${SEESAY_TOKEN:-}" }
+  environment: { SEESAY_TOKEN: "${SEESAY_TOKEN:-}", SEESAY_WORKERS: "${SEESAY_WORKERS:-}" }
   volumes: [data:/data, models:/models]
 
 services:
@@ -38,13 +38,13 @@ services:
         ray start --head --num-cpus=0 --num-gpus=0 --include-dashboard=false --object-store-memory=200000000 &&
         exec seesay serve
 
+  # It is restarted until the head and its token are there.
   ray-worker:
     build: { context: ., target: cpu }
     profiles: [ray]
     init: true
     restart: unless-stopped
     shm_size: 512mb
-    depends_on: { seesay-ray: { condition: service_healthy } }
     healthcheck: { disable: true }
     environment: { RAY_AUTH_MODE: token }
     volumes: [models:/models, "ray-token:/home/seesay/.ray:ro"]

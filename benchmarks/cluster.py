@@ -1,4 +1,4 @@
-"""Kills a worker of a two-node Ray cluster under two streams, one pushed and one pulled.
+"""Kills a worker of a two-node Ray cluster under four streams, two pushed and two pulled.
 
 It runs itself again in a network namespace that has only loopback, because Ray picks its own addresses.
 """
@@ -8,6 +8,7 @@ import asyncio
 import itertools
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from seesay_models.samples import busy_jpegs, sample_video
 
 ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 VICTIMS = ("process", "actor", "node")
+NAMES = ["pushed-a", "pushed-b", "pulled-a", "pulled-b"]
 FPS = 5
 PATIENCE_S = 120
 
@@ -49,19 +51,15 @@ def kill_all(parent: psutil.Process) -> None:
                 process.kill()
 
 
-def kill(victim: str, nodes: list[psutil.Process], ingests: int) -> None:
-    """Of the node whose actor has this many processes beside its worker."""
-    actors = [
-        (one, child) for one in nodes for child in one.children(recursive=True) if child.name().startswith("ray::Actor")
-    ]
-    its_node, actor = (max if ingests else min)(actors, key=lambda entry: len(entry[1].children()))
+def kill(victim: str, its_node: psutil.Process) -> None:
+    actor = next(child for child in its_node.children(recursive=True) if child.name().startswith("ray::Actor"))
     if victim == "node":
         kill_all(its_node)
     else:
         (actor if victim == "actor" else max(actor.children(), key=lambda child: child.memory_info().rss)).kill()
 
 
-async def trial(service: Service, url: str, victims: list[str], nodes: list[psutil.Process]) -> dict:
+async def trial(service: Service, url: str, victim: str, its_node: psutil.Process) -> dict:
     client, heard, jpegs = AsyncClient(service.url, TOKEN), list[tuple[float, Message]](), busy_jpegs()
 
     async def frames() -> AsyncIterator[tuple[float, bytes]]:
@@ -73,29 +71,35 @@ async def trial(service: Service, url: str, victims: list[str], nodes: list[psut
         async for message in messages:
             into.append((time.monotonic(), message))
 
-    async def captioned_anew(after: float) -> dict[str, float]:
+    async def captioned_anew(names: list[str], after: float) -> dict[str, float]:
         """The seconds until each stream's first caption of an event that started since."""
         async with asyncio.timeout(PATIENCE_S):
             while True:
                 new = {one.event_id for at, one in heard if isinstance(one, EventStart) and at > after}
                 late_first = (entry for entry in reversed(heard) if isinstance(entry[1], Caption))
                 firsts = {one.stream: round(at - after, 1) for at, one in late_first if one.event_id in new}
-                if len(firsts) == 2:
-                    return firsts
+                if firsts.keys() >= {*names}:
+                    return {name: firsts[name] for name in names}
                 await asyncio.sleep(0.2)
 
-    started, recovered_s = time.monotonic(), {}
-    tasks = [asyncio.create_task(keep(client.subscribe(), heard))]
-    await client.add_camera("pulled", url)
-    tasks.append(asyncio.create_task(keep(client.push("pushed", frames()), [])))
-    await captioned_anew(started)
-    for victim in victims:
-        killed_at = time.monotonic()
-        kill(victim, nodes, ingests=1)
-        # What was on its way is no sign of life.
-        recovered_s[victim] = {name: round(s + 1.5, 1) for name, s in (await captioned_anew(killed_at + 1.5)).items()}
-        await asyncio.sleep(0 if victim == victims[-1] else 45)
-    await asyncio.gather(*map(client.remove_stream, ("pulled", "pushed")))
+    started, tasks = time.monotonic(), [asyncio.create_task(keep(client.subscribe(), heard))]
+    for name in NAMES:
+        if name.startswith("pulled"):
+            await client.add_camera(name, url)
+        else:
+            tasks.append(asyncio.create_task(keep(client.push(name, frames()), [])))
+        await asyncio.sleep(1)
+    await captioned_anew(NAMES, started)
+    killed_at = time.monotonic()
+    kill(victim, its_node)
+    async with asyncio.timeout(PATIENCE_S):
+        while len(moved := re.findall(r'another worker\." stream=(\S+)', service.log.read_text())) < len(NAMES) / 2:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    moved_s = time.monotonic() - killed_at
+    recovered_s = {
+        name: round(moved_s + s, 1) for name, s in (await captioned_anew(moved, killed_at + moved_s)).items()
+    }
+    await asyncio.gather(*map(client.remove_stream, NAMES))
     await asyncio.sleep(0.5)
     for task in tasks:
         task.cancel()
@@ -110,13 +114,12 @@ async def trial(service: Service, url: str, victims: list[str], nodes: list[psut
         "without a final": len(starts.keys() - finals.keys()),
         "finals that lost their caption": sum(not finals[key].text for key in captioned & finals.keys()),
         "not in history": len(finals.keys() - stored),
-        "moves": service.log.read_text().count("moves to another worker"),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--victims", nargs="+", choices=VICTIMS, default=list(VICTIMS))
+    parser.add_argument("victim", choices=VICTIMS, help="on the node that is not the head")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.isolated:
@@ -128,11 +131,14 @@ def main() -> None:
         nodes = [parts.enter_context(node(folder, *head))]
         wait_for_port(port)
         nodes.append(parts.enter_context(node(folder, f"--address={HOST}:{port}")))
+        while "Ray runtime started" not in (folder / "ray.log").read_text().partition("runtime started")[2]:
+            assert all(one.poll() is None for one in nodes), (folder / "ray.log").read_text()
+            time.sleep(0.1)
         media = parts.enter_context(mediamtx(folder))
         service = parts.enter_context(running_service(folder, SEESAY_RAY_ADDRESS=f"{HOST}:{port}", SEESAY_THREADS="1"))
         parts.enter_context(camera(sample_video("carphone_pristine.mp4"), media.url("rtsp", "in"), fps=FPS))
         try:
-            print(json.dumps(asyncio.run(trial(service, media.url("rtsp", "in"), arguments.victims, nodes))))
+            print(json.dumps(asyncio.run(trial(service, media.url("rtsp", "in"), arguments.victim, nodes[1]))))
         finally:
             print(service.log.read_text(), file=sys.stderr)
 

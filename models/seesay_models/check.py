@@ -41,17 +41,23 @@ def agreements(models: Models, reference: Models, pictures: Sequence[Pixels]) ->
     def tokens(of: Models, pixels: Pixels) -> torch.Tensor:
         return of.decoder.new_patch_cache().encode(pixels).float().cpu()
 
+    def beliefs(of: Models, vector: np.ndarray) -> list[float]:
+        found = of.bank.recall(vector).statements
+        return [found.get(entry, 0.0) for entry in reference.bank.recall(vector).statements]
+
     stages: list[tuple[str, Callable[[Models, Any], Any], Sequence[Any]]] = [
         ("features", lambda of, pixels: of.extractor(pixels), pictures),
         ("detector", lambda of, pixels: of.detector.stage(pixels)[0], pictures),
-        ("memory", lambda of, pixels: of.bank.recall(of.embedder.picture(pixels)).fused, pictures),
+        ("detector's boxes", lambda of, pixels: of.detector.stage(pixels)[1], pictures),
+        ("memory", lambda of, pixels: of.embedder.picture(pixels), pictures),
+        ("recall", beliefs, [reference.embedder.picture(pixels) for pixels in pictures]),
         ("phrases", lambda of, phrase: of.embedder.phrase(phrase), PHRASES),
         ("decoder's vision", tokens, pictures),
     ]
     found = []
     for name, run, inputs in stages:
         pairs = zip(together(partial(run, models), inputs), map(partial(run, reference), inputs), strict=True)
-        cosine = min(_cosine(*pair) for pair in pairs)
+        cosine = float(np.min([_cosine(*pair) for pair in pairs]))
         found.append(Agreement(name, "least cosine", cosine, cosine >= MIN_COSINE))
 
     seen, errors = [tokens(reference, pixels) for pixels in pictures], []

@@ -24,6 +24,7 @@ SLOT_PICTURES = 4
 PROGRESS_INTERVAL_S = 0.5
 LATE_S = 3.0
 SILENT_S = 5.0
+STUCK_S = 120.0
 
 
 @dataclass
@@ -51,6 +52,7 @@ class LiveRunner:
         self._streams: dict[Session, _Stream] = {}
         self._changed = threading.Condition()
         self._stopped = False
+        self._turned_at: dict[object, float] = {}
 
     def push(self, session: Session, picture: Picture, dropped_before: int = 0) -> None:
         with self._changed:
@@ -73,6 +75,10 @@ class LiveRunner:
             else:
                 self._report(session, Closed())
 
+    @property
+    def is_stuck(self) -> bool:
+        return any(time.monotonic() - at > STUCK_S for at in list(self._turned_at.values()))
+
     def stop(self) -> None:
         with self._changed:
             self._stopped = True
@@ -91,6 +97,7 @@ class LiveRunner:
 
     def _repeat(self, next_turn: Callable[[], Callable[[], None] | None]) -> None:
         while not self._stopped:
+            self._turned_at[next_turn] = time.monotonic()
             with self._changed:
                 turn = next_turn()
                 if turn is None:

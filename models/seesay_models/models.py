@@ -84,15 +84,20 @@ class Models:
         self.caption_unpaced([Picture(0, BLANK)])
         for phrase in WEARING:
             self.embedder.phrase(phrase)
-        # Each size of batch is a graph of its own.
-        for size in (1 << power for power in range(1, self.hardware.batch.bit_length())):
-            run_together(partial(self._run_every_stage, f"{size} {number}") for number in range(size))
+        if self.hardware.batch == 1:
+            return
+        # Each size of batch is a graph of its own, with few drafts and with many.
+        for power in range(self.hardware.most_jobs.bit_length()):
+            for drafts in ([], [f"{start} {WEARING[0]}" for start in "abcdefg"]):
+                run_together(
+                    partial(self._run_every_stage, f"{power} {number}", drafts) for number in range(1 << power)
+                )
 
-    def _run_every_stage(self, phrase: str) -> None:
+    def _run_every_stage(self, phrase: str, drafts: list[str]) -> None:
         for stage in (self.extractor, self.detector.stage, self.embedder.picture):
             stage(BLANK)
         self.embedder.phrase(phrase)
-        self.decoder.write(self.decoder.new_patch_cache().encode(BLANK))
+        self.decoder.write(self.decoder.new_patch_cache().encode(BLANK), drafts)
 
     def frame_lane(self, options: TrackerOptions | None = None) -> FrameLane:
         return FrameLane(Sensor(self.extractor, self.ode), options or self.tracker_options)

@@ -14,6 +14,7 @@ def start_logging(log_format: str) -> None:
                 structlog.processors.TimeStamper("iso"),
                 structlog.stdlib.add_log_level,
                 structlog.stdlib.ExtraAdder(),
+                lambda _, __, fields: {name: value for name, value in fields.items() if not name.startswith("_ray")},
                 structlog.processors.format_exc_info,
             ],
             processor=structlog.processors.JSONRenderer() if log_format == "json" else renderer,

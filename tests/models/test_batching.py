@@ -48,7 +48,7 @@ def test_running_out_of_gpu_memory_shrinks_the_batch_and_loses_no_stream():
 def test_every_batched_stage_agrees_with_single_runs_in_a_gpus_precisions(tiny, batched, dtype):
     models = Models(tiny, in_torch(tiny.models_dir, dtype))
     found = agreements(models, batched, PICTURES)
-    assert len(found) == 6 and all(one.is_met for one in found), found
+    assert len(found) == 8 and all(one.is_met for one in found), found
     road, man = (models.joint_decoder.read(models.decoder.new_patch_cache().encode(one)) for one in PICTURES[:2])
     assert (
         -1000 < models.joint_decoder.likelihoods(road, [models.joint_decoder.write({road: 2, man: 1})])[0].log_prob < 0
@@ -88,7 +88,7 @@ def test_nothing_in_a_graph_waits_for_the_device_or_copies_from_the_host(batched
     monkeypatch.setattr(Graphed, "__call__", watched)
     # Transformers asks this before it looks at a mask's values.
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
-    batched._run_every_stage("a new phrase")
+    batched._run_every_stage("a new phrase", [])
     assert len(functions) == 7
     assert not used & {"_local_scalar_dense", "item", "is_nonzero", "nonzero", "masked_select", "lift_fresh", "equal"}
 

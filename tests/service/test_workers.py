@@ -62,12 +62,10 @@ def test_a_full_service_refuses_with_the_reason_and_a_returning_worker_relieves_
 
 @pytest.mark.needs("mediamtx", "ffmpeg", "ip", "unshare")
 def test_on_a_two_node_ray_cluster_a_dead_node_loses_no_final_and_its_streams_go_on():
-    run = subprocess.run(
-        [sys.executable, "-m", "benchmarks.cluster", "--victims", "node"], capture_output=True, text=True
-    )
+    run = subprocess.run([sys.executable, "-m", "benchmarks.cluster", "node"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     outcome = json.loads(run.stdout.splitlines()[-1])
-    assert outcome["moves"] >= 1 and set(outcome["captioned again, s"]["node"]) == {"pushed", "pulled"}
+    assert {name[:6] for name in outcome["captioned again, s"]} == {"pushed", "pulled"}
     assert outcome["without a final"] == outcome["finals that lost their caption"] == outcome["not in history"] == 0
 
 

@@ -59,7 +59,7 @@ class FeatureExtractor:
                 lambda: [(_network_input([pixels] * 2),) for pixels in calibration_pixels()],
                 ({0: "frames"},),
                 threads=1,
-                suits_cuda_provider=True,
+                cuda_provider_batch=MOST_FRAMES,
             )
         )
         self._stage = Stage("features", self._extract, MOST_FRAMES)

@@ -39,8 +39,7 @@ class Graphed:
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         count = len(inputs[0])
-        if missing := power_of_two(count) - count:
-            inputs = tuple(torch.cat([x, x[:1].expand(missing, *x.shape[1:])]) for x in inputs)
+        inputs = tuple(filled(x, power_of_two(count)) for x in inputs)
         with _launching:
             if inputs[0].is_cuda and (recording := self._recording_for(inputs)):
                 for fixed, x in zip(recording.inputs, inputs, strict=True):
@@ -54,9 +53,9 @@ class Graphed:
         if self.is_recordable and shapes not in self.recordings:
             try:
                 self.recordings[shapes] = self._record([x.clone() for x in inputs])
-            except torch.OutOfMemoryError:
-                raise
             except RuntimeError as error:  # a user's own model may do what a graph cannot hold
+                if is_out_of_memory(error):
+                    raise
                 self.is_recordable = False
                 log.warning("A network cannot be a CUDA graph, and runs more slowly: %s", error)
         return self.recordings.get(shapes)
@@ -71,6 +70,16 @@ class Graphed:
             with torch.cuda.graph(graph, pool, capture_error_mode="thread_local"):
                 outputs = self._function(*inputs)
         return _Recording(graph, inputs, outputs)
+
+
+def filled(batch: Tensor, size: int) -> Tensor:
+    return batch if len(batch) == size else torch.cat([batch, batch[:1].expand(size - len(batch), *batch.shape[1:])])
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only torch's own allocator has a class for it."""
+    signs = ("out of memory", "ALLOC_FAILED", "Failed to allocate memory")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
 def power_of_two(at_least: int) -> int:

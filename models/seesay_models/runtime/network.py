@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from seesay_models.options import ModelOptions
 from seesay_models.runtime.folder import ModelsFolder
-from seesay_models.runtime.graphs import Graphed
+from seesay_models.runtime.graphs import Graphed, filled
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.int8 import Conditioning
 
@@ -37,8 +37,8 @@ class Blueprint:
     int8_convolutions: bool = False
     takes_batches: bool = True
     """Whether its inputs' shapes are fixed, but for a batch in front."""
-    suits_cuda_provider: bool = False
-    """Whether its export is in float and takes any batch."""
+    cuda_provider_batch: int | None = None
+    """Its largest batch, if its export is in float and takes any, and so suits ONNX Runtime's CUDA provider."""
 
 
 class Network(Protocol):
@@ -60,20 +60,24 @@ class TorchNetwork:
 
 
 class OnnxNetwork:
-    def __init__(self, path: Path, threads: int, provider: str = CPU) -> None:
-        if provider == CUDA:
+    def __init__(self, path: Path, threads: int, cuda_batch: int | None = None) -> None:
+        self._cuda_batch = cuda_batch
+        if cuda_batch:
             onnxruntime.preload_dlls()  # those that pip installed with torch
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # Spinning would take the core that the per-frame lane and the other processes need.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(path, options, providers=[provider])
+        self._session = onnxruntime.InferenceSession(path, options, providers=[CUDA if cuda_batch else CPU])
         self._input_names = [argument.name for argument in self._session.get_inputs()]
         precision = self._session.get_modelmeta().custom_metadata_map["precision"]
         self.placement = f"{'cuda' if CUDA in self._session.get_providers() else 'cpu'}, ONNX Runtime {precision}"
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        if self._cuda_batch and (count := len(inputs[0])) < self._cuda_batch:
+            # It plans every convolution anew whenever the batch's size changes.
+            return [output[:count] for output in self(*(filled(x, self._cuda_batch) for x in inputs))]
         feed = {name: x.numpy() for name, x in zip(self._input_names, inputs, strict=True)}
         return [torch.from_numpy(output) for output in self._session.run(None, feed)]
 
@@ -91,8 +95,8 @@ class Runtime:
 
     def load(self, blueprint: Blueprint) -> Network:
         has_cuda_provider = self.hardware.device.type == "cuda" and CUDA in onnxruntime.get_available_providers()
-        provider = CUDA if has_cuda_provider and blueprint.suits_cuda_provider else CPU
-        if self.hardware.dtype is not None and provider == CPU:
+        cuda_batch = blueprint.cuda_provider_batch if has_cuda_provider else None
+        if self.hardware.dtype is not None and not cuda_batch:
             return TorchNetwork(blueprint.build(), self.hardware, takes_batches=blueprint.takes_batches)
 
         def build(target: Path) -> None:
@@ -101,4 +105,4 @@ class Runtime:
             export(blueprint, target / ONNX_FILE, self.hardware.threads)
 
         exported = self.folder.derived(blueprint.model, f"{blueprint.name}-{EXPORT_VERSION}", build)
-        return OnnxNetwork(exported / ONNX_FILE, blueprint.threads or self.hardware.threads, provider)
+        return OnnxNetwork(exported / ONNX_FILE, blueprint.threads or self.hardware.threads, cuda_batch)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from greenlet import getcurrent, greenlet
 
-from seesay_models.runtime.graphs import drop_graphs
+from seesay_models.runtime.graphs import drop_graphs, is_out_of_memory
 from seesay_models.stopwatch import timed
 
 log = logging.getLogger(__name__)
@@ -18,13 +18,19 @@ Result = TypeVar("Result")
 
 # Another program may hold the card's memory for a moment.
 MEMORY_WAITS_S = (0, 0.5, 2, 5)
+SMALLER_BATCHES_S = 60
 
 
 class Stage(Generic[Item, Result]):
     """A model's work on up to `most` items at once. Outside a job, a call is a batch of one."""
 
     def __init__(self, name: str, work: Callable[[Sequence[Item]], Iterable[Result]], most: int = 1) -> None:
-        self.name, self.most, self._work = name, most, work
+        self.name, self._most, self._work = name, most, work
+        self._lowered, self._lowered_until = most, 0.0
+
+    @property
+    def most(self) -> int:
+        return self._lowered if time.monotonic() < self._lowered_until else self._most
 
     def __call__(self, item: Item) -> Result:
         job = getcurrent()
@@ -33,17 +39,17 @@ class Stage(Generic[Item, Result]):
         return self.run([item])[0]
 
     def run(self, items: Sequence[Item], waits_s: Sequence[float] = MEMORY_WAITS_S) -> list[Result]:
-        """Short of GPU memory, it gives up the graphs and goes on in smaller batches."""
+        """Short of GPU memory, it gives up the graphs and goes on in smaller batches for a while."""
         if len(items) > self.most:
             first = self.most
             return self.run(items[:first]) + self.run(items[first:])
         try:
             with timed(self.name), torch.inference_mode():
                 return list(self._work(items))
-        except torch.OutOfMemoryError:
-            if not waits_s:
+        except Exception as error:
+            if not (waits_s and is_out_of_memory(error)):
                 raise
-        self.most = max(1, len(items) // 2)
+        self._lowered, self._lowered_until = max(1, len(items) // 2), time.monotonic() + SMALLER_BATCHES_S
         log.warning("The GPU is short of memory. The stage %s now takes %d at once.", self.name, self.most)
         drop_graphs()
         time.sleep(waits_s[0])

@@ -97,10 +97,14 @@ class Broadcast:
                     self.problems[part] = problem
                     stream.complain("broadcast", problem)
                     log.warning("A broadcast has a problem.", extra={"stream": stream.name, "problem": problem})
+            case Preview():
+                stream.receive(report)
+                if self._frames.full():
+                    self._frames.get_nowait()
+                    stream.health.note_dropped()
+                self._frames.put_nowait(report)
             case _:
                 stream.receive(report)
-                if isinstance(report, Preview) and not self._frames.full():
-                    self._frames.put_nowait(report)
 
     def _offer(self, item: Arrived | Cue) -> None:
         if self._restream and not self._restream.closed:

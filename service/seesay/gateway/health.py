@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from dataclasses import replace
 
 from seesay_client.messages import RewriterState, State, Status
 from seesay_models.events import Progress
@@ -21,17 +22,23 @@ class Health:
         self.problem: str | None = None
         self._progress: deque[tuple[float, Progress]] = deque()
         self._were_behind: deque[bool] = deque(maxlen=JUDGED_REPORTS)
-        self._dropped = 0
+        self._dropped = self._unreported = 0
         self._status_at = time.monotonic()
 
     @property
     def stays_behind(self) -> bool:
         return self.status.state != "offline" and sum(self._were_behind) > BEHIND_SHARE * JUDGED_REPORTS
 
+    def note_dropped(self) -> None:
+        """A frame that never reached the worker."""
+        self._unreported += 1
+
     def start_afresh(self) -> None:
         self._were_behind.clear()
 
     def note(self, progress: Progress) -> None:
+        if self._unreported:
+            progress, self._unreported = replace(progress, dropped=progress.dropped + self._unreported), 0
         self._progress.append((time.monotonic(), progress))
         self._were_behind.append(bool(progress.dropped or progress.captions_late))
         self._dropped += progress.dropped

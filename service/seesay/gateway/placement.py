@@ -37,4 +37,6 @@ class Loads:
         if least is None or self.is_full(least):
             return None
         fullest = max((own for worker, own in self.streams.items() if self.is_full(worker)), key=len, default=[])
-        return fullest[-1] if len(fullest) >= len(self.streams[least]) + 2 else None
+        if len(fullest) < len(self.streams[least]) + 2:
+            return None
+        return min(fullest, key=LiveStream.count_uncaptioned)

@@ -109,6 +109,9 @@ class LiveStream:
             case Closed():
                 self.drained.set()
 
+    def count_uncaptioned(self) -> int:
+        return sum(event.said is None for event in self._open.values())
+
     def complain(self, code: str, message: str) -> None:
         self._feed.publish(Error(stream=self.name, code=code, message=message))
 

@@ -1,5 +1,6 @@
 """The worker process: the models, and every stream's state."""
 
+import os
 import threading
 
 import zmq
@@ -72,6 +73,8 @@ def run_worker(links: Links, options: ModelOptions) -> None:
                 if phrases.poll(LAPS_INTERVAL_MS):
                     asked = phrases.recv_pyobj()
                     report(None, Embedded(asked.number, models.embedder.phrase(asked.phrase)))
+                if runner.is_stuck:  # as when a GPU hangs: a new process is the only way on
+                    os._exit(1)
                 if laps := collect_laps():
                     report(None, Laps(laps))
         finally:
