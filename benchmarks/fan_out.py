@@ -5,6 +5,7 @@ import asyncio
 import heapq
 import itertools
 import json
+import logging
 import multiprocessing
 import os
 import random
@@ -82,11 +83,13 @@ def run_gateway(folder: Path, port: int, streams: int, caption_s: float, goes: o
     run = Hub.run
 
     async def with_streams(hub: Hub, on_tick: object) -> None:
+        running = asyncio.create_task(run(hub, on_tick))
+        await hub._workers.ready.wait()
         for number in range(streams):
             await hub._open(f"s{number}", is_pulled=False)
-        await run(hub, on_tick)
+        await running
 
-    os.dup2(os.open(folder / "gateway.log", os.O_WRONLY | os.O_CREAT), 2)
+    logging.disable(logging.INFO)
     worker = partial(delayed_worker, streams, caption_s, goes)
     with patch("seesay.workers.local.run_worker", worker), patch.object(Hub, "run", with_streams):
         server.serve(Settings(data_dir=folder, port=port, token=TOKEN, max_streams=streams))

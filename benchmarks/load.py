@@ -31,7 +31,7 @@ STAGGER_S = 1.5
 class Heard:
     """In the time that counts."""
 
-    starts: dict[str, EventStart] = field(default_factory=dict)
+    starts: dict[str, tuple[EventStart, float]] = field(default_factory=dict)
     ages_s: list[float] = field(default_factory=list)
     firsts_s: list[float] = field(default_factory=list)
     dropped: dict[str, list[int]] = field(default_factory=dict)
@@ -42,15 +42,15 @@ class Heard:
     def note(self, message: Message) -> None:
         """A frame's time is when the service got it: from its sender, or from the decoder of its camera."""
         if isinstance(message, EventStart):
-            self.starts[message.event_id] = message
+            self.starts[message.event_id] = message, time.time()
         elif isinstance(message, Status) and self.counts:
             self.dropped.setdefault(message.stream, []).append(message.dropped)
             self.fps.append(message.fps)
-        elif isinstance(message, Caption) and (start := self.starts.get(message.event_id)):
-            since_start_s = time.time() - start.start_time.timestamp()
+        elif isinstance(message, Caption) and message.event_id in self.starts:
+            start, heard_at = self.starts[message.event_id]
             if self.counts:
-                self.ages_s.append(since_start_s - (message.t_s - start.start_s))
-                self.firsts_s += [since_start_s] * (message.event_id not in self.captioned)
+                self.ages_s.append(time.time() - start.start_time.timestamp() - (message.t_s - start.start_s))
+                self.firsts_s += [time.time() - heard_at] * (message.event_id not in self.captioned)
             self.captioned.add(message.event_id)
 
 
@@ -89,7 +89,9 @@ async def push(client: AsyncClient, name: str, shown: Programme, first: int) -> 
 
 def publish(media: MediaServer, name: str, video: Path, first: int) -> ExitStack:
     """Copied, so that playing a camera takes next to nothing from the service."""
-    source = ["-re", "-stream_loop", -1, "-ss", first // FPS, "-i", video, "-c", "copy"]
+    playlist, entry = video.with_name(f"{name}.txt"), f"file {video.name}\n"
+    playlist.write_text(f"{entry}inpoint {first // FPS // 2 * 2}\n{entry * 1000}")
+    source = ["-re", "-f", "concat", "-i", playlist, "-c", "copy"]
     return running("ffmpeg", *source, "-f", "rtsp", "-rtsp_transport", "tcp", media.url("rtsp", name))
 
 
@@ -111,7 +113,7 @@ class Trial:
         shares = ", ".join(f"{name} {value / self.length_s:.2f}" for name, value in spent.most_common() if value > 0.2)
         print(
             f"  {streams} streams, {'held' if is_held else 'NOT held'}: {fps:.1f} fps, {dropped:.1%} dropped; "
-            f"age p95 {p95(heard.ages_s):.2f} s (n = {len(heard.ages_s)}); event's start to first caption p95 "
+            f"age p95 {p95(heard.ages_s):.2f} s (n = {len(heard.ages_s)}); event.start to first caption p95 "
             f"{p95(heard.firsts_s):.2f} s (n = {len(heard.firsts_s)})\n    seconds a second: {shares}",
             flush=True,
         )

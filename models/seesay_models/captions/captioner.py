@@ -177,9 +177,9 @@ class Captioner:
         return look, self._describe(event, look)
 
     def _write(self, event: _Event, look: Look, *, exact: bool = False) -> None:
-        """Whatever the look found out about someone is told first, because the decoder takes a second."""
+        """What the look found out is told first, because the decoder takes a second."""
         latest = event.story.latest
-        if event.span.end_s is None and (not event.span.follows_cut or (latest and subject_of(latest.phrase))):
+        if event.span.end_s is None and (not event.span.follows_cut or is_worth_saying(latest)):
             self._say(event)
         wants_second_view = shows_small_figure(look) and event.written and not exact and not event.has_had_second_view
         if wants_second_view or shows_one_of_two(look):
@@ -225,6 +225,13 @@ class Captioner:
 
 def _gist_of(description: Description | None) -> tuple[str, ...]:
     return tuple(gist(description.phrase)) if description else ()
+
+
+def is_worth_saying(description: Description | None) -> bool:
+    """Of a new scene, before the decoder has seen it. The memory guesses at scenery that it does not know."""
+    return description is not None and (
+        bool(subject_of(description.phrase)) or description.confidence >= SURE_CONFIDENCE
+    )
 
 
 def is_plain(event: _Event, look: Look, description: Description | None) -> bool:

@@ -1,6 +1,7 @@
 """Starts the service, and stops it without losing a final caption."""
 
 import asyncio
+import gc
 import socket
 from contextlib import closing, nullcontext
 from typing import Any
@@ -17,6 +18,7 @@ from seesay.store.store import Store
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 LAST_MESSAGES_S = 0.2
+COLLECTED_AFTER_OBJECTS = 20_000
 
 
 class Server(uvicorn.Server):
@@ -59,6 +61,9 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, plays_
     token = settings.token.get_secret_value() if settings.token else generated_token(settings.data_dir)
     service = Service(settings, store, token)
     server = Server(service)
+    # A full collection would walk all that was imported, and hold up every stream's messages meanwhile.
+    gc.freeze()
+    gc.set_threshold(COLLECTED_AFTER_OBJECTS)
 
     async def announce() -> None:
         address = _address(listener)
