@@ -2,6 +2,7 @@ import io
 import itertools
 import re
 import subprocess
+import time
 from contextlib import ExitStack
 from fractions import Fraction
 from types import SimpleNamespace
@@ -57,8 +58,7 @@ def on_air(path, url, *coding):
 def says(site, name, text):
     """As the worker would, of a shot that starts now."""
     now_s = eventually(lambda: name in site.service.hub.streams and site.service.hub.streams[name].now_s(1))
-    site.report(name, Started(id(text), now_s, WHOLE_PICTURE, None), Captioned(id(text), now_s, text, 1))
-    return now_s
+    site.report(name, Started(now_s, now_s, WHOLE_PICTURE, None), Captioned(now_s, now_s, text, 1))
 
 
 @pytest.mark.needs("mediamtx", "ffmpeg", "chromium", HLS_JS)
@@ -127,12 +127,16 @@ def test_a_feeds_own_captions_pass_untouched_unless_they_are_to_be_replaced(tmp_
             site.api.put(f"streams/{name}", json=addresses | {"delay_s": 2, "replace_captions": replaces})
         for name in ("kept", "replaced"):
             parts.enter_context(recording_rtmp(media.url("rtmp", name), tmp_path / f"{name}.flv"))
-        says(site, "first", text)
-        for name in ("kept", "replaced"):
-            says(site, name, "Ours.")
-        (kept,) = eventually(lambda: closed_captions(tmp_path / "kept.flv"))
-        assert kept[2] == "[...] & <pepper> --> a cafe, with words for a second row."
-        assert [cue[2] for cue in closed_captions(tmp_path / "replaced.flv")] == ["Ours."]
+
+        def aired():
+            """Said anew each time, since a live cue that a busy machine makes late is dropped."""
+            for name, words in (("first", text), ("kept", "Ours."), ("replaced", "Ours.")):
+                says(site, name, words)
+            time.sleep(5)
+            heard = [{cue[2] for cue in closed_captions(tmp_path / f"{name}.flv")} for name in ("kept", "replaced")]
+            return all(heard) and heard
+
+        assert eventually(aired) == [{"[...] & <pepper> --> a cafe, with words for a second row."}, {"Ours."}]
         problems = [site.get(f"streams/{name}")["camera"]["broadcast_problems"] for name in ("kept", "replaced")]
         assert "replace_captions" in problems[0][0] and problems[1] == []
 

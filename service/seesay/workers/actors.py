@@ -30,8 +30,9 @@ MOST_CALLS = 10_000
 
 class Actor:
     def __init__(self, options: dict[str, Any]) -> None:
-        own_folder = os.environ.get("SEESAY_MODELS_DIR")
-        self._options = ModelOptions(**options | ({"models_dir": own_folder} if own_folder else {}))
+        if own_folder := os.environ.get("SEESAY_MODELS_DIR"):
+            options = options | {"models_dir": own_folder}
+        self._options = ModelOptions(**options)
         self._worker: LocalWorker | None = None
         self._reports: list[tuple[Session | None, object]] = []
         self._has_reports = asyncio.Event()
