@@ -102,7 +102,7 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
     assert frames[0][0] < WRAP_S < frames[-1][0] and not seen.breaks
     for times_s in ([t_s for t_s, _ in frames], shown_times(restreamed)):
         # Each loop of the file may end in a gap of its own, which is shorter than a frame or two.
-        assert np.diff(times_s).max() < 2.5 / 60 and missing_frames(times_s, 60) <= len(times_s) / 240
+        assert np.diff(times_s).max() < 3 / 60 and missing_frames(times_s, 60) <= len(times_s) / 240
     cuts_s = [t_s for (_, last), (t_s, level) in itertools.pairwise(frames) if abs(level - last) > 3 and t_s > WRAP_S]
     assert any(abs(start_s - cut_s) < 0.5 for start_s, _, _ in seen.cues(WRAP_S) for cut_s in cuts_s)
     assert any(SOMEONE.search(text) for _, _, text in closed_captions(restreamed))

@@ -58,7 +58,7 @@ def test_cameras_come_back_report_their_faults_and_survive_a_restart(tmp_path):
             with pytest.raises(ServiceError, match="stream_in_use"):
                 list(client.push("silent", [(0, jpeg(street()))] * 100))
             metrics = service.api().get(f"{service.url}/metrics").text
-            for name in ('frames_analysed_total{stream="door"}', "caption_age_seconds_count", 'stage="decoder"'):
+            for name in ('frames_analysed_total{stream="door"}', "caption_age_seconds_count", 'stage="decoder_vision"'):
                 assert name in metrics
             client.remove_stream("wrong")
             assert "hunter" not in service.api().get("streams").text + service.log.read_text()
