@@ -41,6 +41,11 @@ def agreements(models: Models, reference: Models, pictures: Sequence[Pixels]) ->
     def tokens(of: Models, pixels: Pixels) -> torch.Tensor:
         return of.decoder.new_patch_cache().encode(pixels).float().cpu()
 
+    def boxes(of: Models, pixels: Pixels) -> torch.Tensor:
+        """By how sure the reference is that they hold something. The empty ones may lie anywhere."""
+        scores = reference.detector.stage(pixels)[0].softmax(-1)[:, :-1].amax(-1, keepdim=True)
+        return (of.detector.stage(pixels)[1] * scores).flatten()
+
     def beliefs(of: Models, vector: np.ndarray) -> list[float]:
         found = of.bank.recall(vector).statements
         return [found.get(entry, 0.0) for entry in reference.bank.recall(vector).statements]
@@ -48,7 +53,7 @@ def agreements(models: Models, reference: Models, pictures: Sequence[Pixels]) ->
     stages: list[tuple[str, Callable[[Models, Any], Any], Sequence[Any]]] = [
         ("features", lambda of, pixels: of.extractor(pixels), pictures),
         ("detector", lambda of, pixels: of.detector.stage(pixels)[0], pictures),
-        ("detector's boxes", lambda of, pixels: of.detector.stage(pixels)[1], pictures),
+        ("detector's boxes", boxes, pictures),
         ("memory", lambda of, pixels: of.embedder.picture(pixels), pictures),
         ("recall", beliefs, [reference.embedder.picture(pixels) for pixels in pictures]),
         ("phrases", lambda of, phrase: of.embedder.phrase(phrase), PHRASES),
