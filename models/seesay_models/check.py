@@ -19,7 +19,7 @@ from seesay_models.picture import Picture, Pixels
 from seesay_models.runtime.stages import run_together
 
 MIN_COSINE = 0.98
-# In a token's log probability, on average. Half precision stays under a third of this.
+# In a token's log probability, on average. The CPU's int8 makes 0.07.
 MAX_LOG_PROB_ERROR = 0.25
 PHRASES = ("a man riding a bicycle", "a person sitting in a car", "an empty street")
 FPS = 15
@@ -85,13 +85,7 @@ def _cosine(first: Any, second: Any) -> float:
 
 
 def together(run: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
-    results: dict[int, Any] = {}
-
-    def keep(number: int) -> None:
-        results[number] = run(inputs[number])
-
-    run_together(partial(keep, number) for number in range(len(inputs)))
-    return [results[number] for number in range(len(inputs))]
+    return run_together(partial(run, one) for one in inputs)
 
 
 @dataclass

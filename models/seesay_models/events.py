@@ -65,6 +65,10 @@ class Progress:
     waiting: int = 0
     """Decode points that are due."""
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.dropped or self.captions_late)
+
 
 @dataclass(frozen=True)
 class Closed:

@@ -68,6 +68,7 @@ class Job(greenlet):
         outcome = self.switch(*result)
         self.waits_for: Stage[Any, Any] | None = None if self.dead else outcome[0]
         self.item = None if self.dead else outcome[1]
+        self.result: Any = outcome if self.dead else None
 
 
 def advance(jobs: Sequence[Job]) -> None:
@@ -80,7 +81,8 @@ def advance(jobs: Sequence[Job]) -> None:
                 job.resume(result)
 
 
-def run_together(works: Iterable[Callable[[], object]]) -> None:
+def run_together(works: Iterable[Callable[[], Result]]) -> list[Result]:
     jobs = [Job(work) for work in works]
-    while jobs := [job for job in jobs if not job.dead]:
-        advance(jobs)
+    while unfinished := [job for job in jobs if not job.dead]:
+        advance(unfinished)
+    return [job.result for job in jobs]

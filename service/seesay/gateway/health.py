@@ -40,7 +40,7 @@ class Health:
         if self._unreported:
             progress, self._unreported = replace(progress, dropped=progress.dropped + self._unreported), 0
         self._progress.append((time.monotonic(), progress))
-        self._were_behind.append(bool(progress.dropped or progress.captions_late))
+        self._were_behind.append(progress.is_behind)
         self._dropped += progress.dropped
 
     def news(self, now: float, is_closed: bool, rewriter: RewriterState | None) -> Status | None:
@@ -66,7 +66,7 @@ class Health:
         if self._progress[-1][1].is_frozen:
             return "frozen"
         recent = (report for at, report in self._progress if now - at <= STATUS_INTERVAL_S)
-        return "behind" if any(report.dropped or report.captions_late for report in recent) else "live"
+        return "behind" if any(report.is_behind for report in recent) else "live"
 
     def _fps(self) -> float:
         (first_at, _), *later = self._progress
