@@ -29,7 +29,7 @@ from benchmarks.running import TOKEN
 from seesay.gateway import server
 from seesay.gateway.hub import Hub
 from seesay.ingest.processes import IDLE_PREVIEW_INTERVAL_S
-from seesay.links import Links, Preview, WorkerReady, follow_gateway
+from seesay.links import Links, Preview, WorkerReady, follow_parent
 from seesay.settings import Settings
 from seesay_models.events import Captioned, Ended, Progress, Session, Sighted, Started
 from seesay_models.picture import WHOLE_PICTURE
@@ -63,7 +63,7 @@ def reports_of(caption_s: float, now: float) -> Iterator[tuple[float, object]]:
 
 
 def delayed_worker(streams: int, caption_s: float, goes: object, links: Links, _: object) -> None:
-    follow_gateway()
+    follow_parent()
     reports = zmq.Context.instance().socket(zmq.PUSH)
     reports.connect(links.address("reports"))
     reports.send_pyobj((None, WorkerReady(["a fixed delay"])))
@@ -92,7 +92,9 @@ def run_gateway(folder: Path, port: int, streams: int, caption_s: float, goes: o
     logging.disable(logging.INFO)
     worker = partial(delayed_worker, streams, caption_s, goes)
     with patch("seesay.workers.local.run_worker", worker), patch.object(Hub, "run", with_streams):
-        server.serve(Settings(data_dir=folder, port=port, token=TOKEN, max_streams=streams))
+        server.serve(
+            Settings(data_dir=folder, port=port, token=TOKEN, max_streams=streams, max_subscribers=streams + 1)
+        )
 
 
 async def measure(port: int, streams: int, length_s: float, goes: object, gateway: psutil.Process) -> None:

@@ -2,20 +2,22 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from tqdm import tqdm
 
 from seesay.errors import SetupError
+from seesay.files import FileCaptioner, announced_models
 from seesay.labels import read_labels
 from seesay.results import Format, clock_time, render
 from seesay.settings import Settings, load_settings
-from seesay_client.clips import MAX_TOP, ClipRequest, Length, VideoResult
+from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera, played
 from seesay_models.errors import ModelError
@@ -94,6 +96,7 @@ def watch(
         elif isinstance(report, Ended):
             typer.secho(f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}  {report.text}", bold=True)
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too ends open events
     watch_frames(_load_models(settings), played(source), show)
 
 
@@ -114,18 +117,18 @@ def caption(
     if output_format in (Format.vtt, Format.srt) and len(videos) > 1:
         raise typer.BadParameter("a subtitle file holds one video", param_hint="--format")
     settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
-    models, failed = None, False
-    for source in videos:
-        try:
-            if is_camera(source):
-                raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
-            with Video(source) as video:
-                models = models or _load_models(settings)
-                result = _caption(models, video, ClipRequest(length=length, top=top), live)
+    failed = False
+    with closing(FileCaptioner(settings.model_options(), ClipRequest(length=length, top=top), live)) as captioner:
+        for source in videos:
+            try:
+                result = captioner.caption(source)
+            except InputError as error:
+                _complain(error)
+                failed = True
+            else:
                 typer.echo(render(result, output_format, settings.blocked_words))
-        except InputError as error:
-            _complain(error)
-            failed = True
+                if result.warning:
+                    typer.secho(f"Warning: {result.warning}", fg="yellow", err=True)
     raise typer.Exit(failed)
 
 
@@ -187,17 +190,6 @@ def train_boundaries(
     typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
 
 
-def _caption(models: "Models", video: Video, request: ClipRequest, live: bool) -> VideoResult:
-    from seesay.recorded import caption_as_live, caption_video
-
-    with tqdm(desc=video.name, total=1, bar_format="{l_bar}{bar}| {remaining}", leave=False, disable=None) as bar:
-
-        def report(share: float) -> None:
-            bar.update(share - bar.n)
-
-        return (caption_as_live if live else caption_video)(models, video, request, report)
-
-
 def _pictures(source: str) -> Iterator["Picture"]:
     from seesay_models.picture import Picture
 
@@ -206,11 +198,7 @@ def _pictures(source: str) -> Iterator["Picture"]:
 
 
 def _load_models(settings: Settings) -> "Models":
-    from seesay_models.models import Models
-
-    models = Models(settings)
-    typer.echo("\n".join(models.placements()), err=True)
-    return models
+    return announced_models(settings.model_options().model_dump_json())
 
 
 def _complain(error: Exception) -> None:

@@ -21,9 +21,12 @@ class Invalid(Protocol):
 
 def explain(error: Invalid) -> str:
     """Names each wrong field, without its value, which may be a secret or very long."""
-    problems = [
-        (".".join(map(str, problem["loc"]))[:100], problem["msg"].removeprefix("Value error, ")[:200])
-        for problem in error.errors()[:10]
-    ]
+    problems = [(".".join(map(str, problem["loc"]))[:100], _in_words(problem)) for problem in error.errors()[:10]]
     text = "; ".join(f"{field}: {message}" if field else message for field, message in problems)
     return text.encode(errors="replace").decode()
+
+
+def _in_words(problem: dict[str, str]) -> str:
+    if problem["type"] == "extra_forbidden":
+        return "Nothing of this name can be set"
+    return problem["msg"].removeprefix("Value error, ")[:200]

@@ -143,15 +143,15 @@ class WorkerLost:
 Order = PushedImage | Close | Embed | Watched
 
 
-def follow_gateway() -> None:
-    """Makes this process end with the gateway and not before: it has final captions to deliver."""
+def follow_parent() -> None:
+    """Makes this process end with its parent and not before: it may have final captions to deliver."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    gateway = multiprocessing.parent_process()
-    assert gateway is not None
+    parent = multiprocessing.parent_process()
+    assert parent is not None
 
-    def exit_with_gateway() -> None:
-        gateway.join()
+    def exit_with_parent() -> None:
+        parent.join()
         os._exit(0)
 
-    threading.Thread(target=exit_with_gateway, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()

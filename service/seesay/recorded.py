@@ -110,4 +110,5 @@ def _result(
         events=sorted(best, key=lambda event: event.start_s),
         objects=[],
         chapters=[],
+        warning=video.warning,
     )

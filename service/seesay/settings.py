@@ -1,6 +1,8 @@
 """Settings come from flags, then SEESAY_* variables, then one TOML file."""
 
+import os
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,14 +13,17 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from seesay.cameras.camera import CameraSettings
 from seesay.errors import SetupError, explain
 from seesay.fields import Name, Sentence, WebAddress, address_of
+from seesay_models.errors import ModelError
 from seesay_models.options import ModelOptions
+from seesay_models.typed import read_typed
 
+PREFIX = "SEESAY_"
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 Topic = Annotated[str, Field(pattern=r"^[\w-]+(/[\w-]+)*$", max_length=200)]
 
 
 class Settings(BaseSettings, ModelOptions):
-    model_config = SettingsConfigDict(env_prefix="SEESAY_", env_ignore_empty=True, extra="forbid")
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -28,6 +33,7 @@ class Settings(BaseSettings, ModelOptions):
     workers: int = Field(1, ge=1, le=64)
     ray_address: str | None = None
     max_streams: PositiveInt = 128
+    max_subscribers: PositiveInt = 2000
     max_queued_clips: PositiveInt = 10_000
     max_upload_bytes: ByteSize = Field(ByteSize(8 * 10**9), gt=0)
     upload_quota_bytes: ByteSize = Field(ByteSize(20 * 10**9), gt=0)
@@ -59,9 +65,10 @@ class Settings(BaseSettings, ModelOptions):
 
 def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
     try:
-        from_file = tomllib.loads(config_file.read_text("utf-8-sig")) if config_file else {}
-    except (OSError, ValueError) as error:
+        from_file = tomllib.loads(read_typed(config_file)) if config_file else {}
+    except (ModelError, ValueError) as error:
         raise SetupError(f"The config file {config_file} cannot be read: {error}") from error
+    _check_spelling()
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings(**(from_file | EnvSettingsSource(Settings)() | given))
@@ -69,3 +76,11 @@ def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
         raise SetupError(f"Wrong settings. {explain(error)}") from None
     except SettingsError as error:
         raise SetupError(f"Wrong settings: {error}. A list is written as JSON.") from None
+
+
+def _check_spelling() -> None:
+    """Only a near miss is refused: Kubernetes and users' scripts have variables of their own with this prefix."""
+    known = [name.upper() for name in (*Settings.model_fields, "config")]
+    for name in (name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)):
+        if name.upper() not in known and (meant := get_close_matches(name.upper(), known, 1, 0.75)):
+            raise SetupError(f"{PREFIX}{name} is no setting. Is it {PREFIX}{meant[0]}?")

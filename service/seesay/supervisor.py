@@ -28,7 +28,10 @@ async def run_child(target: Callable[..., None], *arguments: object) -> int | No
 async def supervise(job: str, run: Callable[[], Awaitable[int | None]], on_exit: Callable[[], object] = tuple) -> None:
     """Runs until cancelled."""
     while True:
-        status = await run()
+        try:
+            status: int | str | None = await run()
+        except OSError as error:  # there may be memory or file handles for it later
+            status = error.strerror
         # The pause also lets the child's last reports arrive.
         await asyncio.sleep(RESTART_DELAY_S)
         on_exit()

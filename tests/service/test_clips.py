@@ -27,9 +27,9 @@ def is_under_way(clip):
     return clip.status == "running" and clip.progress > 0
 
 
-def kill_the_clip_process(service):
+def crash_the_clip_process(service):
     (process,) = (one for one in service.processes() if one.nice() == 19 and one.status() != psutil.STATUS_ZOMBIE)
-    process.kill()
+    process.send_signal(signal.SIGSEGV)
 
 
 def test_an_upload_is_captioned_served_and_deleted_without_trace(service):
@@ -81,10 +81,10 @@ def test_jobs_outlast_a_killed_service_one_crash_and_a_cancelled_neighbour_but_n
         assert client.clip(finished.id) == finished
         for after in ("queued", "failed"):
             until(client, crashing, is_under_way)
-            kill_the_clip_process(service)
+            crash_the_clip_process(service)
             clip = until(client, crashing, lambda clip: clip.status != "running")
             assert clip.status == after
-        assert "crashed twice" in clip.error
+        assert "died 2 times" in clip.error
         until(client, cancelled, is_under_way)
         assert client.cancel(cancelled).status == "cancelled"
         assert client.wait(last).events == finished.events

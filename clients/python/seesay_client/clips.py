@@ -56,6 +56,8 @@ class VideoResult(BaseModel):
     events: list[TimedCaption]
     objects: list[ProminentObject]
     chapters: list[Chapter]
+    warning: str | None = None
+    """Where the file breaks off, if it does."""
 
 
 class Clip(BaseModel):

@@ -11,6 +11,8 @@ MAX_PIXELS = 8192 * 6144
 # Enough for the decoder's 512 px square, and for a crop of it.
 SHORT_SIDE_PX, LONG_SIDE_PX = 512, 1024
 JPEG_QUALITY = 85
+# With these, FFmpeg sets aside no memory for a larger picture, even while it opens a file.
+DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS * 11 // 10)}
 
 
 class InputError(Exception):
@@ -27,8 +29,12 @@ class Frame(NamedTuple):
         return encoded.getvalue()
 
 
-def analysed_size(width: float, height: float) -> tuple[int, int]:
+def check_size(width: float, height: float, name: str = "The picture") -> None:
     if width * height > MAX_PIXELS:
-        raise InputError(f"The picture is {width:.0f}x{height:.0f}, above the limit of {MAX_PIXELS:,} pixels.")
+        raise InputError(f"{name} is {width:.0f}x{height:.0f}, above the limit of {MAX_PIXELS:,} pixels.")
+
+
+def analysed_size(width: float, height: float) -> tuple[int, int]:
+    check_size(width, height)
     scale = min(1, SHORT_SIDE_PX / min(width, height), LONG_SIDE_PX / max(width, height))
     return max(1, round(width * scale)), max(1, round(height * scale))

@@ -85,7 +85,7 @@ class Status(StreamMessage):
     fps: float
     dropped: int
     problem: str | None = None
-    """Why a camera is offline."""
+    """Why a camera is offline, or its events are held back."""
     rewriter: RewriterState | None = None
 
 

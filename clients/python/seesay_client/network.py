@@ -17,7 +17,7 @@ import httpx
 from av.container import InputContainer
 
 from seesay_client.address import Address
-from seesay_client.frames import InputError
+from seesay_client.frames import DECODER_LIMITS, InputError
 
 Transport = Literal["tcp", "udp"]
 
@@ -59,7 +59,8 @@ def ffmpeg_options(remote: Remote) -> dict[str, str]:
 
 def _probing(remote: Remote) -> dict[str, str]:
     longest_s = KEY_FRAME_WAIT_S if remote.is_copied else 1
-    return {"analyzeduration": f"{longest_s}000000", "probesize": f"{longest_s * 5}000000", "fpsprobesize": "0"}
+    lengths = {"analyzeduration": f"{longest_s}000000", "probesize": f"{longest_s * 5}000000", "fpsprobesize": "0"}
+    return lengths | DECODER_LIMITS
 
 
 def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:

@@ -1,29 +1,36 @@
 """Reads pictures from a file, a camera device or a network address."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
 import av
-import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
 
 from seesay_client.address import parse_address
-from seesay_client.frames import Frame, InputError, analysed_size
-from seesay_client.network import Remote, open_remote
-from seesay_client.timing import FrameRateCap, StreamClock
+from seesay_client.display import Display
+from seesay_client.frames import DECODER_LIMITS, Frame, InputError, check_size
+from seesay_client.network import PLAYLIST_MARK, PLAYLIST_TIMEOUT_S, Remote, open_remote
+from seesay_client.timing import MAX_FPS, MAX_GAP_S, FrameRateCap, StreamClock, frame_rate_limit, paced
 
 FALLBACK_FPS = 25
+MAX_DURATION_S = 48 * 3600
 # These carry no times, and FFmpeg would take them for 25 frames a second.
 UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 # Cameras on these send each frame when it is taken. Anything else on the network comes in bursts.
 UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *UNTIMED_FORMATS)
-BEARABLE_LAG_S, LONGEST_PAUSE_S = 0.25, 5.0
+# These state their duration, where others' is a guess from their times. Some count it from 0, wherever they start.
+FORMATS_WITH_DURATION, FORMATS_WITH_END = ("mov", "avi", "asf"), ("matroska", "flv")
+PICTURE_CODECS = ("mjpeg", "png", "bmp")
+# In a feed, or a format made for feeds, a longer gap is a new clock and not a pause. FFmpeg draws the same line.
+LONGEST_GAP_IN_FEED_S = 10.0
+MOST_MISSING_S = 1.0
 
 
 def is_address(source: str) -> bool:
@@ -40,9 +47,10 @@ class Video:
         if isinstance(source, str) and is_address(source):
             source = Remote(parse_address(source))
         self._is_remote = isinstance(source, Remote)
+        self._is_file = not (self._is_remote or (isinstance(source, str) and is_camera(source)))
         self.name = name or (source.address.public if isinstance(source, Remote) else str(source))
         self.last_frame_s = 0.0
-        self._read_bytes = 0
+        self._read_bytes, self._is_cut_short = 0, False
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         with ExitStack() as resources:
@@ -50,22 +58,25 @@ class Video:
                 self._container = resources.enter_context(_open(source, resources))
             except (av.FFmpegError, OSError) as error:
                 # PyAV's own message repeats the whole address.
-                raise InputError(f"{self.name} cannot be opened as a video: {error.strerror}.") from None
-            tracks = [one for one in self._container.streams.video if Disposition.attached_pic not in one.disposition]
-            # FFmpeg would play a text file as a terminal that shows it.
-            if not tracks or self._container.format.name == "tty":
-                raise InputError(f"{self.name} has no video track.")
+                cause = _fault_in(source) or error.strerror
+                raise InputError(f"{self.name} cannot be opened as a video: {cause}.") from None
+            self.track, self._stated_s = self._main_track(), _stated_times(self._container) if self._is_file else None
+            self.track.codec_context.options = dict(DECODER_LIMITS)
+            self._check_limits()
             self._resources = resources.pop_all()
-        self.track = tracks[0]
-        self._stated_duration_s = self._container.duration / av.time_base if self._container.duration else None
 
     @property
     def expected_duration_s(self) -> float | None:
         """A browser's recording states none, so it is judged by how much of the file has been read."""
+        if self._stated_s:
+            return self._stated_s[1] - self._stated_s[0]
         size_bytes = self._container.size or 0
-        if self._stated_duration_s or min(self._read_bytes, size_bytes) <= 0:
-            return self._stated_duration_s
-        return self.read_s * size_bytes / self._read_bytes
+        return self.read_s * size_bytes / self._read_bytes if min(self._read_bytes, size_bytes) > 0 else None
+
+    @property
+    def warning(self) -> str | None:
+        """Known once it has been read to the end."""
+        return f"{self.name} breaks off at {self.read_s:.1f} s: the rest is missing." if self._is_cut_short else None
 
     def __enter__(self) -> Self:
         return self
@@ -91,61 +102,120 @@ class Video:
 
     def frames(self, packets: Iterable[av.Packet] | None = None) -> Iterator[Frame]:
         """At most ANALYSED_FPS a second, timed from 0. Packets that are given keep their own times."""
-        clock, cap, scaler, converter = StreamClock(), FrameRateCap(), VideoReformatter(), VideoReformatter()
-        frame_s = 1 / float(self.track.guessed_rate or FALLBACK_FPS)
-        first_s, number = None if packets is None else 0.0, -1
-        is_untimed = self._is_remote and self._container.format.name in UNTIMED_FORMATS
-        for number, frame in enumerate(self._decoded(self.packets() if packets is None else packets)):
-            source_s = time.monotonic() if is_untimed else number * frame_s if frame.pts is None else frame.time
-            first_s = source_s if first_s is None else first_s
-            t_s = clock.time(source_s - first_s)
-            self.read_s = t_s + (
-                float(frame.duration * frame.time_base) if frame.duration and frame.time_base else frame_s
-            )
+        cap, limit, display, count = FrameRateCap(), frame_rate_limit(), Display(self.track), 0
+        for t_s, frame in self._timed(self._decoded(self.packets() if packets is None else packets), packets is None):
+            count += 1
+            self._check_limits(t_s, is_too_fast=self._is_file and not limit.admits(t_s))
             if cap.admits(t_s):
                 self.last_frame_s = t_s
-                width, height = analysed_size(frame.width * float(self.track.sample_aspect_ratio or 1), frame.height)
-                # FFmpeg has a fast way to RGB for the usual format, but only if it is not scaling as well.
-                kind = frame.format.name if frame.format.name in ("yuv420p", "yuvj420p") else "rgb24"
-                scaled = scaler.reformat(frame, width, height, kind, interpolation="AREA", threads=1)
-                scaled = converter.reformat(scaled, format="rgb24", threads=1)
-                yield Frame(t_s, np.ascontiguousarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90))))
-        if number < 0:
+                yield Frame(t_s, display(frame))
+        if not count:
             raise InputError(f"{self.name} has no picture that can be decoded.")
-        if number == 0 and self._container.format.name.endswith(("image2", "_pipe")):
+        if count == 1 and self._container.format.name.endswith(("image2", "_pipe")):
             raise InputError(f"{self.name} is a still picture, not a video.")
 
     def packets(self, *other_tracks: av.AudioStream) -> Iterator[av.Packet]:
-        with self._breaks_named():
-            for packet in self._container.demux(self.track, *other_tracks):
-                self._read_bytes = packet.pos or self._read_bytes
-                yield packet
-
-    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
-        with self._breaks_named():
-            for packet in packets:
-                with suppress(av.InvalidDataError):  # a damaged packet costs its own frame, not the rest of the video
-                    yield from self.track.decode(packet)
-
-    @contextmanager
-    def _breaks_named(self) -> Iterator[None]:
+        """A file that is cut short just ends. A camera that breaks off raises."""
+        wanted, reached_s, seen_at = {track.index for track in (self.track, *other_tracks)}, -math.inf, time.monotonic()
         try:
-            yield
+            for packet in self._container.demux():
+                if packet.size:
+                    self._read_bytes, self._is_cut_short = packet.pos or self._read_bytes, packet.is_corrupt
+                    reached_s = max(reached_s, _end_s(packet))
+                if packet.stream_index in wanted:
+                    yield packet
+                if packet.stream_index == self.track.index:
+                    seen_at = time.monotonic()
+                elif self._is_remote and time.monotonic() - seen_at > PLAYLIST_TIMEOUT_S:
+                    raise InputError(f"{self.name} sends only sound.")
         except av.ExitError:
             raise InputError(f"{self.name} has stopped sending video.") from None
         except av.FFmpegError as error:
-            raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
+            if not self._is_file:
+                raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
+            self._is_cut_short = True
+        self._is_cut_short |= bool(self._stated_s and reached_s < self._stated_s[1] - MOST_MISSING_S)
+
+    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+        for packet in packets:
+            try:
+                yield from self.track.decode(packet)
+            except av.FFmpegError:  # a damaged packet costs its own frame, not the rest of the video
+                self._check_limits()
+
+    def _timed(self, frames: Iterable[av.VideoFrame], from_zero: bool) -> Iterator[tuple[float, av.VideoFrame]]:
+        kind, frame_s = self._container.format, 1 / float(self.track.guessed_rate or FALLBACK_FPS)
+        is_feed = self._is_remote or Flags.ts_discont in Flags(kind.flags)
+        clock = StreamClock(max_gap_s=LONGEST_GAP_IN_FEED_S if is_feed else MAX_GAP_S)
+        first_s, source_s = None if from_zero else 0.0, 0.0
+        for frame in frames:
+            unit_s, stamp = float(frame.time_base or 0), frame.best_effort_timestamp
+            if self._is_remote and kind.name in UNTIMED_FORMATS:
+                source_s = time.monotonic()
+            else:
+                source_s = source_s + frame_s if stamp is None else stamp * unit_s
+            first_s = source_s if first_s is None else first_s
+            t_s = clock.time(source_s - first_s)
+            self.read_s = t_s + (frame.duration * unit_s or frame_s)
+            yield t_s, frame
+
+    def _main_track(self) -> av.VideoStream:
+        streams = self._container.streams
+        tracks = [one for one in streams.video if Disposition.attached_pic not in one.disposition]
+        # FFmpeg would play a text file as a terminal that shows it.
+        if not tracks or self._container.format.name == "tty":
+            raise InputError(f"{self.name} has no video track{', only sound' * bool(streams.audio)}.")
+        if not (tracks := [one for one in tracks if one.codec_context]):
+            raise InputError(f"{self.name} is in a video codec that FFmpeg cannot decode.")
+        # Cover art is not always marked as such.
+        return min(tracks, key=lambda one: (one.frames == 1, one.codec_context.name in PICTURE_CODECS))
+
+    def _check_limits(self, reached_s: float = 0, *, is_too_fast: bool = False) -> None:
+        check_size(self.track.width, self.track.height, self.name)
+        stated_s = self._stated_s[1] - self._stated_s[0] if self._stated_s else 0
+        if self._is_file and max(stated_s, reached_s) > MAX_DURATION_S:
+            raise InputError(f"{self.name} is longer than the limit of {MAX_DURATION_S // 3600} hours.")
+        if is_too_fast or (stated_s and self.track.frames > MAX_FPS * (stated_s + 1)):
+            raise InputError(f"{self.name} is above the limit of {MAX_FPS:,} frames a second.")
 
 
 def _open(source: str | Remote | BinaryIO, resources: ExitStack) -> InputContainer:
     if isinstance(source, Remote):
         return open_remote(source, resources)
     if not isinstance(source, str):
-        return av.open(source, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace")
+        return av.open(source, "r", options=DECODER_LIMITS | {"protocol_whitelist": "none"}, metadata_errors="replace")
     if is_camera(source):
         return av.open(source, format="v4l2")
     # Without the prefix, a colon in a file's name would be read as a protocol.
-    return av.open(f"file:{source}", metadata_errors="replace")
+    return av.open(f"file:{source}", options=dict(DECODER_LIMITS), metadata_errors="replace")
+
+
+def _fault_in(source: str | Remote | BinaryIO) -> str | None:
+    """FFmpeg calls all of these invalid data."""
+    if isinstance(source, Remote) or (isinstance(source, str) and not Path(source).is_file()):
+        return None
+    with suppress(OSError), Path(source).open("rb") if isinstance(source, str) else nullcontext(source) as file:
+        file.seek(0)
+        if not (head := file.read(16)):
+            return "it is empty"
+        if head.startswith((PLAYLIST_MARK, b"ffconcat")):
+            return "it is a playlist"
+        if head[4:8] == b"ftyp":
+            return "its index is missing, as when a recording or a copy was cut short"
+    return None
+
+
+def _stated_times(container: InputContainer) -> tuple[float, float] | None:
+    """A file's start and end, on its own clock."""
+    kind, start, length = container.format.name, container.start_time or 0, container.duration
+    if not length or not kind.startswith(FORMATS_WITH_DURATION + FORMATS_WITH_END):
+        return None
+    end = length if kind.startswith(FORMATS_WITH_END) and length > start else start + length
+    return start / av.time_base, end / av.time_base
+
+
+def _end_s(packet: av.Packet) -> float:
+    return ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * float(packet.time_base or 0)
 
 
 def looped(source: str, speed: float) -> Iterator[Frame]:
@@ -156,26 +226,8 @@ def looped(source: str, speed: float) -> Iterator[Frame]:
         start_s += video.read_s
 
 
-class Pacer:
-    def __init__(self, *, catches_up: bool) -> None:
-        """Without catching up, a late frame delays the rest, as a player's buffer does."""
-        self._catches_up, self._zero_at = catches_up, time.monotonic()
-
-    def wait_for(self, t_s: float) -> None:
-        early_s = self._zero_at + t_s - time.monotonic()
-        if not self._catches_up and not -BEARABLE_LAG_S < early_s < LONGEST_PAUSE_S:
-            self._zero_at, early_s = self._zero_at - early_s, 0
-        time.sleep(max(0, early_s))
-
-
-def paced(frames: Iterable[Frame], *, catches_up: bool = True) -> Iterator[Frame]:
-    """Plays a file as a camera would."""
-    pacer = Pacer(catches_up=catches_up)
-    for frame in frames:
-        pacer.wait_for(frame.t_s)
-        yield frame
-
-
 def played(source: str) -> Iterator[Frame]:
     with Video(source) as video:
         yield from video.live_frames()
+    if video.warning:
+        raise InputError(video.warning)

@@ -37,14 +37,17 @@ class ModelsFolder:
         target = self.root / name
         if target.exists():
             return target
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{target}.lock"):
-            if not target.exists():
-                unfinished = Path(f"{target}.unfinished")
-                shutil.rmtree(unfinished, ignore_errors=True)
-                unfinished.mkdir()
-                build(unfinished)
-                unfinished.rename(target)
+        unfinished = Path(f"{target}.unfinished")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{target}.lock"):
+                if not target.exists():
+                    shutil.rmtree(unfinished, ignore_errors=True)
+                    unfinished.mkdir()
+                    build(unfinished)
+                    unfinished.rename(target)
+        except OSError as error:
+            raise ModelError(f"{target} cannot be prepared: {error.strerror or error}.") from error
         return target
 
 

@@ -12,16 +12,17 @@ import av
 from seesay.broadcast.segments import AUDIO_CODECS, VIDEO_CODECS, Segmenter, codec_of
 from seesay.broadcast.timeline import TICKS_A_SECOND, Timeline
 from seesay.ingest.processes import Source, keep_connected
-from seesay.links import BroadcastProblem, Outlet, Pull, follow_gateway
+from seesay.links import BroadcastProblem, Outlet, Pull, follow_parent
 from seesay_client.frames import InputError
 from seesay_client.network import Remote
-from seesay_client.video import Pacer, Video
+from seesay_client.timing import Pacer
+from seesay_client.video import Video
 
 MOST_UNDECODED = 256
 
 
 def pull_programme(outlet: Outlet, pull: Pull) -> None:
-    follow_gateway()
+    follow_parent()
     assert isinstance(pull.source, Remote)
     source = Source(outlet, pull)
     keep_connected(pull.source, source, partial(_pass_on, source, Timeline(pull.last_s)))

@@ -86,6 +86,7 @@ class Cameras:
 
     async def delete(self, name: str) -> None:
         """Its events and corrections stay."""
+        self._hub.feed.check_storing()
         async with self._changing:
             self._check_is_not_in_config(name)
             row = await asyncio.to_thread(self._store.get, Stream, name)

@@ -6,10 +6,11 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from seesay.store.jobs import JobStore
+from seesay.wall_clock import trusted_now
 
 # Of the disk, for the database.
 LEFT_FREE_BYTES = 256 * 2**20
@@ -59,12 +60,12 @@ class Originals:
         with self._lock:
             held_bytes = sum(self._jobs.original_bytes()) + self._arrived_bytes()
             excess_bytes = held_bytes - self._capacity_bytes(held_bytes)
-            while excess_bytes > 0 and (job := self._jobs.oldest_spare_original(datetime.now(UTC))):
+            while excess_bytes > 0 and (job := self._jobs.oldest_spare_original()):
                 excess_bytes -= job.original_bytes or 0
                 self.remove(job.id)
 
     def remove_expired(self) -> None:
-        while job := self._jobs.oldest_spare_original(datetime.now(UTC) - self._keep):
+        while job := self._jobs.oldest_spare_original(trusted_now() - self._keep):
             self.remove(job.id)
 
     def remove(self, clip_id: str) -> None:

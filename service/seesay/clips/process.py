@@ -1,16 +1,18 @@
-"""The process that captions uploads, apart from the live worker so that no file can crash or delay a stream."""
+"""The processes that read uploads, apart from the live worker so that no file can crash or delay a stream."""
 
 import asyncio
 import multiprocessing
 import os
+import signal
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from ctypes import c_bool
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from seesay.links import SeenInClip, WorkerReady, follow_gateway
+from seesay.links import SeenInClip, WorkerReady, follow_parent
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video
@@ -26,6 +28,15 @@ class Order:
     source: str
     request: ClipRequest
 
+    @contextmanager
+    def video(self) -> Iterator[Video]:
+        try:
+            file = self.path.open("rb")
+        except FileNotFoundError:
+            raise InputError(f"{self.source} is gone from the data folder.") from None
+        with file, Video(file, self.source) as video:
+            yield video
+
 
 @dataclass(frozen=True)
 class Done:
@@ -40,10 +51,9 @@ Answer = WorkerReady | float | Done | InputError
 class ClipProcess:
     """The gateway's end."""
 
-    def __init__(self, options: ModelOptions, streams_are_behind: c_bool) -> None:
+    def __init__(self, target: Callable[..., None], *arguments: object) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
-        arguments = (theirs, options, streams_are_behind)
-        self._process = multiprocessing.get_context("spawn").Process(target=caption_uploads, args=arguments)
+        self._process = multiprocessing.get_context("spawn").Process(target=target, args=(theirs, *arguments))
         self._process.start()
         theirs.close()
 
@@ -54,6 +64,11 @@ class ClipProcess:
     @property
     def is_alive(self) -> bool:
         return self._process.is_alive()
+
+    async def was_killed(self) -> bool:
+        """Of one that has died: whether from outside, and not by a crash."""
+        await asyncio.to_thread(self._process.join)
+        return self._process.exitcode == -signal.SIGKILL
 
     async def answer(self) -> Answer | None:
         """None when the process has died."""
@@ -71,15 +86,27 @@ class ClipProcess:
     def kill(self) -> None:
         self._process.kill()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self.kill()
         await asyncio.to_thread(self._process.join)
         self._pipe.close()
 
 
+def screen_uploads(gateway: Connection) -> None:
+    """Only opens each, which takes no model and no time."""
+    follow_parent()
+    while True:
+        order: Order = gateway.recv()
+        try:
+            with order.video():
+                gateway.send(0.0)
+        except InputError as error:
+            gateway.send(error)
+
+
 def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behind: c_bool) -> None:
     _take_only_idle_cores()
-    follow_gateway()
+    follow_parent()
     # Imported here, so that the gateway can name this function without loading torch.
     from seesay.recorded import passages_of, result_of, seen_in
     from seesay_models.models import Models
@@ -95,7 +122,7 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
     while True:
         order: Order = gateway.recv()
         try:
-            with order.path.open("rb") as file, Video(file, order.source) as video:
+            with order.video() as video:
                 passages = passages_of(models, video, report)
                 gateway.send(Done(result_of(models, video, order.request, passages), seen_in(passages)))
         except InputError as error:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import multiprocessing
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from ctypes import c_bool
 from datetime import timedelta
 
@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
-from seesay.clips.process import ClipProcess, Done, Order
+from seesay.clips.process import ClipProcess, Done, Order, caption_uploads, screen_uploads
 from seesay.settings import Settings
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
@@ -21,10 +21,12 @@ from seesay_client.frames import InputError
 
 log = logging.getLogger(__name__)
 
-MAX_CRASHES = 2
+# A kill is seldom the file's doing, but it may be the system's answer to the memory that it takes.
+MAX_CRASHES, MAX_KILLS = 2, 8
 # The process holds a second copy of the models, so it ends when there is nothing to do.
 IDLE_S = 120
-RETRY_S = 20
+RETRY_S = 10
+SCREENING_S = 10
 EXPIRY_CHECK_S = 60
 
 
@@ -36,6 +38,7 @@ class ClipQueue:
         self.intake = Intake(settings, jobs, self.originals)
         self.streams_are_behind = multiprocessing.RawValue(c_bool, False)
         self.has_new_jobs = asyncio.Event()
+        self._unscreened: asyncio.Queue[Job] = asyncio.Queue()
         self._process: ClipProcess | None = None
         self._running: str | None = None
         self._progress = 0.0
@@ -43,6 +46,10 @@ class ClipQueue:
         """Why no job is running."""
         self._changing = asyncio.Lock()
         jobs.requeue_running()
+
+    def note_added(self, job: Job) -> None:
+        self._unscreened.put_nowait(job)
+        self.has_new_jobs.set()
 
     def clip(self, job: Job) -> Clip:
         is_running = job.id == self._running and job.status == "running"
@@ -67,6 +74,27 @@ class ClipQueue:
                 await asyncio.to_thread(self.originals.remove_expired)
             await asyncio.sleep(EXPIRY_CHECK_S)
 
+    async def screen(self) -> None:
+        """Fails at once what is no video, or is past a limit. Whatever this misses fails in its turn."""
+        while True:
+            job = await self._unscreened.get()
+            with suppress(OperationalError, OSError):  # a timeout too
+                async with aclosing(ClipProcess(screen_uploads)) as process:
+                    while await self._screen(job, process):
+                        async with asyncio.timeout(IDLE_S):
+                            job = await self._unscreened.get()
+
+    async def _screen(self, job: Job, process: ClipProcess) -> bool:
+        process.order(self._order(job))
+        async with asyncio.timeout(SCREENING_S):
+            answer = await process.answer()
+        if isinstance(answer, InputError):
+            await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=str(answer))
+        return answer is not None
+
+    def _order(self, job: Job) -> Order:
+        return Order(self.originals.path(job.id), job.source, job.request)
+
     async def run(self, models_are_prepared: asyncio.Event) -> None:
         """Runs until cancelled. Jobs wait out a fault that is none of theirs."""
         await models_are_prepared.wait()
@@ -82,7 +110,7 @@ class ClipQueue:
         await asyncio.to_thread(self.jobs.requeue_running)
         while not await self._has_work():
             await self.has_new_jobs.wait()
-        self._process = process = ClipProcess(self._options, self.streams_are_behind)
+        self._process = process = ClipProcess(caption_uploads, self._options, self.streams_are_behind)
         try:
             if not await process.answer():
                 raise ChildProcessError("their process stopped while loading its models, perhaps for lack of memory")
@@ -90,7 +118,7 @@ class ClipQueue:
             await self._work(process)
         finally:
             self._running = self._process = None
-            await process.close()
+            await process.aclose()
 
     async def _has_work(self) -> bool:
         self.has_new_jobs.clear()
@@ -111,7 +139,7 @@ class ClipQueue:
 
     async def _caption(self, job: Job, process: ClipProcess) -> bool:
         """Whether the process is fit for another job."""
-        process.order(Order(self.originals.path(job.id), job.source, job.request))
+        process.order(self._order(job))
         while isinstance(answer := await process.answer(), float):
             self._progress = max(self._progress, round(answer, 3))
         async with self._changing:
@@ -122,8 +150,8 @@ class ClipQueue:
                 await asyncio.to_thread(self.jobs.finish, job.id, "done", result, seen=answer.seen)
             elif isinstance(answer, InputError):
                 await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=str(answer))
-            elif job.crashes + 1 >= MAX_CRASHES:
-                error = f"The process that captions uploads crashed twice on {job.source}."
+            elif job.crashes + 1 >= (MAX_KILLS if await process.was_killed() else MAX_CRASHES):
+                error = f"The process that captions uploads died {job.crashes + 1} times on {job.source}."
                 await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=error)
             else:
                 log.warning("The process for uploads died on a clip, which will run again.", extra={"clip_id": job.id})

@@ -11,6 +11,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
+from sqlalchemy.exc import OperationalError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -41,6 +42,10 @@ def create_app(service: Service) -> FastAPI:
     async def without_the_input(_: Request, error: RequestValidationError) -> Response:
         return JSONResponse({"detail": explain(error)}, 422)
 
+    @app.exception_handler(OperationalError)
+    async def with_the_cause(_: Request, error: OperationalError) -> Response:
+        return JSONResponse({"detail": f"The data folder cannot be used: {error.orig}."}, 507)
+
     @app.get("/healthz", tags=["Operations"])
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
@@ -49,6 +54,8 @@ def create_app(service: Service) -> FastAPI:
     async def readyz() -> dict[str, str]:
         if not service.workers.ready.is_set():
             raise HTTPException(503, "The models are still loading.")
+        if service.feed.problem:
+            raise HTTPException(503, service.feed.problem)
         return {"status": "ready"}
 
     @app.get("/metrics", tags=["Operations"], response_class=Response)

@@ -35,7 +35,10 @@ def claimed(folder: Path) -> Iterator[None]:
 
 def generated_token(folder: Path) -> str:
     file = folder / TOKEN_FILE
-    file.touch(0o600)
-    if not file.read_text().strip():
-        file.write_text(secrets.token_urlsafe(32) + "\n")
-    return file.read_text().strip()
+    try:
+        file.touch(0o600)
+        if not file.read_text().strip():
+            file.write_text(secrets.token_urlsafe(32) + "\n")
+        return file.read_text().strip()
+    except OSError as error:
+        raise SetupError(f"{file} cannot be used: {error.strerror}.") from None

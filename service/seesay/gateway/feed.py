@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from sqlalchemy.exc import OperationalError
 
+from seesay.errors import Refused
 from seesay.store.log import Entry, EventLog, Numbered
 from seesay_client.messages import Error, Message
 
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 MOST_UNREAD = 10_000
 REPLAY_PAGE, MOST_COMMITTED = 500, 2000
 COMMIT_RETRY_S = 1.0
+# Messages that wait for the disk. With their pictures, they take about 150 MB.
+MOST_HELD = 10_000
 
 
 class Subscription:
@@ -52,13 +55,30 @@ class Feed:
         self._announced_seq = self._issued_seq = event_log.last_seq()
         self._pending: asyncio.Queue[Message | Entry | asyncio.Event] = asyncio.Queue()
         self._subscriptions: defaultdict[str | None, set[Subscription]] = defaultdict(set)
+        self.problem: str | None = None
+        """Why nothing can be stored, and so announced."""
+        self.is_stopping = self._has_given_up = False
 
     def next_seq(self) -> int:
         self._issued_seq += 1
         return self._issued_seq
 
     def publish(self, item: Message | Entry) -> None:
-        self._pending.put_nowait(Entry(item) if isinstance(item, Numbered) else item)
+        if isinstance(item, Numbered):
+            self._pending.put_nowait(Entry(item))
+        elif self.problem and not isinstance(item, Entry):
+            self._announce(item)
+        else:
+            self._pending.put_nowait(item)
+
+    @property
+    def takes_events(self) -> bool:
+        return not self.problem or self.count_pending() < MOST_HELD
+
+    def check_storing(self) -> None:
+        """For a request that would otherwise wait for the disk."""
+        if self.problem:
+            raise Refused(507, self.problem)
 
     def count_pending(self) -> int:
         return self._pending.qsize()
@@ -73,27 +93,41 @@ class Feed:
         while True:
             batch = [await self._pending.get()]
             batch += [self._pending.get_nowait() for _ in range(min(self._pending.qsize(), MOST_COMMITTED))]
-            if numbered := [item for item in batch if isinstance(item, Entry)]:
-                await self._commit(numbered)
+            numbered = [item for item in batch if isinstance(item, Entry)]
+            if is_stored := bool(numbered) and await self._commit(numbered):
                 self._announced_seq = numbered[-1].message.seq
             for item in batch:
                 if isinstance(item, asyncio.Event):
                     item.set()
-                    continue
-                message = item.message if isinstance(item, Entry) else item
-                for name in {message.stream, None}:
-                    for subscription in self._subscriptions.get(name, ()):
-                        subscription.deliver(message)
+                elif not isinstance(item, Entry):
+                    self._announce(item)
+                elif is_stored:
+                    self._announce(item.message)
 
-    async def _commit(self, entries: list[Entry]) -> None:
-        while True:
+    def _announce(self, message: Message) -> None:
+        for name in {message.stream, None}:
+            for subscription in self._subscriptions.get(name, ()):
+                subscription.deliver(message)
+
+    async def _commit(self, entries: list[Entry]) -> bool:
+        """Tries until it can, or the service stops. What follows something that was given up is given up too."""
+        while not self._has_given_up:
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._committer, self._log.commit, entries)
+                await asyncio.get_running_loop().run_in_executor(self._committer, self._log.commit, entries)
             except OperationalError as error:
-                log.error(
-                    "Events cannot be stored, and are held back until they can.", extra={"reason": str(error.orig)}
-                )
+                self._note(f"Events cannot be stored ({error.orig}), and are held back until they can.")
+                self._has_given_up = self.is_stopping
                 await asyncio.sleep(COMMIT_RETRY_S)
+            else:
+                self._note(None)
+                return True
+        log.error("Messages that could not be stored are given up.", extra={"count": len(entries)})
+        return False
+
+    def _note(self, problem: str | None) -> None:
+        if problem != self.problem:
+            log.log(logging.ERROR if problem else logging.INFO, problem or "Events are stored again.")
+        self.problem = problem
 
     def end_subscriptions(self) -> None:
         for subscription in set().union(*self._subscriptions.values()):

@@ -43,21 +43,22 @@ class Health:
         self._were_behind.append(progress.is_behind)
         self._dropped += progress.dropped
 
-    def news(self, now: float, is_closed: bool, rewriter: RewriterState | None) -> Status | None:
+    def news(
+        self, now: float, is_closed: bool, rewriter: RewriterState | None, store_problem: str | None
+    ) -> Status | None:
         """The status, if it has changed or is due again."""
         while self._progress and now - self._progress[0][0] > OFFLINE_S:
             self._progress.popleft()
         state, last = "offline" if is_closed else self._state(now), self.status
-        is_same = (state, self.problem, rewriter) == (last.state, last.problem, last.rewriter or rewriter)
+        problem = self.problem or store_problem
+        is_same = (state, problem, rewriter) == (last.state, last.problem, last.rewriter or rewriter)
         if is_same and now - self._status_at < STATUS_INTERVAL_S:
             return None
         fps = 0.0 if state == "offline" else self._fps()
-        changes = {"state": state, "fps": fps, "dropped": self._dropped, "problem": self.problem, "rewriter": rewriter}
+        changes = {"state": state, "fps": fps, "dropped": self._dropped, "problem": problem, "rewriter": rewriter}
         self.status, self._status_at = last.model_copy(update=changes), now
-        if self.problem != last.problem or (state != last.state and {state, last.state} != {"live", "behind"}):
-            log.info(
-                "A stream's state changed.", extra={"stream": last.stream, "state": state, "problem": self.problem}
-            )
+        if problem != last.problem or (state != last.state and {state, last.state} != {"live", "behind"}):
+            log.info("A stream's state changed.", extra={"stream": last.stream, "state": state, "problem": problem})
         return self.status
 
     def _state(self, now: float) -> State:

@@ -76,6 +76,8 @@ class Hub:
         """On leaving, the stream's final captions have been announced."""
         if not await is_set_within(self._workers.ready, READY_WAIT_S):
             raise StreamRefused("not_ready", "The models are still loading.")
+        if self.feed.problem:
+            raise StreamRefused("not_ready", self.feed.problem)
         stream = await self._open(name, is_pulled=False)
         try:
             yield stream

@@ -2,11 +2,14 @@
 
 import asyncio
 import gc
+import resource
 import socket
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 import uvicorn
+from alembic.util import CommandError
+from sqlalchemy.exc import DatabaseError
 
 from seesay.errors import SetupError
 from seesay.gateway.api import create_app
@@ -18,6 +21,7 @@ from seesay.store.store import Store
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 LAST_MESSAGES_S = 0.2
+UNREAD_S = 60.0
 COLLECTED_AFTER_OBJECTS = 20_000
 
 
@@ -46,10 +50,11 @@ class Server(uvicorn.Server):
 
 def serve(settings: Settings, plays_demo: bool = False) -> None:
     start_logging(settings.log_format)
+    _allow_many_sockets()
     with (
         claimed(settings.data_dir),
         _listen(settings.host, settings.port) as listener,
-        closing(Store(settings.data_dir / "seesay.db", settings.embedder)) as store,
+        closing(_store(settings)) as store,
     ):
         try:
             asyncio.run(_run(settings, listener, store, plays_demo))
@@ -85,6 +90,22 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, plays_
                 task.cancel()
 
 
+def _store(settings: Settings) -> Store:
+    path = settings.data_dir / "seesay.db"
+    try:
+        return Store(path, settings.embedder)
+    except DatabaseError as error:
+        raise SetupError(f"{path} cannot be used: {error.orig}.") from None
+    except CommandError:
+        raise SetupError(f"{path} was written by a newer Seesay.") from None
+
+
+def _allow_many_sockets() -> None:
+    """A shell's usual 1,024 files would run out before `max_subscribers`."""
+    with suppress(ValueError):  # macOS takes no unlimited number
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -92,6 +113,8 @@ def _listen(host: str, port: int) -> socket.socket:
         raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
     # Connections inherit it. Without it, each answer's last bytes wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # a peer that takes nothing would hold its place and its buffers for ever
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(1000 * UNREAD_S))
     return listener
 
 

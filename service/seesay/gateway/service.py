@@ -43,6 +43,7 @@ class Service:
         self.mqtt = Mqtt(settings, store, self.feed) if settings.mqtt_url else None
         self.retention = Retention(settings.keep_events_days, settings.history_bytes)
         self.is_indexed = asyncio.Event()
+        self.subscribers = 0
         self.metrics.follow_queue("feed", self.feed.count_pending)
         self.metrics.follow_queue("clips", store.jobs.count_unfinished)
         self.metrics.follow_queue("webhooks", lambda: sum(store.outbox.waiting().values()))
@@ -59,6 +60,7 @@ class Service:
             tasks.create_task(self.hub.run(self._make_uploads_give_way))
             tasks.create_task(self._keep_history())
             tasks.create_task(self.clips.run(self.workers.ready))
+            tasks.create_task(self.clips.screen())
             tasks.create_task(self.clips.expire_originals())
             self.cameras.start()
             await self.workers.ready.wait()
@@ -67,6 +69,7 @@ class Service:
             await self.alerter.embed_anew()
 
     async def stop_streams(self) -> None:
+        self.feed.is_stopping = True
         await self.hub.stop_streams()
         await self.cameras.stop()
         self.feed.end_subscriptions()

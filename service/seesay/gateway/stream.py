@@ -4,7 +4,7 @@ import asyncio
 import time
 import uuid
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from seesay.alerts.alerter import Alerter, Suspect
@@ -83,7 +83,7 @@ class LiveStream:
 
     def receive(self, report: object) -> None:
         match report:
-            case Started():
+            case Started() if self._feed.takes_events:
                 self._start(report)
             case Sighted(number, sight) if event := self._open.get(number):
                 if event.sights and event.sights[-1].t_s == sight.t_s:
@@ -124,8 +124,8 @@ class LiveStream:
             self.receive(Ended(number, start.start_s, said.t_s, region, said.text, said.confidence, said.gist))
 
     def update_status(self) -> None:
-        rewriter = self._readers.rewriter
-        if status := self.health.news(time.monotonic(), self.drained.is_set(), rewriter.state if rewriter else None):
+        rewriter = self._readers.rewriter.state if self._readers.rewriter else None
+        if status := self.health.news(time.monotonic(), self.drained.is_set(), rewriter, self._feed.problem):
             self._readers.metrics.note_status(status)
             self._feed.publish(status)
 
@@ -162,7 +162,8 @@ class LiveStream:
         start = event.suspect.start.model_copy(update={"region": Region(**said.region._asdict())})
         final = end_message(start, self._feed.next_seq(), said.end_s, text, said.confidence)
         jpeg = key_sight(event.sights, said.text).jpeg if event.sights else b""
-        self._feed.publish(Entry(final, jpeg, list(event.sights), said.gist, is_taught=text != said.text))
+        sights = [replace(sight, jpeg=b"") for sight in event.sights]
+        self._feed.publish(Entry(final, jpeg, sights, said.gist, is_taught=text != said.text))
 
     def _worded(self, event: _Open, said: Captioned | Ended, t_s: float) -> str:
         """In a person's words, if they have taught any for this. Rules hear both wordings."""

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from pydantic import ByteSize
 from sqlalchemy.exc import OperationalError
 
 from seesay.store.history import HistoryStore
+from seesay.wall_clock import trusted_now
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Retention:
         )
 
     async def apply(self, history: HistoryStore) -> None:
-        ended_before = datetime.now(UTC) - timedelta(days=self.days)
+        ended_before = trusted_now() - timedelta(days=self.days)
         while await asyncio.to_thread(history.remove_oldest, ended_before, 0):
             pass
         excess_bytes = (await asyncio.to_thread(history.size))[1] - self.size_bytes

@@ -36,6 +36,8 @@ class Teaching:
                 raise Refused(404, "There is no such event.")
             if event.end_seq is None:
                 raise Refused(409, "The event has not ended yet.")
+            if by == "person":
+                self._feed.check_storing()
             seq = self._feed.next_seq()
             self._feed.publish(EventUpdate(stream=event.stream, event_id=event_id, seq=seq, text=text, worded_by=by))
             await self._feed.flush()

@@ -21,12 +21,12 @@ from seesay.links import (
     Pull,
     PushedImage,
     SourceLost,
-    follow_gateway,
+    follow_parent,
 )
 from seesay_client.frames import Frame, InputError
 from seesay_client.network import LoginRefused, Remote
-from seesay_client.timing import FrameRateCap, StreamClock
-from seesay_client.video import Video, looped, paced
+from seesay_client.timing import FrameRateCap, StreamClock, paced
+from seesay_client.video import Video, looped
 from seesay_models.events import Session
 from seesay_models.picture import Picture
 from seesay_models.samples import sample_video
@@ -76,7 +76,7 @@ class Handover:
 
 
 def decode_pushed_images(links: Links) -> None:
-    follow_gateway()
+    follow_parent()
     cv2.setNumThreads(1)
     handover = Handover(links)
     caps: defaultdict[Session, FrameRateCap] = defaultdict(FrameRateCap)
@@ -141,12 +141,12 @@ class Source:
 
 def play_video(outlet: Outlet, pull: Pull) -> None:
     """The sample video, wherever it is installed on this machine."""
-    follow_gateway()
+    follow_parent()
     Source(outlet, pull).play(paced(looped(str(sample_video()), PLAYBACK_SPEED)))
 
 
 def pull_camera(outlet: Outlet, pull: Pull) -> None:
-    follow_gateway()
+    follow_parent()
     assert isinstance(pull.source, Remote)
     source = Source(outlet, pull)
     keep_connected(pull.source, source, lambda video: source.play(video.live_frames()))

@@ -14,10 +14,11 @@ from sqlalchemy.exc import OperationalError
 
 from seesay.errors import Refused
 from seesay.gateway.feed import Feed
-from seesay.store.outbox import NewsType
+from seesay.store.outbox import LONGEST_WAIT_S, NewsType
 from seesay.store.store import Store
 from seesay.store.tables import Delivery, Webhook
 from seesay.waiting import is_set_within
+from seesay.wall_clock import trusted_now
 from seesay_client.address import parse_address
 from seesay_client.messages import Alert
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_WEBHOOKS = 20
 ANSWER_S, POLL_S = 10, 1
-FIRST_WAIT_S, LONGEST_WAIT_S = 1, 300
+FIRST_WAIT_S = 1
 GIVE_UP = timedelta(days=1)
 
 
@@ -75,7 +76,7 @@ class Webhooks:
     async def _deliver(self, webhook: Webhook, delivery: Delivery) -> None:
         problem, again_time, now = await self._post(webhook, delivery), None, datetime.now(UTC)
         about = {"webhook_id": webhook.id, "reason": problem}
-        if problem and now - delivery.created_time < GIVE_UP:
+        if problem and trusted_now() - delivery.created_time < GIVE_UP:
             again_time = now + timedelta(seconds=min(FIRST_WAIT_S * 2**delivery.tries, LONGEST_WAIT_S))
             if problem != self.problems.get(webhook.id):
                 log.warning("A webhook failed, and will be tried again.", extra=about)

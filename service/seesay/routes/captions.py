@@ -7,21 +7,21 @@ from fastapi import APIRouter, Header, WebSocket
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from seesay.gateway.hub import CLOSE_WAIT_S
-from seesay.routes.parameters import MAX_SEQ, Seq, Streams, TheService, Viewer
+from seesay.routes.parameters import AS_SUBSCRIBER, MAX_SEQ, Seq, Streams, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
 from seesay_client.messages import EventMessage
 
 router = APIRouter(tags=["Streams"])
 
 
-@router.websocket("/captions")
+@router.websocket("/captions", dependencies=AS_SUBSCRIBER)
 async def captions_socket(
     socket: WebSocket, service: TheService, grant: Viewer, streams: Streams, after: Seq = None
 ) -> None:
     await serve_captions(socket, while_granted(service.feed.follow(streams, after), grant))
 
 
-@router.get("/captions", response_class=EventSourceResponse)
+@router.get("/captions", response_class=EventSourceResponse, dependencies=AS_SUBSCRIBER)
 async def subscribe(
     service: TheService,
     grant: Viewer,

@@ -33,7 +33,7 @@ def clip_routes(queue: ClipQueue, blocked_words: Sequence[str] = ()) -> APIRoute
             job = await queue.intake.receive(request, idempotency_key)
         except ClientDisconnect:
             raise HTTPException(400, "The upload broke off.") from None
-        queue.has_new_jobs.set()
+        queue.note_added(job)
         response.headers["Location"] = f"/v1/clips/{job.id}"
         return queue.clip(job)
 

@@ -1,7 +1,7 @@
 """What many routes take: who is asking, about which streams and period, and which page."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -56,6 +56,19 @@ def allowed(*roles: Role) -> Callable[[Grant], Awaitable[Grant]]:
 
 Viewer = Annotated[Grant, Depends(allowed("view"))]
 ADMIN_ONLY = [Depends(allowed())]
+
+
+async def _seat(service: TheService, _: Viewer) -> AsyncIterator[None]:
+    if service.subscribers >= service.settings.max_subscribers:
+        raise Refused(429, f"The limit of {service.settings.max_subscribers:,} subscribers is reached.", 10)
+    service.subscribers += 1
+    try:
+        yield
+    finally:
+        service.subscribers -= 1
+
+
+AS_SUBSCRIBER = [Depends(_seat)]
 
 
 async def _streams(

@@ -13,6 +13,7 @@ from seesay.gateway.access import Grant
 from seesay.gateway.hub import Hub, StreamRefused
 from seesay.gateway.stream import LiveStream
 from seesay_client.messages import COMMANDS, End, Error, Message
+from seesay_client.timing import MAX_FPS, frame_rate_limit
 
 
 async def while_granted(messages: AsyncIterable[Message], grant: Grant) -> AsyncIterator[Message]:
@@ -59,6 +60,7 @@ async def _send_all(socket: WebSocket, messages: AsyncIterable[Message]) -> None
 async def _receive_frames(socket: WebSocket, hub: Hub, stream: LiveStream, grant: Grant) -> None:
     given_s: float | None = None
     previous: tuple[float, float] | None = None
+    limit = frame_rate_limit()
     while (received := await socket.receive())["type"] != "websocket.disconnect":
         if stream.closing or grant.is_revoked:
             return
@@ -67,6 +69,8 @@ async def _receive_frames(socket: WebSocket, hub: Hub, stream: LiveStream, grant
             if given_s is None:
                 given_s = previous[0] + now - previous[1] if previous else 0.0
             await hub.push(stream, given_s, received["bytes"])
+            if not limit.admits(stream.clock.last_s or 0):
+                return stream.complain("too_fast", f"The stream is above the limit of {MAX_FPS:,} frames a second.")
             previous, given_s = (given_s, now), None
             continue
         try:

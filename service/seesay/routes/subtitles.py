@@ -15,7 +15,7 @@ from seesay.cameras.camera import MAX_DELAY_S
 from seesay.errors import Refused
 from seesay.fields import Name
 from seesay.gateway.access import PRIVATE
-from seesay.routes.parameters import Asked, TheService, Viewer
+from seesay.routes.parameters import AS_SUBSCRIBER, Asked, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
 from seesay.subtitles.cues import cues_of_recording
 from seesay.subtitles.formats import MEDIA_TYPES, WRITERS
@@ -69,7 +69,7 @@ async def hls_segment(hls: TheHls, number: int, kind: Literal["ts", "vtt"]) -> R
     return Response(part.subtitles, media_type=MEDIA_TYPES[kind], headers=PRIVATE)
 
 
-@router.websocket("/cues")
+@router.websocket("/cues", dependencies=AS_SUBSCRIBER)
 async def cues_socket(
     socket: WebSocket,
     service: TheService,

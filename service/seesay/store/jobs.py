@@ -102,8 +102,9 @@ class JobStore:
             totals = {spare: total or 0 for spare, total in session.execute(query)}
         return totals.get(False, 0), totals.get(True, 0)
 
-    def oldest_spare_original(self, finished_before: datetime) -> Job | None:
-        query = select(Job).where(HAS_ORIGINAL, Job.finished_time <= finished_before).order_by(Job.finished_time)
+    def oldest_spare_original(self, finished_before: datetime | None = None) -> Job | None:
+        is_spare = Job.finished_time <= finished_before if finished_before else Job.finished_time.is_not(None)
+        query = select(Job).where(HAS_ORIGINAL, is_spare).order_by(Job.finished_time)
         with self._database.reading() as session:
             return session.scalar(query.limit(1))
 

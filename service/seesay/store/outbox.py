@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from pydantic import BaseModel
@@ -13,6 +13,8 @@ from seesay.store.database import Database
 from seesay.store.tables import Delivery, Webhook
 
 NewsType = Literal["alert", "clip.finished"]
+
+LONGEST_WAIT_S = 300
 
 
 def enqueue(session: Session, kind: NewsType, content: BaseModel) -> None:
@@ -29,7 +31,10 @@ class Outbox:
         self._database = database
 
     def next_due(self, webhook_id: str) -> Delivery | None:
-        query = select(Delivery).where(Delivery.webhook_id == webhook_id, Delivery.due_time <= datetime.now(UTC))
+        """One that would wait longer than any is made to was timed before the wall clock stepped back."""
+        now = datetime.now(UTC)
+        is_due = (Delivery.due_time <= now) | (Delivery.due_time > now + timedelta(seconds=LONGEST_WAIT_S))
+        query = select(Delivery).where(Delivery.webhook_id == webhook_id, is_due)
         with self._database.reading() as session:
             return session.scalar(query.order_by(Delivery.due_time).limit(1))
 

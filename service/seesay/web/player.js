@@ -57,6 +57,7 @@ export function play(clip) {
     element("a", { href: seesay.clipUrl(clip.id, `captions.${kind}`), download: `${clip.source.replace(/\.[^.]*$/, "")}.${kind}` }, kind.toUpperCase());
   byId("timeline").replaceChildren(...marks);
   byId("summary").textContent = clip.summary;
+  byId("warning").textContent = clip.warning ?? "";
   byId("about").replaceChildren(element("span", {}, objects ? `Prominent: ${objects}` : ""), ...["vtt", "srt", "json"].map(download));
   byId("clip-events").replaceChildren(...[...chapters, ...lines].sort((first, second) => first.start_s - second.start_s));
   byId("player").hidden = false;

@@ -45,7 +45,7 @@ class Tile {
 
   showStatus({ state, fps, dropped, problem, rewriter }) {
     this.element.dataset.state = this.state.textContent = state;
-    this.trouble.textContent = this.stream.camera?.broadcast_problems.join(" ") ?? "";
+    this.trouble.textContent = (state !== "offline" && problem) || (this.stream.camera?.broadcast_problems.join(" ") ?? "");
     this.problem.textContent = state === "offline" ? (problem ?? "Waiting for video…") : "";
     const notes = [dropped && `${dropped.toLocaleString()} dropped`, rewriter && rewriter !== "ok" && `larger model ${rewriter}`];
     this.health.textContent = [`${Math.round(fps)} fps`, ...notes].filter(Boolean).join(" · ");

@@ -14,7 +14,7 @@ from seesay.links import (
     Links,
     WorkerFailed,
     WorkerReady,
-    follow_gateway,
+    follow_parent,
 )
 from seesay_models.errors import ModelError
 from seesay_models.events import Session
@@ -25,7 +25,7 @@ LAPS_INTERVAL_MS = 1000
 
 
 def run_worker(links: Links, options: ModelOptions) -> None:
-    follow_gateway()
+    follow_parent()
     # Imported here, so that the gateway can name this function without loading torch.
     from seesay_models.live import LiveRunner
     from seesay_models.models import Models

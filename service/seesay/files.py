@@ -1,0 +1,63 @@
+"""Captions the command line's files in a child process, so that one which crashes a decoder costs only itself."""
+
+import multiprocessing
+import sys
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from functools import cache
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from seesay.links import follow_parent
+from seesay_client.clips import ClipRequest, VideoResult
+from seesay_client.frames import InputError
+from seesay_client.video import Video, is_camera
+from seesay_models.options import ModelOptions
+
+if TYPE_CHECKING:
+    from seesay_models.models import Models
+
+
+class FileCaptioner:
+    def __init__(self, options: ModelOptions, request: ClipRequest, live: bool) -> None:
+        self._arguments = options.model_dump_json(), request, live
+        self._child: ProcessPoolExecutor | None = None
+
+    def caption(self, source: str) -> VideoResult:
+        if is_camera(source):
+            raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
+        self._child = self._child or ProcessPoolExecutor(1, initializer=follow_parent)
+        try:
+            return self._child.submit(_caption, source, *self._arguments).result()
+        except BrokenProcessPool:
+            self.close()
+            raise InputError(f"{source} crashed the process that read it, or memory ran out.") from None
+
+    def close(self) -> None:
+        for process in multiprocessing.active_children():
+            process.kill()
+        if self._child:
+            self._child.shutdown()
+        self._child = None
+
+
+@cache
+def announced_models(options_json: str) -> "Models":
+    from seesay_models.models import Models
+
+    models = Models(ModelOptions.model_validate_json(options_json))
+    print(*models.placements(), sep="\n", file=sys.stderr)
+    return models
+
+
+def _caption(source: str, options_json: str, request: ClipRequest, live: bool) -> VideoResult:
+    with Video(source) as video:  # a file that cannot be opened fails before the models load
+        from seesay.recorded import caption_as_live, caption_video
+
+        models = announced_models(options_json)
+        with tqdm(desc=video.name, total=1, bar_format="{l_bar}{bar}| {remaining}", leave=False, disable=None) as bar:
+
+            def report(share: float) -> None:
+                bar.update(share - bar.n)
+
+            return (caption_as_live if live else caption_video)(models, video, request, report)
