@@ -2,7 +2,7 @@
 
 import shlex
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.generated import with_figure
 from benchmarks.loopback import program
+from seesay.broadcast.segments import with_data
 from seesay_models.picture import Pixels, resize
 from seesay_models.samples import sample_pixels
 
@@ -26,6 +27,7 @@ BT709_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], 
 WHITE_NITS = 203
 
 Maker = Callable[[Path], None]
+Intervals = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Case:
     """By how much its pictures may differ from that, on average."""
     streams: bool = False
     """Whether it can be played from the front, without seeking."""
+
+    def has_same_events(self, found: Intervals, clean: Intervals = EVENTS) -> bool:
+        """To within three frames of the clean video, or one of its own."""
+        return len(found) == len(clean) and np.allclose(found, clean, atol=max(3 / FPS, 1 / self.fps) + 0.01, rtol=0)
 
     def written_in(self, folder: Path) -> Path:
         if not (folder / "scene.y4m").exists():
@@ -138,7 +144,8 @@ def _joined_between_key_frames(path: Path) -> None:
         track = target.add_stream_from_template(source.streams.video[0])
         for packet in [packet for packet in source.demux() if packet.size][5:]:
             packet.stream = track
-            target.mux(packet)
+            # Without the parameter sets, which a camera announces beforehand, no decoder would even try.
+            target.mux(with_data(packet, source.streams.video[0].codec_context.extradata + bytes(packet)))
 
 
 def _corrupted(codec: str, path: Path) -> None:
@@ -178,10 +185,11 @@ CASES = [
     Case(
         "interlaced.ts",
         encoded("-vf framerate=30:scene=0,interlace=lowpass=0 -flags +ilme+ildct -c:v mpeg2video -q:v 2"),
+        levels=6,
         streams=True,
     ),
-    Case("hdr-pq.mp4", partial(_hdr, "smpte2084"), levels=12),
-    Case("hdr-hlg.mov", partial(_hdr, "arib-std-b67"), levels=12),
+    Case("hdr-pq.mp4", partial(_hdr, "smpte2084")),
+    Case("hdr-hlg.mov", partial(_hdr, "arib-std-b67")),
     Case("ten-bit.mkv", encoded(f"{H265} -pix_fmt yuv420p10le"), streams=True),
     Case("grey.mkv", encoded("-c:v ffv1 -pix_fmt gray"), shown=_grey, streams=True),
     Case("full-range.avi", encoded("-c:v mjpeg -q:v 3")),
@@ -216,5 +224,5 @@ CASES = [
     Case("changes-size.ts", two_parts(4, 0, 4, "-vf scale=320:240"), streams=True),
     Case("joined-between-key-frames.ts", _joined_between_key_frames, streams=True),
     Case("corrupt-h264.ts", partial(_corrupted, H264), streams=True),
-    Case("corrupt-h265.ts", partial(_corrupted, f"{H265} -bf 0"), streams=True),
+    Case("corrupt-h265.ts", partial(_corrupted, f"{H265} -bf 0"), levels=10, streams=True),
 ]

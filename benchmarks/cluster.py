@@ -10,7 +10,6 @@ import json
 import os
 import re
 import secrets
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,12 +19,11 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.loopback import HOST, camera, free_port, mediamtx, wait_for_port
+from benchmarks.loopback import HOST, camera, free_port, isolate, mediamtx, wait_for_port
 from benchmarks.running import TOKEN, Service, running_service
 from seesay_client import AsyncClient, Caption, EventEnd, EventStart, Message
 from seesay_models.samples import busy_jpegs, sample_video
 
-ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 VICTIMS = ("process", "actor", "node")
 NAMES = ["pushed-a", "pushed-b", "pulled-a", "pulled-b"]
 FPS = 5
@@ -120,10 +118,8 @@ async def trial(service: Service, url: str, victim: str, its_node: psutil.Proces
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("victim", choices=VICTIMS, help="on the node that is not the head")
-    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if not arguments.isolated:
-        sys.exit(subprocess.call([*ISOLATED, sys.executable, "-m", "benchmarks.cluster", *sys.argv[1:], "--isolated"]))
+    isolate("benchmarks.cluster")
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
     with ExitStack() as parts:
         folder, port = Path(parts.enter_context(tempfile.TemporaryDirectory())), free_port()

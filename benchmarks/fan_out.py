@@ -9,7 +9,6 @@ import logging
 import multiprocessing
 import os
 import random
-import resource
 import tempfile
 import time
 from collections.abc import Iterator
@@ -132,7 +131,7 @@ def main() -> None:
     parser.add_argument("--caption-every", type=float, default=2.5, help="seconds; a busy camera's, as measured")
     parser.add_argument("--seconds", type=float, default=30)
     arguments = parser.parse_args()
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    server.allow_many_sockets()
     context, port = multiprocessing.get_context("spawn"), free_port()
     with ExitStack() as parts:
         folder, goes = Path(parts.enter_context(tempfile.TemporaryDirectory())), context.Event()

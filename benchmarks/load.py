@@ -1,25 +1,23 @@
 """Raises the number of 15 fps streams on a real service until frames drop or captions come late."""
 
 import asyncio
-import itertools
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import psutil
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.footage import machine, parser_with_data
 from benchmarks.loopback import MediaServer, mediamtx, running
 from benchmarks.peer import peer_holds
 from benchmarks.programmes import FPS, KINDS, Programme, encode, programme
 from benchmarks.running import TOKEN, Service, running_service
-from seesay_client import AsyncClient, Caption, EventStart, Message, ServiceError, Status
+from benchmarks.traffic import push
+from seesay_client import AsyncClient, Caption, EventStart, Message, Status
 from seesay_models.check import MAX_DROPPED_SHARE, most_held
 
 SETTLING_S = 6
@@ -60,11 +58,7 @@ def p95(values: list[float]) -> float:
 
 def spent_s(service: Service) -> Counter[str]:
     """By stage, and then processor time by process."""
-    spent: Counter[str] = Counter()
-    for family in text_string_to_metric_families(service.api().get(f"{service.url}/metrics").text):
-        spent.update(
-            {one.labels["stage"]: one.value for one in family.samples if one.name.endswith("stage_seconds_sum")}
-        )
+    spent = Counter({one.labels["stage"]: one.value for one in service.metrics() if "stage_seconds_sum" in one.name})
     gateway, *children = service.processes()
     worker = max(children, key=lambda child: child.memory_info().rss)
     for process in (gateway, *children):
@@ -73,18 +67,6 @@ def spent_s(service: Service) -> Counter[str]:
                 process.cpu_times()[:2]
             )
     return spent
-
-
-async def push(client: AsyncClient, name: str, shown: Programme, first: int) -> None:
-    async def paced() -> AsyncIterator[tuple[float, bytes]]:
-        started = time.monotonic()
-        for number in itertools.count():
-            await asyncio.sleep(started + number / FPS - time.monotonic())
-            yield number / FPS, shown.jpegs[(first + number) % len(shown.jpegs)]
-
-    with suppress(ServiceError):  # it was refused, and so is not heard from
-        async for _ in client.push(name, paced()):
-            pass
 
 
 def publish(media: MediaServer, name: str, video: Path, first: int) -> ExitStack:
@@ -135,7 +117,9 @@ class Trial:
                     cameras.enter_context(publish(self.camera[0], name, self.camera[1], first))
                     api.put(f"streams/{name}", json={"url": self.camera[0].url("rtsp", name)})
                 else:
-                    tasks.append(asyncio.create_task(push(client, name, self.shown, first)))
+                    tasks.append(
+                        asyncio.create_task(push(client, name, self.shown.jpegs[first:] + self.shown.jpegs[:first]))
+                    )
             await asyncio.sleep(SETTLING_S + 4 * bool(self.camera))
             before, heard.counts = await asyncio.to_thread(spent_s, self.service), True
             await asyncio.sleep(self.length_s)

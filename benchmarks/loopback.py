@@ -1,4 +1,4 @@
-"""MediaMTX, Mosquitto and ffmpeg as a camera, started on loopback for benchmarks and tests."""
+"""MediaMTX, Mosquitto, a web server and ffmpeg as a camera, started on loopback for benchmarks and tests."""
 
 import getpass
 import hashlib
@@ -8,11 +8,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import trustme
 from tenacity import retry, stop_after_delay, wait_fixed
@@ -28,6 +31,14 @@ ENCODERS = {
 
 def program(name: str) -> str | None:
     return shutil.which(name, path=os.pathsep.join([str(PROGRAMS / "bin"), str(PROGRAMS / "sbin"), os.environ["PATH"]]))
+
+
+def isolate(module: str) -> None:
+    """Runs this program again in a network namespace that has only loopback, unless it is in one."""
+    if not os.environ.get("IS_ISOLATED"):
+        alone = ["--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+        environment = os.environ | {"IS_ISOLATED": "1"}
+        os.execvpe("unshare", ["unshare", *alone, sys.executable, "-m", module, *sys.argv[1:]], environment)
 
 
 def free_port() -> int:
@@ -118,3 +129,33 @@ def mosquitto(folder: Path, port: int) -> Iterator[None]:
     with running("mosquitto", "-c", "mosquitto.conf", folder=folder):
         wait_for_port(port)
         yield
+
+
+@contextmanager
+def receiver(answer: Callable[..., tuple], port: int = 0) -> Iterator[SimpleNamespace]:
+    """A web server. `answer` is given each request, and returns a status, a body and, if it likes, headers."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            requests.append(self)
+            status, body, *headers = answer(self)
+            with suppress(OSError):
+                self.send_response(status)
+                for name, value in {"Content-Type": "text/html", "Content-Length": len(body), **dict(*headers)}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((HOST, port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"http://{HOST}:{server.server_port}", requests=requests)
+        finally:
+            server.shutdown()

@@ -2,16 +2,17 @@
 
 import os
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 TOKEN = "a-token-for-loopback"
 START_TIMEOUT_S = 900
@@ -19,7 +20,7 @@ START_TIMEOUT_S = 900
 
 @dataclass(frozen=True)
 class Service:
-    process: subprocess.Popen[bytes]
+    process: psutil.Popen
     url: str
     sign_in_link: str
     ready_s: float
@@ -28,19 +29,26 @@ class Service:
     def api(self, token: str = TOKEN) -> httpx.Client:
         return httpx.Client(base_url=f"{self.url}/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=60)
 
+    def metrics(self) -> list[Sample]:
+        families = text_string_to_metric_families(self.api().get(f"{self.url}/metrics").text)
+        return [sample for family in families for sample in family.samples]
+
     def processes(self) -> list[psutil.Process]:
-        gateway = psutil.Process(self.process.pid)
-        return [gateway, *gateway.children(recursive=True)]
+        return [self.process, *self.process.children(recursive=True)]
+
+
+def start_service(folder: Path, command: str = "serve", module: str = "seesay", **variables: str) -> psutil.Popen:
+    """On any free port, unless SEESAY_PORT is among the variables."""
+    environment = os.environ | {"SEESAY_TOKEN": TOKEN, "SEESAY_PORT": "0"} | variables
+    with (folder / "service.log").open("w") as log:
+        arguments = [sys.executable, "-m", module, command, "--data-dir", folder / "data"]
+        return psutil.Popen(arguments, env=environment, stdout=log, stderr=log)
 
 
 @contextmanager
 def running_service(folder: Path, command: str = "serve", **variables: str) -> Iterator[Service]:
-    log = folder / "service.log"
-    arguments = [sys.executable, "-m", "seesay", command, "--port", "0", "--data-dir", folder / "data"]
-    started = time.monotonic()
-    with log.open("w") as output:
-        environment = os.environ | {"SEESAY_TOKEN": TOKEN} | variables
-        process = subprocess.Popen(arguments, env=environment, stdout=output, stderr=output)
+    started, log = time.monotonic(), folder / "service.log"
+    process = start_service(folder, command, **variables)
     try:
         while not (link := re.search(r"(http://\S+)/#sign-in=\S+", log.read_text())):
             if process.poll() is not None or time.monotonic() - started > START_TIMEOUT_S:
@@ -48,6 +56,11 @@ def running_service(folder: Path, command: str = "serve", **variables: str) -> I
             time.sleep(0.05)
         yield Service(process, link[1], link[0], time.monotonic() - started, log)
     finally:
+        stop(process)
+
+
+def stop(process: psutil.Popen) -> None:
+    with suppress(psutil.NoSuchProcess):
         process.terminate()
         try:
             process.wait(60)

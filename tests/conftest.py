@@ -35,6 +35,11 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def recordings(tmp_path_factory):
+    return tmp_path_factory.mktemp("recordings")
+
+
+@pytest.fixture(scope="session")
 def service(tmp_path_factory):
     with running_service(tmp_path_factory.mktemp("service")) as running:
         yield running

@@ -1,21 +1,19 @@
-"""A real gateway whose worker is played by the test, and a web server that stands in for someone else's."""
+"""A real gateway whose worker is played by the test."""
 
 import asyncio
 import itertools
 import threading
 import zlib
 from contextlib import closing, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import httpx
 import numpy as np
 from tenacity import retry, retry_if_result, stop_after_delay, wait_fixed
 
-from benchmarks.loopback import HOST, free_port, wait_for_port
+from benchmarks.loopback import HOST
 from benchmarks.running import TOKEN
-from seesay.gateway.server import Server
+from seesay.gateway.server import Server, listen
 from seesay.gateway.service import Service
 from seesay.gateway.stream import LiveStream
 from seesay.links import Close, Embed, Embedded, WorkerReady
@@ -41,11 +39,12 @@ def vector_of(phrase):
 
 class _Worker(LocalWorker):
     async def run(self, listener):
-        self.listener = listener
+        self.listener, self.orders = listener, []
         listener(None, WorkerReady(["a stand-in"]))
         await self._inbox.run(listener)
 
     async def send(self, order):
+        self.orders.append(order)
         if isinstance(order, Close):
             self.listener(order.session, Closed())
         elif isinstance(order, Embed):
@@ -97,54 +96,24 @@ class Gateway:
 def gateway(folder, **settings):
     async def serve():
         running = asyncio.create_task(service.run())
-        await server.serve()
+        await server.serve([listener])
         running.cancel()
         with suppress(asyncio.CancelledError):
             await running
 
     with (
         closing(Store(folder / "seesay.db")) as store,
+        listen(HOST, 0) as listener,
         closing(asyncio.new_event_loop()) as loop,
         patch("seesay.workers.pool.LocalWorker", _Worker),
     ):
         service = Service(Settings(data_dir=folder, **settings), store, TOKEN)
         server = Server(service)
-        server.config.port = free_port()
         thread = threading.Thread(target=loop.run_until_complete, args=[serve()], daemon=True)
         thread.start()
         try:
-            wait_for_port(server.config.port)
-            yield Gateway(service, loop, server.config.port)
+            eventually(lambda: server.started)
+            yield Gateway(service, loop, listener.getsockname()[1])
         finally:
             server.should_exit = True
             thread.join(60)
-
-
-@contextmanager
-def receiver(answer, port=0):
-    """`answer` is given each request, and returns a status, a body and, if it likes, headers."""
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            requests.append(self)
-            status, body, *headers = answer(self)
-            with suppress(OSError):
-                self.send_response(status)
-                for name, value in {"Content-Type": "text/html", "Content-Length": len(body), **dict(*headers)}.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(body)
-
-        do_POST = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer((HOST, port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield SimpleNamespace(url=f"http://{HOST}:{server.server_port}", requests=requests)
-        finally:
-            server.shutdown()

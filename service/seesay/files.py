@@ -1,6 +1,5 @@
 """Captions the command line's files in a child process, so that one which crashes a decoder costs only itself."""
 
-import multiprocessing
 import sys
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import cache
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from seesay.links import follow_parent
+from seesay.supervisor import kill_children
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera
@@ -34,8 +34,7 @@ class FileCaptioner:
             raise InputError(f"{source} crashed the process that read it, or memory ran out.") from None
 
     def close(self) -> None:
-        for process in multiprocessing.active_children():
-            process.kill()
+        kill_children()
         if self._child:
             self._child.shutdown()
         self._child = None

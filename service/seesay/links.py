@@ -111,6 +111,7 @@ class Embedded:
 @dataclass(frozen=True)
 class Laps:
     laps: list[tuple[str, float]]
+    memory_entries: int
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,12 @@ async def run_child(target: Callable[..., None], *arguments: object) -> int | No
     return process.exitcode
 
 
+def kill_children() -> None:
+    """Python waits at its exit for any that are left, and they wait for it."""
+    for process in multiprocessing.active_children():
+        process.kill()
+
+
 async def supervise(job: str, run: Callable[[], Awaitable[int | None]], on_exit: Callable[[], object] = tuple) -> None:
     """Runs until cancelled."""
     while True:

@@ -11,14 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from benchmarks.loopback import HOST, camera, free_port, mediamtx, running
+from benchmarks.loopback import HOST, camera, free_port, mediamtx, receiver, running
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
 from seesay_client.network import LoginRefused, Remote
 from seesay_client.video import Video
 from seesay_models.samples import sample_video
 from tests.media import jpeg, street
-from tests.stand_ins import receiver
 
 VIDEO = sample_video("carphone_pristine.mp4")
 PASSWORD = "p@ss w/rd#?%+é&"
@@ -75,6 +74,13 @@ def test_tls_is_verified_unless_the_stream_opts_out(server, scheme, path):
     assert frames_once_up(server.url(scheme, path), verify_tls=False)
     with pytest.raises(InputError, match="certificate"):
         frames_at(server.url(scheme, path))
+
+
+@needs_cameras
+def test_h265_that_is_joined_between_key_frames_gives_no_grey_picture(server):
+    for _ in range(2):
+        frames = frames_once_up(server.url("rtsp", "locked", f"admin:{PASSWORD}@"))
+        assert min(frame.pixels.std() for frame in frames) > 40
 
 
 @needs_cameras

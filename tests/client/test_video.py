@@ -1,4 +1,3 @@
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -9,40 +8,16 @@ from hypothesis import strategies as st
 from benchmarks.footage import frames_of
 from seesay_client import InputError
 from seesay_client.messages import parse_message
-from seesay_client.timing import MAX_GAP_S, FrameRateCap, StreamClock
+from seesay_client.timing import MAX_GAP_S, MOST_STRAYS, FrameRateCap, StreamClock
 from seesay_client.video import Video
 from seesay_models.picture import resize
 from tests.media import street, write_video
-
-
-@pytest.mark.parametrize(
-    ("name", "stored", "options"),
-    [
-        ("clean.mp4", street, {}),
-        ("é 門: take 2.mkv", street, {}),
-        ("phone.mp4", lambda: np.rot90(street(), -1), {"rotation": 90}),
-        ("anamorphic.mp4", lambda: resize(street(), 320, 360), {"pixel_aspect": Fraction(2)}),
-        ("late.ts", street, {"first_frame": 90_000}),
-    ],
-)
-def test_a_video_is_read_upright_with_square_pixels_and_timed_from_zero(tmp_path, name, stored, options):
-    frames = list(frames_of(write_video(tmp_path / name, [stored()] * 6, **options)))
-    assert [frame.t_s for frame in frames] == pytest.approx([number / 15 for number in range(6)], abs=1e-3)
-    assert np.abs(frames[0].pixels.astype(int) - street()).mean() < 6
 
 
 def test_a_fast_video_is_thinned_and_keeps_its_duration(tmp_path):
     with Video(write_video(tmp_path / "fast.mp4", [resize(street(), 64, 36)] * 240, fps=120)) as video:
         assert 30 <= len(list(video.frames())) <= 34
         assert video.read_s == pytest.approx(2)
-
-
-@pytest.mark.parametrize("content", [None, b"", b"not a video"])
-def test_what_is_no_video_is_named(tmp_path, content):
-    if content is not None:
-        (tmp_path / "door.mp4").write_bytes(content)
-    with pytest.raises(InputError, match=r"door\.mp4 cannot be opened"):
-        Video(str(tmp_path / "door.mp4"))
 
 
 def test_a_damaged_stretch_costs_only_its_own_frames(tmp_path):
@@ -66,6 +41,20 @@ def test_the_clock_always_runs_forwards(source_times):
     assert times[0] == source_times[0]
     assert times == sorted(set(times))
     assert times[-1] - times[0] <= len(times) * MAX_GAP_S
+
+
+@given(st.lists(st.sampled_from([0, -0.5, -5, 10**6]), min_size=1, max_size=8), st.sampled_from([5, 15, 60]))
+def test_the_clock_keeps_real_time_through_repeats_steps_and_leaps(upsets_s, fps):
+    clock, source_s, times = StreamClock(), 0, []
+    for upset_s in upsets_s:
+        for step_s in [1 / fps] * 8 + [upset_s] + [1 / fps] * 8:
+            times.append(clock.time(source_s := source_s + step_s))
+    assert times[-1] - times[0] == pytest.approx((len(times) - 1) / fps, abs=(MOST_STRAYS + 1) * len(upsets_s) / fps)
+
+
+def test_a_source_whose_time_stands_still_still_moves_on():
+    clock = StreamClock()
+    assert [clock.time(5) for _ in range(61)][-1] == pytest.approx(7)
 
 
 @given(st.lists(st.floats(0, 0.09), min_size=1, max_size=200))

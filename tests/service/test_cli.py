@@ -90,6 +90,23 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
     assert (settings.host, settings.port, settings.max_streams) == ("flag", 2, 3)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["plain", "Tür", "é", "£5€", "año ß", "naïve “quoted”", "p@ss$%^&*ä!"])
+def test_a_config_file_reads_the_same_however_windows_saved_it(tmp_path, encoding, word):
+    lines = ["# Seesay", r"data_dir = 'C:\Seesay'", "[cameras.door]", 'url = "rtsp://door/1"', f'password = "{word}"']
+    (tmp_path / "seesay.toml").write_text("\n".join(lines), encoding, newline="\r\n")
+    assert load_settings(tmp_path / "seesay.toml").cameras["door"].password.get_secret_value() == word
+
+
+def test_a_mistyped_variable_is_named_and_other_programs_are_not(monkeypatch):
+    for name in ("URL", "SERVICE_HOST", "SERVICE_PORT", "PORT_8000_TCP", "HOME", "VERSION"):
+        monkeypatch.setenv(f"SEESAY_{name}", "1")
+    assert load_settings().port == 8000
+    monkeypatch.setenv("SEESAY_MODEL_DIR", "here")
+    with pytest.raises(SetupError, match=r"SEESAY_MODEL_DIR is no setting\. Is it SEESAY_MODELS_DIR"):
+        load_settings()
+
+
 @pytest.mark.parametrize(("line", "cause"), [("prot = 1", "prot"), ("port = 'many'", "port"), ("port =", "line 1")])
 def test_a_mistyped_setting_is_named(tmp_path, line, cause):
     (tmp_path / "seesay.toml").write_text(line + "\n")

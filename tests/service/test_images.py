@@ -15,10 +15,25 @@ def encoded(image, kind, **options):
     return file.getvalue()
 
 
-@pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("JPEG", "CMYK"), ("PNG", "RGBA"), ("WEBP", "RGB")])
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [("JPEG", "RGB"), ("JPEG", "CMYK"), ("JPEG", "L"), ("PNG", "RGBA"), ("PNG", "LA"), ("PNG", "P"), ("WEBP", "RGBA")],
+)
 def test_each_format_gives_the_same_picture(kind, mode):
-    pixels = decode_image(encoded(Image.fromarray(street()).convert(mode), kind))
-    assert np.abs(pixels.astype(int) - street()).mean() < 4
+    image = Image.fromarray(street()).convert(mode, palette=Image.Palette.ADAPTIVE)
+    shown = np.asarray(image.convert("L").convert("RGB")) if "L" in mode else street()
+    assert np.abs(decode_image(encoded(image, kind)).astype(int) - shown).mean() < 4
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_every_exif_orientation_is_turned_upright(kind):
+    upright, exif = street()[::2, ::2][:179, :319], Image.Exif()
+    sideways = upright.swapaxes(0, 1)
+    stored = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
+    stored += [sideways, sideways[::-1], sideways[::-1, ::-1], sideways[:, ::-1]]
+    for exif[ExifTags.Base.Orientation], pixels in enumerate(stored, 1):
+        decoded = decode_image(encoded(Image.fromarray(pixels), kind, exif=exif))
+        assert np.abs(decoded.astype(int) - upright).mean() < 5
 
 
 def test_sixteen_bit_grey_keeps_its_levels():

@@ -8,9 +8,9 @@ import standardwebhooks
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.loopback import HOST, free_port, mosquitto
+from benchmarks.loopback import HOST, free_port, mosquitto, receiver
 from seesay_models.events import Progress
-from tests.stand_ins import JPEG, eventually, gateway, receiver
+from tests.stand_ins import JPEG, eventually, gateway
 
 
 def test_a_webhook_is_signed_and_tried_until_it_is_taken_even_across_a_restart(tmp_path, monkeypatch):

@@ -5,10 +5,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import camera, mediamtx, program
+from benchmarks.loopback import camera, mediamtx, program, receiver
 from benchmarks.running import TOKEN, running_service
 from seesay_models.samples import sample_video
-from tests.stand_ins import gateway, receiver
+from tests.stand_ins import gateway
 
 CHROMIUM = program("chromium")
 FAKE_WEBCAM = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]

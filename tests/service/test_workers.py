@@ -5,12 +5,13 @@ import sys
 import pytest
 from websockets.sync.client import connect
 
+from benchmarks.loopback import receiver
 from benchmarks.peer import peer_holds
 from benchmarks.running import TOKEN
 from seesay.links import WorkerFailed, WorkerLost, WorkerReady
 from seesay_models.events import Captioned, Progress, Started
 from seesay_models.picture import WHOLE_PICTURE
-from tests.stand_ins import eventually, gateway, receiver
+from tests.stand_ins import eventually, gateway
 
 
 def pusher(site, name):

@@ -111,7 +111,7 @@ class MemoryBank:
         self._streams: dict[str, _StreamMemory] = {}
 
     def __len__(self) -> int:
-        return len(self._shared) + sum(len(memory.entries) for memory in self._streams.values())
+        return len(self._shared) + sum(len(memory.entries) for memory in list(self._streams.values()))
 
     def vectors_of(self, statement: str) -> np.ndarray:
         """Of a shared statement in each of its settings."""

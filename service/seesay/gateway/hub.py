@@ -194,7 +194,7 @@ class Hub:
         elif session and isinstance(report, Progress):
             self._strays.add((worker, session))  # a picture overtook its session's end, and was taken for a new one
         elif isinstance(report, Laps):
-            self._readers.metrics.note_laps(report.laps)
+            self._readers.metrics.note_laps(worker, report)
         elif isinstance(report, WorkerLost):
             for stream in self.streams.values():
                 if stream.worker is worker:

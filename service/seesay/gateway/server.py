@@ -18,6 +18,7 @@ from seesay.gateway.service import Service
 from seesay.logs import start_logging
 from seesay.settings import Settings
 from seesay.store.store import Store
+from seesay.supervisor import kill_children
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 LAST_MESSAGES_S = 0.2
@@ -50,16 +51,18 @@ class Server(uvicorn.Server):
 
 def serve(settings: Settings, plays_demo: bool = False) -> None:
     start_logging(settings.log_format)
-    _allow_many_sockets()
+    allow_many_sockets()
     with (
         claimed(settings.data_dir),
-        _listen(settings.host, settings.port) as listener,
+        listen(settings.host, settings.port) as listener,
         closing(_store(settings)) as store,
     ):
         try:
             asyncio.run(_run(settings, listener, store, plays_demo))
         except* SetupError as failures:
             raise _first(failures) from None
+        finally:
+            kill_children()
 
 
 async def _run(settings: Settings, listener: socket.socket, store: Store, plays_demo: bool) -> None:
@@ -100,13 +103,13 @@ def _store(settings: Settings) -> Store:
         raise SetupError(f"{path} was written by a newer Seesay.") from None
 
 
-def _allow_many_sockets() -> None:
+def allow_many_sockets() -> None:
     """A shell's usual 1,024 files would run out before `max_subscribers`."""
     with suppress(ValueError):  # macOS takes no unlimited number
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -12,6 +12,8 @@ from seesay_models.picture import Pixels, resize
 
 FORMATS = ("JPEG", "PNG", "WEBP")
 
+Image.MAX_IMAGE_PIXELS = None  # ours is lower, and is checked before anything is decoded
+
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[tuple[Image.Image, tuple[int, int]]]:

@@ -14,6 +14,7 @@ from prometheus_client import (
     generate_latest,
 )
 
+from seesay.links import Laps
 from seesay_client.messages import Status
 from seesay_models.events import Progress
 
@@ -36,6 +37,9 @@ class Metrics:
             "seesay_stage_seconds", "One run of a stage.", ["stage"], registry=registry, buckets=STAGE_BUCKETS_S
         )
         self._queues = Gauge("seesay_queue_depth", "What is waiting.", ["queue"], registry=registry)
+        self._entries: dict[object, int] = {}
+        fullest = Gauge("seesay_memory_entries", "In the fullest worker's memory bank.", registry=registry)
+        fullest.set_function(lambda: max(list(self._entries.values()), default=0))
 
     def follow_queue(self, name: str, depth: Callable[[], float]) -> None:
         self._queues.labels(name).set_function(depth)
@@ -51,8 +55,9 @@ class Metrics:
     def note_caption(self, stream: str, age_s: float) -> None:
         self._age.labels(stream).observe(max(0, age_s))
 
-    def note_laps(self, laps: list[tuple[str, float]]) -> None:
-        for stage, took_s in laps:
+    def note_laps(self, worker: object, report: Laps) -> None:
+        self._entries[worker] = report.memory_entries
+        for stage, took_s in report.laps:
             self._stages.labels(stage).observe(took_s)
 
     def forget(self, stream: str) -> None:

@@ -76,7 +76,7 @@ def run_worker(links: Links, options: ModelOptions) -> None:
                 if runner.is_stuck:  # as when a GPU hangs: a new process is the only way on
                     os._exit(1)
                 if laps := collect_laps():
-                    report(None, Laps(laps))
+                    report(None, Laps(laps, len(models.bank)))
         finally:
             runner.stop()
 

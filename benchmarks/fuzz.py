@@ -1,0 +1,41 @@
+"""Runs Schemathesis on a real service that holds some events, and fails on any server error.
+
+It runs itself again in a network namespace that has only loopback, because it makes up addresses.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.loopback import isolate
+from benchmarks.running import TOKEN, running_service
+from seesay_client import Client
+from seesay_models.samples import busy_jpegs
+
+# A subscription never ends. A player that asks a camera with no video yet is told 503, after a wait.
+LEFT_OUT = ["--exclude-path", "/v1/captions"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--examples", default="200", help="for each operation")
+    parser.add_argument("--phases", default="examples,coverage,fuzzing,stateful")
+    parser.add_argument("--seed", default="0")
+    arguments = parser.parse_args()
+    isolate("benchmarks.fuzz")
+    with tempfile.TemporaryDirectory() as folder, running_service(Path(folder), SEESAY_MAX_STREAMS="3") as service:
+        service.api().post("rules", json={"phrase": "a street"})
+        list(Client(service.url, TOKEN).push("door", [(0, busy_jpegs()[0])]))
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json", *LEFT_OUT]
+        command += ["--header", f"Authorization: Bearer {TOKEN}", "--checks", "not_a_server_error", "--warnings", "off"]
+        command += ["--max-examples", arguments.examples, "--phases", arguments.phases, "--seed", arguments.seed]
+        status = subprocess.call([*command, "--suppress-health-check", "all", "--request-timeout", "30"], cwd=folder)
+        if has_failed := "Traceback" in service.log.read_text() or service.process.poll() is not None:
+            print(service.log.read_text())
+    sys.exit(status or has_failed)
+
+
+if __name__ == "__main__":
+    main()

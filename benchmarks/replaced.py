@@ -1,0 +1,69 @@
+"""The command line, with workers whose large networks take no time while the file that REPLACED_WHILE names exists.
+
+The detector and the picture tower repeat what they said of a like picture. The decoder makes up a new phrase each time,
+which fits the picture better than any shared one, so that the memory has all that it can take to learn.
+"""
+
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from seesay import cli
+from seesay.links import Links
+from seesay.workers.process import run_worker
+from seesay_models.options import ModelOptions
+from seesay_models.picture import Pixels, resize
+
+MARK = "routine"
+LETTERS = "bcdfghjklmnpqrstvw"
+
+
+def _while_replaced(real: Callable, stand_in: Callable) -> Callable:
+    flag = Path(os.environ["REPLACED_WHILE"])
+    return lambda *arguments: (stand_in if flag.exists() else real)(*arguments)
+
+
+def _remembering(network: Callable) -> Callable:
+    answers: dict[bytes, object] = {}
+
+    def recall(pixels: Pixels) -> object:
+        if (likeness := (resize(pixels, 3, 3) // 48).tobytes()) not in answers:
+            answers[likeness] = network(pixels)
+        return answers[likeness]
+
+    return _while_replaced(network, recall)
+
+
+def _worker(links: Links, options: ModelOptions) -> None:
+    from seesay_models.decoder.decoder import Phrase
+    from seesay_models.models import Models
+
+    models, words = Models(options), map("".join, itertools.product(LETTERS, repeat=5))
+    embedder, decoder = models.embedder, models.decoder
+    embed_picture, embed_phrase, fitting = _remembering(embedder.picture), embedder.phrase, None
+
+    def picture(pixels: Pixels) -> np.ndarray:
+        nonlocal fitting
+        vector = embed_picture(pixels)
+        fitting = models.bank.vectors_of(next(iter(models.bank.recall(vector).statements)).statement)
+        fitting = fitting[np.argmax(fitting @ vector)] + 0.05 * vector
+        return vector
+
+    def write(_: object, drafts: list[str]) -> tuple[Phrase, list[Phrase]]:
+        return Phrase(f"a {MARK} {next(words)} room", (0,), (-0.1,)), []
+
+    models.detector.stage, embedder.picture = _remembering(models.detector.stage), picture
+    embedder.phrase = lambda text: fitting / np.linalg.norm(fitting) if MARK in text else embed_phrase(text)
+    decoder._vision.stage = _while_replaced(decoder._vision.stage, lambda _: None)
+    decoder.write = _while_replaced(decoder.write, write)
+    with patch("seesay_models.models.Models", lambda _: models):
+        run_worker(links, options)
+
+
+if __name__ == "__main__":
+    with patch("seesay.workers.local.run_worker", _worker):
+        cli.main()

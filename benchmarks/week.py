@@ -1,0 +1,90 @@
+"""A week of one camera's time through a real service, as fast as it answers, with the large networks replaced.
+
+The camera sends a short shot every two minutes. Beside it, others come and go. At the end the real networks are put
+back, and falls are played to the same stream, with all that it has learned.
+"""
+
+import asyncio
+import itertools
+import json
+import tempfile
+import time
+from pathlib import Path
+
+from websockets.asyncio.client import ClientConnection, connect
+
+from benchmarks.footage import machine, parser_with_data, pixels_at
+from benchmarks.running import TOKEN, Service, running_service
+from benchmarks.vitals import compare, falls_in, report_falls, vitals_of
+from seesay_client import Frame
+from seesay_models.samples import sample_video
+
+ROUND_S, SHOT_EVERY_S, ROUNDS_A_DAY = 6 * 3600, 120, 4
+SHOWN_S, HELD_S = (0, 0.2, 0.4), (1, 2, 3, 5)
+HISTORY = "20MB"
+PATIENCE_S = 60
+
+Shot = list[bytes]
+
+
+def shots_of(data: Path) -> list[Shot]:
+    """The room of the first fall before it happens, and a street."""
+    room = falls_in(data)[0].video
+    starts = [(room, 0), *((str(sample_video()), t_s) for t_s in (0.2, 3.5, 6, 8))]
+    return [
+        [Frame(0, pixels).jpeg() for pixels in pixels_at(path, (start_s + t_s for t_s in SHOWN_S))]
+        for path, start_s in starts
+    ]
+
+
+async def play(socket: ClientConnection, shots: list[Shot], from_s: int) -> list[float]:
+    """One round. Returns how long each shot's first caption took."""
+    ages_s = []
+    for start_s, shot in zip(range(from_s, from_s + ROUND_S, SHOT_EVERY_S), itertools.cycle(shots)):
+        shown, held = zip(SHOWN_S, shot, strict=True), zip(HELD_S, itertools.repeat(shot[-1]))
+        for frames, awaited in ((shown, "caption"), (held, "event.end")):
+            sent_at = time.monotonic()
+            for t_s, jpeg in frames:
+                await socket.send(json.dumps({"type": "frame", "t_s": start_s + t_s}))
+                await socket.send(jpeg)
+            async with asyncio.timeout(PATIENCE_S):
+                while (message := json.loads(await socket.recv()))["type"] != awaited or message["start_s"] < start_s:
+                    pass
+            ages_s += [time.monotonic() - sent_at] * (awaited == "caption")
+    return ages_s
+
+
+async def week(service: Service, shots: list[Shot], rounds: int) -> None:
+    def socket_to(name: str) -> connect:
+        url = f"{service.url.replace('http', 'ws')}/v1/streams/{name}/frames"
+        return connect(url, additional_headers={"Authorization": f"Bearer {TOKEN}"}, proxy=None, max_queue=None)
+
+    async def visit(number: int) -> None:
+        async with socket_to(f"visitor-{number}") as socket:
+            await play(socket, shots, 0)
+
+    samples, ages_s = [], []
+    async with socket_to("steady") as steady:
+        for number in range(rounds):
+            ages_s.append((await asyncio.gather(play(steady, shots, number * ROUND_S), visit(number)))[0])
+            samples.append(await asyncio.to_thread(vitals_of, service))
+            print(f"Day {(number + 1) / ROUNDS_A_DAY}", *(f"{one:.1f}" for one in samples[-1].values()), flush=True)
+    compare(samples, ages_s, rounds // 4)
+
+
+def main() -> None:
+    parser = parser_with_data(__doc__)
+    parser.add_argument("--days", type=int, default=7)
+    arguments = parser.parse_args()
+    print(machine())
+    with tempfile.TemporaryDirectory() as name:
+        (flag := Path(name) / "replaced").touch()
+        variables = {"REPLACED_WHILE": str(flag), "SEESAY_HISTORY_BYTES": HISTORY}
+        with running_service(Path(name), module="benchmarks.replaced", **variables) as service:
+            asyncio.run(week(service, shots_of(arguments.data), arguments.days * ROUNDS_A_DAY))
+            flag.unlink()
+            report_falls(service, arguments.data, "steady")
+
+
+if __name__ == "__main__":
+    main()
