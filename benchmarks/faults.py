@@ -20,8 +20,9 @@ from benchmarks.footage import machine
 from benchmarks.loopback import HOST, camera, free_port, mediamtx, receiver
 from benchmarks.running import TOKEN, start_service, stop
 from benchmarks.traffic import RETRY_S, follow, push
-from seesay_client import Alert, AsyncClient, Caption, EventEnd, EventStart, Frame, ServiceError
+from seesay_client import Alert, AsyncClient, Caption, EventEnd, EventStart, ServiceError
 from seesay_client.clips import UNFINISHED
+from seesay_client.frames import Frame
 from seesay_client.messages import EventMessage
 
 UPLOAD_EVERY_S = 25

@@ -65,5 +65,6 @@ def _worker(links: Links, options: ModelOptions) -> None:
 
 
 if __name__ == "__main__":
-    with patch("seesay.workers.local.run_worker", _worker):
+    # Time runs over a thousand times as fast, so retention cannot wait a minute.
+    with patch("seesay.workers.local.run_worker", _worker), patch("seesay.history.retention.CHECK_S", 1):
         cli.main()

@@ -20,7 +20,7 @@ def vitals_of(service: Service) -> dict[str, float]:
     totals = np.zeros(3)
     for process in service.processes():
         with suppress(psutil.NoSuchProcess):
-            totals += process.memory_full_info().pss / 1e6, process.num_threads(), process.num_fds()
+            totals += process.memory_info().rss / 1e6, process.num_threads(), process.num_fds()
     return dict(zip(("memory, MB", "threads", "file handles"), totals.tolist(), strict=True)) | {
         "data folder, MB": sum(file.stat().st_size for file in (service.log.parent / "data").rglob("*")) / 1e6,
         "memory bank": next(one.value for one in service.metrics() if one.name == "seesay_memory_entries"),

@@ -1,7 +1,7 @@
 """A week of one camera's time through a real service, as fast as it answers, with the large networks replaced.
 
-The camera sends a short shot every two minutes. Beside it, others come and go. At the end the real networks are put
-back, and falls are played to the same stream, with all that it has learned.
+First, other streams fill the memory bank. The camera then sends a short shot every two minutes, while others come and
+go. At the end the real networks are put back, and falls are played to the same stream, with all that it has learned.
 """
 
 import asyncio
@@ -16,13 +16,15 @@ from websockets.asyncio.client import ClientConnection, connect
 from benchmarks.footage import machine, parser_with_data, pixels_at
 from benchmarks.running import TOKEN, Service, running_service
 from benchmarks.vitals import compare, falls_in, report_falls, vitals_of
-from seesay_client import Frame
+from seesay_client.frames import Frame
+from seesay_models.memory.bank import CAPACITY
 from seesay_models.samples import sample_video
 
 ROUND_S, SHOT_EVERY_S, ROUNDS_A_DAY = 6 * 3600, 120, 4
 SHOWN_S, HELD_S = (0, 0.2, 0.4), (1, 2, 3, 5)
 HISTORY = "20MB"
 PATIENCE_S = 60
+FILLING_STREAMS = 6
 
 Shot = list[bytes]
 
@@ -59,17 +61,19 @@ async def week(service: Service, shots: list[Shot], rounds: int) -> None:
         url = f"{service.url.replace('http', 'ws')}/v1/streams/{name}/frames"
         return connect(url, additional_headers={"Authorization": f"Bearer {TOKEN}"}, proxy=None, max_queue=None)
 
-    async def visit(number: int) -> None:
-        async with socket_to(f"visitor-{number}") as socket:
+    async def visit() -> None:
+        async with socket_to(f"visitor-{next(numbers)}") as socket:
             await play(socket, shots, 0)
 
-    samples, ages_s = [], []
+    samples, ages_s, numbers = [], [], itertools.count()
+    while vitals_of(service)["memory bank"] < CAPACITY:
+        await asyncio.gather(*(visit() for _ in range(FILLING_STREAMS)))
     async with socket_to("steady") as steady:
         for number in range(rounds):
-            ages_s.append((await asyncio.gather(play(steady, shots, number * ROUND_S), visit(number)))[0])
+            ages_s.append((await asyncio.gather(play(steady, shots, number * ROUND_S), visit()))[0])
             samples.append(await asyncio.to_thread(vitals_of, service))
             print(f"Day {(number + 1) / ROUNDS_A_DAY}", *(f"{one:.1f}" for one in samples[-1].values()), flush=True)
-    compare(samples, ages_s, rounds // 4)
+    compare(samples, ages_s, ROUNDS_A_DAY)
 
 
 def main() -> None:
