@@ -2,14 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install install-gpu programs seed boundaries
+.PHONY: demo test models lint install install-gpu programs seed boundaries
 
 demo: $(INSTALLED)
 	$(BIN)/seesay demo
 
-test: $(INSTALLED)
-	$(BIN)/seesay models prepare
+test: models
 	$(BIN)/pytest
+
+models: $(INSTALLED)
+	$(BIN)/seesay models prepare
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -148,6 +148,12 @@ def _joined_between_key_frames(path: Path) -> None:
             target.mux(with_data(packet, source.streams.video[0].codec_context.extradata + bytes(packet)))
 
 
+def _trimmed(path: Path) -> None:
+    """As a phone trims: what comes before stays in the file."""
+    ffmpeg(path.with_suffix(".mp4"), f"-vf tpad=start_duration=20,fps=60 {H264} -g 9999")
+    ffmpeg(path, "-c copy", "-ss 20", path.with_suffix(".mp4").name)
+
+
 def _corrupted(codec: str, path: Path) -> None:
     """While the figure walks, and in a key frame while all is still."""
     ffmpeg(path, codec)
@@ -168,6 +174,9 @@ def _stretched(width: int, height: int) -> Callable[[Pixels], Pixels]:
     return partial(resize, width=width, height=height)
 
 
+TURNING = "-bsf:v h264_metadata=display_orientation=insert:rotate=90"
+RESERVED_TAGS = "colour_primaries=0:transfer_characteristics=3:matrix_coefficients=8"
+FRAGMENTS = "-movflags frag_keyframe+empty_moov+delay_moov"
 PS = "-c:v mpeg2video -q:v 3 -r 30"
 CLEAN = Case("clean.mp4", encoded(f"{H264} -movflags faststart"), streams=True)
 CASES = [
@@ -175,6 +184,7 @@ CASES = [
     Case("rotated-90.mp4", turned("transpose=clock", "-display_rotation 90")),
     Case("rotated-180.mov", turned("hflip,vflip", "-display_rotation 180")),
     Case("rotated-270.mkv", turned("transpose=cclock", "-display_rotation -90"), streams=True),
+    Case("rotated-in-the-bitstream.ts", encoded(f"-vf transpose=clock {H264} {TURNING}"), streams=True),
     Case("mirrored.mp4", turned("hflip", "-display_hflip")),
     Case("rotated-and-mirrored.mp4", turned("transpose=cclock_flip", "-display_rotation 90 -display_vflip")),
     Case("non-square-pixels.ts", encoded(f"-vf scale=256:216 {H264}"), streams=True),
@@ -190,6 +200,7 @@ CASES = [
     ),
     Case("hdr-pq.mp4", partial(_hdr, "smpte2084")),
     Case("hdr-hlg.mov", partial(_hdr, "arib-std-b67")),
+    Case("reserved-colour-tags.mp4", encoded(f"{H264} -bsf:v h264_metadata={RESERVED_TAGS}")),
     Case("ten-bit.mkv", encoded(f"{H265} -pix_fmt yuv420p10le"), streams=True),
     Case("grey.mkv", encoded("-c:v ffv1 -pix_fmt gray"), shown=_grey, streams=True),
     Case("full-range.avi", encoded("-c:v mjpeg -q:v 3")),
@@ -208,8 +219,15 @@ CASES = [
     Case("wraps.ts", encoded(f"{H264} -output_ts_offset {TS_WRAP_S - 5}"), streams=True),
     Case("repeats.mkv", retimed(lambda number: number // 2 / FPS, 2 * FPS), streams=True),
     Case("swapped-times.mkv", retimed(lambda number: (number ^ 1 if number > 1 else number) / FPS), streams=True),
+    Case("trimmed-by-an-edit-list.mov", _trimmed),
+    Case(
+        "fragmented-late-start.mp4",
+        joined(f"{H264} -output_ts_offset 200000 {FRAGMENTS}+frag_discont -f mp4"),
+        streams=True,
+    ),
+    Case("unfinished-header.avi", joined("-c:v mpeg4 -q:v 3 -f avi"), streams=True),
     Case("index-at-the-end.mp4", encoded(H264)),
-    Case("fragmented.mp4", joined(f"{H264} -movflags frag_keyframe+empty_moov -f mp4"), streams=True),
+    Case("fragmented.mp4", joined(f"{H264} {FRAGMENTS} -f mp4"), streams=True),
     Case("no-duration.webm", joined("-c:v libvpx -deadline realtime -b:v 1M -live 1 -f webm"), streams=True),
     Case("false-duration.mpg", joined(f"-t 4 {PS} -f vob", f"-ss 4 {PS} -output_ts_offset 40000 -f vob"), streams=True),
     Case("raw.h264", encoded(B_FRAMES), streams=True),

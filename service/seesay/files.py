@@ -1,5 +1,6 @@
 """Captions the command line's files in a child process, so that one which crashes a decoder costs only itself."""
 
+import multiprocessing
 import sys
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import cache
@@ -17,6 +18,9 @@ from seesay_models.options import ModelOptions
 if TYPE_CHECKING:
     from seesay_models.models import Models
 
+# A fork starts at once, and has the pipes that a shell gave for files.
+FORKING = multiprocessing.get_context("fork")
+
 
 class FileCaptioner:
     def __init__(self, options: ModelOptions, request: ClipRequest, live: bool) -> None:
@@ -26,7 +30,7 @@ class FileCaptioner:
     def caption(self, source: str) -> VideoResult:
         if is_camera(source):
             raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
-        self._child = self._child or ProcessPoolExecutor(1, initializer=follow_parent)
+        self._child = self._child or ProcessPoolExecutor(1, FORKING, follow_parent)
         try:
             return self._child.submit(_caption, source, *self._arguments).result()
         except BrokenProcessPool:

@@ -82,5 +82,6 @@ def _check_spelling() -> None:
     """Only a near miss is refused: Kubernetes and users' scripts have variables of their own with this prefix."""
     known = [name.upper() for name in (*Settings.model_fields, "config")]
     for name in (name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)):
-        if name.upper() not in known and (meant := get_close_matches(name.upper(), known, 1, 0.75)):
+        meant = get_close_matches(name, known, 1, 0.88) or [one for one in known if sorted(one) == sorted(name)]
+        if meant and name.upper() not in known:
             raise SetupError(f"{PREFIX}{name} is no setting. Is it {PREFIX}{meant[0]}?")

@@ -78,6 +78,12 @@ def test_a_pause_in_a_screen_recording_is_kept(recordings):
     assert read(by_name, paused.written_in(recordings))[1].read_s == pytest.approx(DURATION_S + 60, abs=0.1)
 
 
+@pytest.mark.parametrize("name", ["lapse.ts", "lapse.flv", "lapse.mp4"])
+def test_a_time_lapse_keeps_its_times(recordings, name):
+    frames, video = read(by_name, Case(name, encoded(f"-frames:v 9 {H264}", "-r 1/15")).written_in(recordings))
+    assert [frame.t_s for frame in frames] == pytest.approx(range(0, 135, 15)) and video.warning is None
+
+
 @pytest.mark.parametrize("way", [by_name, as_uploaded])
 @pytest.mark.parametrize(
     "name", ["clean.mp4", "fragmented.mp4", "ten-bit.mkv", "late-start.mkv", "old.avi", "b-frames.flv"]
@@ -108,6 +114,7 @@ def test_a_truncated_file_that_is_played_ends_in_an_error(recordings, tmp_path):
         ("noise.bin", lambda path: path.write_bytes(np.random.default_rng(0).bytes(99_999)), "as a video|no picture"),
         ("sound.m4a", lambda path: ffmpeg(path, "", "-f lavfi", "sine=d=1"), "only sound"),
         ("song.mp3", encoded("-map 0 -map 1 -c:v png -frames:v 1", "-f lavfi -i sine=d=1"), "only sound"),
+        ("photo.gif", encoded("-frames:v 1"), "a still picture"),
         ("photo.png", encoded("-frames:v 1"), "a still picture"),
         ("unfinished.mp4", lambda path: ffmpeg(path, H264) or path.write_bytes(path.read_bytes()[:-9999]), "index"),
     ],

@@ -85,10 +85,12 @@ def test_a_sites_sentence_is_said_in_its_own_words_where_it_fits_and_only_there(
 
 
 def test_two_things_in_two_places_each_get_their_own_caption(models):
+    man, bunny = (resize(one, 190, 150) for one in (man_in_car(), sample_pixels("bigbuckbunny.mp4", 100)[:, 200:900]))
+
     def scene(step):
         pixels = np.full((360, 640, 3), 200, np.uint8)
-        pixels[20 + step : 170 + step, 10:200] = resize(man_in_car(), 190, 150)
-        pixels[190 - step : 340 - step, 440:630] = resize(sample_pixels("bigbuckbunny.mp4", 100)[:, 200:900], 190, 150)
+        pixels[20 + step : 170 + step, 10:200] = man
+        pixels[190 - step : 340 - step, 440:630] = bunny
         return pixels
 
     outputs = models.caption_unpaced(timed(scene(int(35 * np.clip(n / FPS - 2.5, 0, 4))) for n in range(9 * FPS)))

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from fractions import Fraction
 from importlib.metadata import version
 
 import numpy as np
@@ -26,18 +27,34 @@ RESULT = VideoResult(
     source="a", duration_s=62, version="1", model="m", summary="", events=EVENTS, objects=[], chapters=[]
 )
 
+# Stands in for a decoder library with a fault, in every process that is forked from it.
+CRASHING = """
+import os, signal, sys
+from seesay import cli
+from seesay_client import video
+opened, crash = video._open, lambda: os.kill(os.getpid(), signal.SIGSEGV)
+video._open = lambda source, *rest: crash() if source == "crashes.mp4" else opened(source, *rest)
+cli.main()
+"""
 
-def seesay(*arguments, **variables):
-    command = [sys.executable, "-m", "seesay", *map(str, arguments)]
+
+def seesay(*arguments, program=("-m", "seesay"), **variables):
+    command = [sys.executable, *program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | variables)
 
 
-def test_caption_prints_a_line_a_video_and_goes_on_past_a_bad_one(tmp_path):
+def test_caption_prints_a_line_a_video_and_goes_on_past_one_that_crashes_is_missing_or_breaks_off(tmp_path):
     two_shots = write_video(tmp_path / "two shots.mp4", [street()] * 20 + [man_in_car()] * 20)
-    real = str(sample_video("carphone_pristine.mp4"))
-    done = seesay("caption", two_shots, tmp_path / "missing.mp4", real, "--live", "--format", "json")
-    first, second = map(json.loads, done.stdout.splitlines())
-    assert done.returncode == 1 and "missing.mp4 cannot be opened" in done.stderr
+    real, cut = str(sample_video("carphone_pristine.mp4")), tmp_path / "cut.mkv"
+    write_video(cut, [street()] * 20 + [man_in_car()] * 40)
+    os.truncate(cut, cut.stat().st_size * 3 // 4)
+    videos = ["crashes.mp4", two_shots, tmp_path / "missing.mp4", real, cut]
+    done = seesay("caption", *videos, "--live", "--format", "json", program=("-c", CRASHING))
+    first, second, broken = map(json.loads, done.stdout.splitlines())
+    assert (
+        done.returncode == 1 and "missing.mp4 cannot be opened" in done.stderr and "crashes.mp4 crashed" in done.stderr
+    )
+    assert broken["events"] and f"Warning: {broken['warning']}" in done.stderr and "breaks off at 1." in done.stderr
     assert (first["source"], second["source"]) == (two_shots, real)
     assert [event["start_s"] for event in first["events"]] == pytest.approx([0, 20 / 15], abs=0.01)
     assert second["events"][-1]["end_s"] == second["duration_s"] == pytest.approx(4, abs=0.05)
@@ -60,10 +77,17 @@ def test_a_recorded_clip_is_captioned_the_same_whatever_came_before(tmp_path):
         assert min(abs(frame / 25 - event["start_s"]) for frame in (0, 30, 76, 137, 187, 242)) < 0.1
 
 
-def test_watch_prints_interim_and_final_captions():
-    done = seesay("watch", sample_video("carphone_pristine.mp4"))
-    lines = done.stdout.splitlines()
-    assert done.returncode == 0 and len(lines) >= 2
+def test_watch_prints_interim_captions_and_the_final_when_it_is_terminated(tmp_path):
+    endless = write_video(
+        tmp_path / "a.mp4", [np.roll(man_in_car(), 9 * step, 1) for step in range(3)], Fraction(1, 600)
+    )
+    with subprocess.Popen(
+        [sys.executable, "-m", "seesay", "watch", endless], stdout=subprocess.PIPE, text=True
+    ) as watch:
+        lines = [watch.stdout.readline()]
+        watch.terminate()
+        lines += watch.stdout.readlines()
+    assert " - " not in lines[0]
     assert "0:00.0 - " in lines[-1] and is_of_the_man(lines[-1])
 
 
@@ -99,7 +123,7 @@ def test_a_config_file_reads_the_same_however_windows_saved_it(tmp_path, encodin
 
 
 def test_a_mistyped_variable_is_named_and_other_programs_are_not(monkeypatch):
-    for name in ("URL", "SERVICE_HOST", "SERVICE_PORT", "PORT_8000_TCP", "HOME", "VERSION"):
+    for name in ("URL", "SERVICE_HOST", "SERVICE_PORT", "PORT_8000_TCP", "REWRITER_PORT", "MQTT_USER"):
         monkeypatch.setenv(f"SEESAY_{name}", "1")
     assert load_settings().port == 8000
     monkeypatch.setenv("SEESAY_MODEL_DIR", "here")

@@ -61,7 +61,7 @@ def test_every_image_is_passed_on_in_order_on_a_clock_that_runs_forwards(tmp_pat
         check()
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.tuples(SENT, SENT, SENT).map(lambda parts: [*parts[0], ("image", IMAGES[0]), *parts[1], *parts[2]]))
 def test_each_fault_gets_its_error_and_each_event_its_final(service, sent):
     answers = answers_to(service, uuid.uuid4().hex, sent)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from seesay_client.frames import analysed_size
 
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+# By H.273's numbers. FFmpeg converts none of these, and a file that names one has mostly been mislabelled.
+NEAREST_MATRICES = {3: 2, 8: 2, 10: 9, 11: 2, 12: 2, 13: 2, 14: 9}
 # Paper white stays white. The perceptual intent would darken everything to keep the highlights.
 TO_SDR = "out_transfer=bt709:out_primaries=bt709:intent=relative_colorimetric"
 
@@ -20,8 +22,10 @@ class Display:
         self._track, self._first_aspect = track, track.codec_context.sample_aspect_ratio
         self._scaler, self._converter = VideoReformatter(), VideoReformatter()
         self._kind: tuple[object, ...] = ()
+        self._matrix = [1, 0, 0, 1]
 
     def __call__(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
+        frame.colorspace = NEAREST_MATRICES.get(frame.colorspace, frame.colorspace)
         aspect = self._track.codec_context.sample_aspect_ratio
         # What the container says comes first, until the pictures themselves change shape.
         aspect = (self._track.sample_aspect_ratio if aspect == self._first_aspect else aspect) or Fraction(1)
@@ -36,7 +40,8 @@ class Display:
             frame.interlaced_frame,
         )
         if kind != self._kind:
-            self._kind, self._filters, self._matrix = kind, _filters_for(frame, *size), _matrix_of(frame)
+            self._kind, self._filters = kind, _filters_for(frame, *size)
+            self._matrix = _matrix_of(frame) or self._matrix  # some files give it only with key frames
         if self._filters:
             self._filters.vpush(frame)
             frame = self._filters.vpull()
@@ -61,10 +66,10 @@ def _filters_for(frame: av.VideoFrame, width: int, height: int) -> Graph | None:
     return graph
 
 
-def _matrix_of(frame: av.VideoFrame) -> list[int]:
+def _matrix_of(frame: av.VideoFrame) -> list[int] | None:
     """The display matrix, which can mirror as well as turn. A frame's `rotation` takes a mirror for half a turn."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
-    return np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].tolist() if matrix else [1, 0, 0, 1]
+    return np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].tolist() if matrix else None
 
 
 def _upright(pixels: np.ndarray, matrix: list[int]) -> NDArray[np.uint8]:

@@ -17,7 +17,7 @@ from seesay_client.address import parse_address
 from seesay_client.display import Display
 from seesay_client.frames import DECODER_LIMITS, Frame, InputError, check_size
 from seesay_client.network import PLAYLIST_MARK, PLAYLIST_TIMEOUT_S, Remote, open_remote
-from seesay_client.timing import MAX_FPS, MAX_GAP_S, FrameRateCap, StreamClock, frame_rate_limit, paced
+from seesay_client.timing import MAX_FPS, MAX_GAP_S, TICK_S, FrameRateCap, StreamClock, frame_rate_limit, paced
 
 FALLBACK_FPS = 25
 MAX_DURATION_S = 48 * 3600
@@ -25,8 +25,9 @@ MAX_DURATION_S = 48 * 3600
 UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 # Cameras on these send each frame when it is taken. Anything else on the network comes in bursts.
 UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *UNTIMED_FORMATS)
-# These state their duration, where others' is a guess from their times. Some count it from 0, wherever they start.
-FORMATS_WITH_DURATION, FORMATS_WITH_END = ("mov", "avi", "asf"), ("matroska", "flv")
+# These state their duration, where others' is a guess from their times or their size.
+FORMATS_WITH_DURATION = ("mov", "matroska", "flv")
+STILL_FORMATS, STILL_BRANDS = ("image2", "_pipe", "gif"), ("avif", "heic", "mif1")
 PICTURE_CODECS = ("mjpeg", "png", "bmp")
 # In a feed, or a format made for feeds, a longer gap is a new clock and not a pause. FFmpeg draws the same line.
 LONGEST_GAP_IN_FEED_S = 10.0
@@ -60,7 +61,10 @@ class Video:
                 # PyAV's own message repeats the whole address.
                 cause = _fault_in(source) or error.strerror
                 raise InputError(f"{self.name} cannot be opened as a video: {cause}.") from None
-            self.track, self._stated_s = self._main_track(), _stated_times(self._container) if self._is_file else None
+            self.track = self._main_track()
+            self._frame_s = 1 / float(self.track.guessed_rate or FALLBACK_FPS)
+            self._start_s = (self._container.start_time or 0) / av.time_base
+            self._stated_s = _stated_duration_s(self._container, self._start_s) if self._is_file else 0
             self.track.codec_context.options = dict(DECODER_LIMITS)
             self._check_limits()
             self._resources = resources.pop_all()
@@ -69,7 +73,7 @@ class Video:
     def expected_duration_s(self) -> float | None:
         """A browser's recording states none, so it is judged by how much of the file has been read."""
         if self._stated_s:
-            return self._stated_s[1] - self._stated_s[0]
+            return self._stated_s
         size_bytes = self._container.size or 0
         return self.read_s * size_bytes / self._read_bytes if min(self._read_bytes, size_bytes) > 0 else None
 
@@ -108,10 +112,15 @@ class Video:
             self._check_limits(t_s, is_too_fast=self._is_file and not limit.admits(t_s))
             if cap.admits(t_s):
                 self.last_frame_s = t_s
-                yield Frame(t_s, display(frame))
+                try:
+                    pixels = display(frame)
+                except av.FFmpegError as error:
+                    raise InputError(f"{self.name} has pictures that cannot be converted: {error.strerror}.") from None
+                yield Frame(t_s, pixels)
         if not count:
             raise InputError(f"{self.name} has no picture that can be decoded.")
-        if count == 1 and self._container.format.name.endswith(("image2", "_pipe")):
+        brand = self._container.metadata.get("major_brand")
+        if count == 1 and (self._container.format.name.endswith(STILL_FORMATS) or brand in STILL_BRANDS):
             raise InputError(f"{self.name} is a still picture, not a video.")
 
     def packets(self, *other_tracks: av.AudioStream) -> Iterator[av.Packet]:
@@ -134,7 +143,8 @@ class Video:
             if not self._is_file:
                 raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
             self._is_cut_short = True
-        self._is_cut_short |= bool(self._stated_s and reached_s < self._stated_s[1] - MOST_MISSING_S)
+        missing_s = self._start_s + self._stated_s - reached_s - self._frame_s
+        self._is_cut_short |= self._stated_s > 0 and missing_s > MOST_MISSING_S
 
     def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
         for packet in packets:
@@ -144,19 +154,21 @@ class Video:
                 self._check_limits()
 
     def _timed(self, frames: Iterable[av.VideoFrame], from_zero: bool) -> Iterator[tuple[float, av.VideoFrame]]:
-        kind, frame_s = self._container.format, 1 / float(self.track.guessed_rate or FALLBACK_FPS)
+        kind, frame_s = self._container.format, self._frame_s
         is_feed = self._is_remote or Flags.ts_discont in Flags(kind.flags)
-        clock = StreamClock(max_gap_s=LONGEST_GAP_IN_FEED_S if is_feed else MAX_GAP_S)
+        clock = StreamClock(max_gap_s=max(LONGEST_GAP_IN_FEED_S, 3 * frame_s) if is_feed else MAX_GAP_S)
         first_s, source_s = None if from_zero else 0.0, 0.0
         for frame in frames:
             unit_s, stamp = float(frame.time_base or 0), frame.best_effort_timestamp
+            shown_s = frame.duration * unit_s or frame_s
             if self._is_remote and kind.name in UNTIMED_FORMATS:
                 source_s = time.monotonic()
             else:
-                source_s = source_s + frame_s if stamp is None else stamp * unit_s
+                source_s = source_s + shown_s if stamp is None else stamp * unit_s
             first_s = source_s if first_s is None else first_s
             t_s = clock.time(source_s - first_s)
-            self.read_s = t_s + (frame.duration * unit_s or frame_s)
+            # With B-frames, a duration may be that of another frame.
+            self.read_s = min(t_s + shown_s, max(self._stated_s or math.inf, t_s + TICK_S))
             yield t_s, frame
 
     def _main_track(self) -> av.VideoStream:
@@ -168,14 +180,13 @@ class Video:
         if not (tracks := [one for one in tracks if one.codec_context]):
             raise InputError(f"{self.name} is in a video codec that FFmpeg cannot decode.")
         # Cover art is not always marked as such.
-        return min(tracks, key=lambda one: (one.frames == 1, one.codec_context.name in PICTURE_CODECS))
+        return min(tracks, key=lambda one: one.frames == 1 if one.frames else one.codec_context.name in PICTURE_CODECS)
 
     def _check_limits(self, reached_s: float = 0, *, is_too_fast: bool = False) -> None:
         check_size(self.track.width, self.track.height, self.name)
-        stated_s = self._stated_s[1] - self._stated_s[0] if self._stated_s else 0
-        if self._is_file and max(stated_s, reached_s) > MAX_DURATION_S:
+        if self._is_file and max(self._stated_s, reached_s) > MAX_DURATION_S:
             raise InputError(f"{self.name} is longer than the limit of {MAX_DURATION_S // 3600} hours.")
-        if is_too_fast or (stated_s and self.track.frames > MAX_FPS * (stated_s + 1)):
+        if is_too_fast or (self._stated_s and min(self.track.frames, self.track.average_rate or 0) > MAX_FPS):
             raise InputError(f"{self.name} is above the limit of {MAX_FPS:,} frames a second.")
 
 
@@ -205,13 +216,12 @@ def _fault_in(source: str | Remote | BinaryIO) -> str | None:
     return None
 
 
-def _stated_times(container: InputContainer) -> tuple[float, float] | None:
-    """A file's start and end, on its own clock."""
-    kind, start, length = container.format.name, container.start_time or 0, container.duration
-    if not length or not kind.startswith(FORMATS_WITH_DURATION + FORMATS_WITH_END):
-        return None
-    end = length if kind.startswith(FORMATS_WITH_END) and length > start else start + length
-    return start / av.time_base, end / av.time_base
+def _stated_duration_s(container: InputContainer, start_s: float) -> float:
+    """Some files state their end instead. Where it could be either, this is the shorter."""
+    if not container.format.name.startswith(FORMATS_WITH_DURATION):
+        return 0
+    stated_s = (container.duration or 0) / av.time_base
+    return stated_s - start_s if stated_s > start_s > 0 else stated_s
 
 
 def _end_s(packet: av.Packet) -> float:

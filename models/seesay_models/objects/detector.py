@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import torch
 from torch import Tensor, nn
-from torchvision.ops import batched_nms, box_convert
 
 from seesay_models.boundaries.features import IMAGENET_MEAN, IMAGENET_STD
 from seesay_models.picture import Pixels, Region, crop
@@ -67,13 +67,16 @@ class Detector:
         """Surest first. The boxes are in shares of the whole picture."""
         logits, centred = self.stage(crop(pixels, view))
         scores, classes = logits.softmax(-1)[:, :-1].max(-1)
-        corners = box_convert(centred, "cxcywh", "xyxy").clamp(0, 1)
-        boxes = box_convert(corners, "xyxy", "xywh") * torch.tensor([view.w, view.h] * 2)
+        low, high = ((centred[:, :2] + side * centred[:, 2:] / 2).clamp(0, 1) for side in (-1, 1))
+        boxes = torch.cat([low, high - low], 1) * torch.tensor([view.w, view.h] * 2)
         boxes[:, :2] += torch.tensor([view.x, view.y])
+        # OpenCV's, because torchvision takes over a second to import.
+        kept = cv2.dnn.NMSBoxesBatched(
+            boxes.tolist(), scores.tolist(), classes.tolist(), MIN_SCORE, SAME_OBJECT_OVERLAP
+        )
         return [
             Detection(self._names[str(int(classes[row]))], float(scores[row]), Region(*boxes[row].tolist()))
-            for row in batched_nms(corners, scores, classes, SAME_OBJECT_OVERLAP)
-            if scores[row] >= MIN_SCORE
+            for row in kept
         ]
 
     def _detect(self, views: Sequence[Pixels]) -> Iterable[tuple[Tensor, ...]]:

@@ -109,6 +109,7 @@ class ClipQueue:
     async def _run_process(self) -> None:
         await asyncio.to_thread(self.jobs.requeue_running)
         while not await self._has_work():
+            self._obstacle = None
             await self.has_new_jobs.wait()
         self._process = process = ClipProcess(caption_uploads, self._options, self.streams_are_behind)
         try:

@@ -28,6 +28,8 @@ class Teaching:
 
     async def reword(self, event_id: str, text: str, by: Literal["model", "person"]) -> None:
         """Returns once it is stored and announced. A model never overrules a person."""
+        if by == "person":
+            self._feed.check_storing()
         async with self._changing:
             event = await asyncio.to_thread(self._store.get, Event, event_id)
             if by == "model" and (event is None or event.worded_by != "seesay"):
@@ -36,15 +38,15 @@ class Teaching:
                 raise Refused(404, "There is no such event.")
             if event.end_seq is None:
                 raise Refused(409, "The event has not ended yet.")
-            if by == "person":
-                self._feed.check_storing()
             seq = self._feed.next_seq()
             self._feed.publish(EventUpdate(stream=event.stream, event_id=event_id, seq=seq, text=text, worded_by=by))
             await self._feed.flush()
             if by == "person":
+                self._feed.check_storing()  # the service may have stopped before there was room
                 self._lessons = await asyncio.to_thread(self._read_lessons)
 
     async def forget(self, correction_id: str) -> None:
+        self._feed.check_storing()
         async with self._changing:
             await asyncio.to_thread(self._store.delete, Picture, Picture.id == correction_id)
             await asyncio.to_thread(self._store.delete, Correction, Correction.id == correction_id)
