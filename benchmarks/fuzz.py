@@ -12,10 +12,26 @@ from pathlib import Path
 from benchmarks.loopback import isolate
 from benchmarks.running import TOKEN, running_service
 from seesay_client import Client
-from seesay_models.samples import busy_jpegs
+from seesay_models.samples import busy_jpegs, sample_video
 
-# A subscription never ends. A player that asks a camera with no video yet is told 503, after a wait.
-LEFT_OUT = ["--exclude-path", "/v1/captions"]
+# A subscription never ends. Made-up ids would never get past a 404.
+CONFIG = """
+[[operations]]
+include-path = "/v1/captions"
+enabled = false
+
+[[operations]]
+include-path-regex = "^/v1/events/"
+parameters = {{ "path.id" = "{event_id}" }}
+
+[[operations]]
+include-path-regex = "^/v1/streams/.*/captions"
+parameters = {{ "path.name" = "door" }}
+
+[[operations]]
+include-path-regex = "^/v1/clips/.*/"
+parameters = {{ "path.clip_id" = "{clip_id}" }}
+"""
 
 
 def main() -> None:
@@ -27,8 +43,11 @@ def main() -> None:
     isolate("benchmarks.fuzz")
     with tempfile.TemporaryDirectory() as folder, running_service(Path(folder), SEESAY_MAX_STREAMS="3") as service:
         service.api().post("rules", json={"phrase": "a street"})
-        list(Client(service.url, TOKEN).push("door", [(0, busy_jpegs()[0])]))
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json", *LEFT_OUT]
+        client = Client(service.url, TOKEN)
+        list(client.push("door", [(0, busy_jpegs()[0])]))
+        known = {"event_id": next(client.events()).event_id, "clip_id": client.upload(sample_video()).id}
+        (Path(folder) / "schemathesis.toml").write_text(CONFIG.format(**known))
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
         command += ["--header", f"Authorization: Bearer {TOKEN}", "--checks", "not_a_server_error", "--warnings", "off"]
         command += ["--max-examples", arguments.examples, "--phases", arguments.phases, "--seed", arguments.seed]
         status = subprocess.call([*command, "--suppress-health-check", "all", "--request-timeout", "30"], cwd=folder)

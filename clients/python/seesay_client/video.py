@@ -98,7 +98,8 @@ class Video:
     @property
     def is_unbuffered(self) -> bool:
         kind = self._container.format.name
-        return kind in UNBUFFERED_FORMATS if self._is_remote else "v4l2" in kind
+        is_download = self.name.startswith("http") and bool(self._container.duration)
+        return kind in UNBUFFERED_FORMATS and not is_download if self._is_remote else "v4l2" in kind
 
     def live_frames(self) -> Iterator[Frame]:
         """A camera's frames as they come, and any others at their own pace."""
