@@ -102,7 +102,7 @@ def watch(
 
 @app.command()
 def caption(
-    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...")],
+    videos: Annotated[list[str], typer.Argument(metavar="VIDEO")],
     live: Annotated[bool, typer.Option("--live", help="Use the live pipeline, which sees no future frame.")] = False,
     output_format: Annotated[Format, typer.Option("--format")] = Format.text,
     length: Annotated[Length, typer.Option(help="The summary's length.")] = Length.short,

@@ -113,3 +113,20 @@ def test_overlapping_changes_to_one_camera_all_return(tmp_path):
             changes = [pool.submit(site.api.put, "streams/a", json=body) for body in bodies]
             changes.append(pool.submit(site.api.delete, "streams/a"))
             assert {change.result().status_code for change in changes} <= {200, 204, 404}
+
+
+def test_a_change_keeps_the_secrets_that_it_does_not_name_but_takes_no_password_to_another_host(tmp_path):
+    whole = {"url": f"rtsp://{HOST}:1/a", "password": "hunter2", "restream_url": f"rtmp://{HOST}:1/key"}
+    with gateway(tmp_path) as site:
+
+        def changed(**changes):
+            site.api.patch("streams/a", json=changes).raise_for_status()
+            return site.service.cameras.settings["a"].with_secrets()
+
+        assert site.api.patch("streams/a", json={}).status_code == 404
+        site.api.put("streams/a", json=whole)
+        assert changed(delay_s=6).items() >= (whole | {"delay_s": 6}).items()
+        assert changed(url=f"rtsp://{HOST}:1/b", restream_url=None)["password"] == "hunter2"
+        assert site.get("streams/a")["camera"]["restream"] is None
+        assert changed(url=f"rtsp://{HOST}:2/b")["password"] is None
+        assert site.api.patch("streams/a", json={"delay": 1}).json()["detail"].startswith("delay:")

@@ -156,3 +156,18 @@ def test_last_night_follows_the_clocks(hour, length_h):
     zone = ZoneInfo("America/New_York")
     since, until = period_of("last night", datetime(2026, 3, 8, hour, tzinfo=zone).astimezone(UTC), zone)
     assert (since.hour, since.day, until.timestamp() - since.timestamp()) == (18, 7, length_h * 3600)
+
+
+def test_a_corrected_fall_still_heads_the_digest(tmp_path):
+    with gateway(tmp_path) as site:
+        site.event("door", "A person left.", gist="person left")
+        fall = site.event("door", "A person is lying on the floor.", gist="person lying")
+        site.api.patch(f"events/{fall['event_id']}", json={"text": "The porter has slipped."})
+        assert site.get("digest")["streams"][0]["happenings"][0]["text"] == "The porter has slipped."
+
+
+def test_a_time_may_be_typed_with_its_plus_and_a_mistyped_stream_has_no_subtitles(tmp_path):
+    with gateway(tmp_path) as site:
+        site.event("door", "A cat is sitting.")
+        assert "A cat" in site.api.get("streams/door/captions.srt?until=2999-01-01T00:00:00+01:00").text
+        assert site.api.get("streams/dorr/captions.srt").status_code == 404

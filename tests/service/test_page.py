@@ -180,3 +180,28 @@ def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_th
         assert page.request.post(f"{running.url}/sign-in", data={"secret": TOKEN}).ok
         page.goto(site.url)
         assert page.evaluate(script, [running.url, running.token("view", "door")]) == ["door", ["door"], False, "error"]
+
+
+def test_editing_a_feed_keeps_its_restream_and_a_viewers_token_comes_with_its_addresses(tmp_path):
+    feed = {"url": "rtmp://127.0.0.1:1/in", "hls": True, "restream_url": "rtmp://127.0.0.1:1/key"}
+    with gateway(tmp_path) as site, sync_playwright() as playwright:
+        site.api.put("streams/show", json=feed)
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.request.post(f"{site.url}/sign-in", data={"secret": TOKEN})
+        page.goto(site.url)
+        page.get_by_role("button", name="Edit show").click()
+        page.get_by_label("Delay").fill("6")
+        page.get_by_role("button", name="Save camera").click()
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        assert site.service.cameras.settings["show"].with_secrets().items() >= (feed | {"delay_s": 6}).items()
+
+        page.get_by_role("button", name="Settings").click()
+        form = page.locator("#new-token")
+        form.locator("[name=name]").fill("viewers")
+        form.locator("[name=role]").select_option("view")
+        form.locator("[name=streams]").fill("show")
+        form.locator("[name=streams]").press("Enter")
+        expect(shown := page.locator("#token-secret code")).to_have_count(3)
+        token, player, overlay = shown.all_inner_texts()
+        assert player == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"
+        assert overlay == f"{site.url}/overlay?stream=show&token={token}"

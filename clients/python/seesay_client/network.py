@@ -78,10 +78,10 @@ def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:
     except (av.FFmpegError, OSError) as error:
         if time.monotonic() - started >= TIMEOUT_S:  # whatever FFmpeg calls it
             raise InputError(f"{address.public} sent no video for {TIMEOUT_S:.0f} s.") from None
-        # FFmpeg reports a certificate that it does not trust as a plain I/O error.
-        advice = " Is its certificate trusted?" * (
-            remote.verify_tls and error.errno == errno.EIO and address.scheme[-1] == "s"
-        )
+        # To FFmpeg, both of these are plain I/O errors.
+        advice = " Is anything being published there?" * address.scheme.startswith("rtmp")
+        advice += " Is its certificate trusted?" * (remote.verify_tls and address.scheme.endswith("s"))
+        advice *= error.errno == errno.EIO
         raise InputError(f"{address.public} cannot be opened: {error.strerror}.{advice}") from None
 
 

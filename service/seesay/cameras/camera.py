@@ -62,6 +62,13 @@ class CameraSettings(Typed):
         address = replace(address, username=self.username or address.username, password=password)
         return Remote(address, self.transport, self.verify_tls, self.is_broadcast)
 
+    def changed(self, changes: dict[str, Any]) -> "CameraSettings":
+        """A password is not carried over to another host."""
+        camera = CameraSettings.model_validate(self.with_secrets() | changes)
+        if camera.remote().address.public == self.remote().address.public:
+            return camera
+        return camera.model_copy(update=dict.fromkeys({"username", "password"} - changes.keys()))
+
     def with_secrets(self) -> dict[str, Any]:
         fields = self.model_dump(exclude={"zones"})
         return {name: one.get_secret_value() if isinstance(one, SecretStr) else one for name, one in fields.items()}

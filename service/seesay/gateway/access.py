@@ -111,7 +111,7 @@ class Access:
 
     def _known(self, digest: str | None) -> Grant:
         if digest is None or digest not in self._grants:
-            raise _unknown("Send a token in the header `Authorization: Bearer TOKEN`.")
+            raise _unknown("The token is missing or unknown. Send it as `Authorization: Bearer TOKEN`.")
         return self._grants[digest]
 
     def _cookie(self, digest: str) -> str:

@@ -1,5 +1,6 @@
 """The web application: its routes, its pages and its limits."""
 
+import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -40,7 +41,7 @@ def create_app(service: Service) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def without_the_input(_: Request, error: RequestValidationError) -> Response:
-        return JSONResponse({"detail": explain(error)}, 422)
+        return JSONResponse({"detail": re.sub(r"(^|; )(body|query|path)\.", r"\1", explain(error))}, 422)
 
     @app.exception_handler(OperationalError)
     async def with_the_cause(_: Request, error: OperationalError) -> Response:

@@ -13,10 +13,12 @@ MOST_LISTED, MOST_TOLD = 50, 8
 
 
 def digest(history: HistoryStore, scope: Scope, zone: tzinfo | None) -> Digest:
-    events, alerts = map(_by_stream_and_kind, history.tally(scope))
+    tallies = history.tally(scope)
+    events, alerts = map(_by_stream_and_kind, tallies)
+    falls = {row[:2] for row in tallies[0] if row[-1]}
     streams = []
     for name in sorted(events.keys() | alerts.keys()):
-        kinds = sorted(events[name].items(), key=lambda item: _dullness(*item))
+        kinds = sorted(events[name].items(), key=lambda item: ((name, item[0]) not in falls, _dullness(*item)))
         streams.append(
             StreamDigest(
                 stream=name,
@@ -32,7 +34,7 @@ def digest(history: HistoryStore, scope: Scope, zone: tzinfo | None) -> Digest:
 def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str, Happening]]:
     """A kind goes by its shortest caption, which claims the least about the others."""
     streams: defaultdict[str, dict[str, Happening]] = defaultdict(dict)
-    for stream, kind, text, count, first, last, event_id in sorted(rows, key=lambda row: len(row[2])):
+    for stream, kind, text, count, first, last, event_id, _ in sorted(rows, key=lambda row: len(row[2])):
         empty = Happening(text=text, count=0, first_time=first, last_time=last, event_id=event_id)
         one = streams[stream].setdefault(kind, empty)
         one.count, one.first_time, one.last_time = (
@@ -43,8 +45,8 @@ def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str, Happening
     return streams
 
 
-def _dullness(kind: str, happening: Happening) -> tuple[bool, bool, int, datetime]:
-    return kind != "person lying", kind == "scene" or says_nothing(kind), happening.count, happening.first_time
+def _dullness(kind: str, happening: Happening) -> tuple[bool, int, datetime]:
+    return kind == "scene" or says_nothing(kind), happening.count, happening.first_time
 
 
 def _told(stream: StreamDigest, zone: tzinfo | None) -> str:

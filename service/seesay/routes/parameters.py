@@ -1,6 +1,7 @@
 """What many routes take: who is asking, about which streams and period, and which page."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 from fastapi import Depends, Query, Response
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, BeforeValidator
 
 from seesay.errors import Refused
 from seesay.fields import TimeZone
@@ -23,6 +24,8 @@ MAX_SEQ = 2**63 - 1
 
 Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+# A plus that is typed into an address arrives as a space.
+Instant = Annotated[AwareDatetime, BeforeValidator(lambda text: re.sub(r"(:\S+) (\d\d:?\d\d)$", r"\1+\2", text))]
 
 
 async def _service(connection: HTTPConnection) -> Service:
@@ -92,8 +95,8 @@ Zone = Annotated[tzinfo | None, Depends(_zone)]
 async def _scope(
     streams: Streams,
     zone: Zone,
-    since: Annotated[AwareDatetime | None, Query(examples=["2027-01-01T18:00:00Z"])] = None,
-    until: AwareDatetime | None = None,
+    since: Annotated[Instant | None, Query(examples=["2027-01-01T18:00:00Z"])] = None,
+    until: Instant | None = None,
     period: Annotated[PeriodName | None, Query(description="Instead of `since` and `until`.")] = None,
 ) -> Scope:
     if period and (since or until):

@@ -1,12 +1,12 @@
 """Cameras and pushed streams."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Response, WebSocket
-from pydantic import BaseModel
+from fastapi import APIRouter, Body, Depends, Response, WebSocket
+from pydantic import BaseModel, ValidationError
 
 from seesay.cameras.camera import CameraSettings, DrawnZone, DrawnZones
-from seesay.errors import Refused
+from seesay.errors import Refused, explain
 from seesay.fields import Name, Typed, valid_name
 from seesay.gateway.access import PRIVATE, Grant
 from seesay.gateway.service import Service
@@ -84,6 +84,19 @@ async def put_camera(service: TheService, name: Name, camera: CameraSettings) ->
     """Adds a camera, or replaces its settings. It is pulled from now on, also after a restart."""
     await service.cameras.put(name, camera)
     return _info(service, name)
+
+
+@router.patch("/{name}", dependencies=ADMIN_ONLY)
+async def change_camera(
+    service: TheService, name: Name, changes: Annotated[dict[str, Any], Body(examples=[{"hls": True}])]
+) -> StreamInfo:
+    """Takes any of PUT's fields, and keeps the others."""
+    if not (camera := service.cameras.settings.get(name)):
+        raise Refused(404, f"There is no camera named {name}.")
+    try:
+        return await put_camera(service, name, camera.changed(changes))
+    except ValidationError as error:
+        raise Refused(422, explain(error)) from None
 
 
 @router.put("/{name}/zones", dependencies=ADMIN_ONLY)

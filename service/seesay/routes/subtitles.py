@@ -17,6 +17,7 @@ from seesay.fields import Name
 from seesay.gateway.access import PRIVATE
 from seesay.routes.parameters import AS_SUBSCRIBER, Asked, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
+from seesay.store.tables import Stream
 from seesay.subtitles.cues import cues_of_recording
 from seesay.subtitles.formats import MEDIA_TYPES, WRITERS
 from seesay.subtitles.lines import Layout
@@ -94,6 +95,8 @@ async def subtitle_file(
 ) -> Response:
     """Final captions in their latest wording, timed from `since` or else from the first event."""
     pages = service.store.history.pages(replace(period, streams=grant.within([name])))
+    if name not in service.hub.streams and not await asyncio.to_thread(service.store.get, Stream, name):
+        raise Refused(404, f"There has been no stream named {name}.")
 
     def write() -> str:
         events = islice(chain.from_iterable(pages), MOST_FILED_EVENTS + 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, case, delete, func, select
+from sqlalchemy import ColumnElement, Row, case, delete, false, func, select
 
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, unpacked
@@ -15,6 +15,7 @@ from seesay_client.messages import Alert
 from seesay_models.sights import Sight
 
 PAGE = 500
+FALL = "person lying"
 HAS_ENDED = Event.end_seq > 0
 
 
@@ -58,18 +59,21 @@ class HistoryStore:
             return {(rule_id, stream): time for rule_id, stream, time in rows}
 
     def tally(self, scope: Scope) -> tuple[list[Row[Any]], list[Row[Any]]]:
-        """Of events and of alerts: stream, kind, text, count, first and last time, and an event. A model's wordings
-        are all different, so they are counted under the first one."""
+        """Of events and of alerts: stream, kind, text, count, first and last time, an event, and whether any was seen
+        as a fall. A model's wordings are all different, so they are counted under the first one."""
         text = case((Event.worded_by == "person", Event.updated_text), else_=Event.text)
         kind = case((Event.worded_by.in_(("person", "memory")) | (Event.gist == ""), text), else_=Event.gist)
         queries = [
-            select(*key, func.count(), func.min(time), func.max(time), func.min(event_id)).where(*within).group_by(*key)
-            for key, time, event_id, within in (
-                ((Event.stream, kind, text), Event.start_time, Event.event_id, _events_in(scope)),
+            select(*key, func.count(), func.min(time), func.max(time), func.min(event_id), func.max(is_fall))
+            .where(*within)
+            .group_by(*key)
+            for key, time, event_id, is_fall, within in (
+                ((Event.stream, kind, text), Event.start_time, Event.event_id, Event.gist == FALL, _events_in(scope)),
                 (
                     (FiredAlert.stream, FiredAlert.phrase.label("kind"), FiredAlert.phrase),
                     FiredAlert.time,
                     FiredAlert.event_id,
+                    false(),
                     _alerts_in(scope),
                 ),
             )

@@ -16,26 +16,30 @@ export function editCamera({ name = "", camera }) {
   fields.unverified.checked = camera?.verify_tls === false;
   for (const box of ["hls", "replace_captions"]) fields[box].checked = camera?.[box];
   fields.delay_s.value = camera?.delay_s ?? fields.delay_s.defaultValue;
-  fields.restream_url.placeholder = camera?.restream ? `Type it again to go on to ${camera.restream}` : "rtmps://";
+  // What is never shown again is kept unless it is typed anew.
+  Object.assign(fields.url, { required: !camera, placeholder: camera ? `Stays at ${camera.address}` : "rtsp://192.168.1.20/stream1" });
+  fields.username.placeholder = fields.password.placeholder = camera ? "Unchanged" : "";
+  fields.restream_url.placeholder = camera?.restream ? `Stays at ${camera.restream}` : "rtmps://";
+  fields.stop_restream.parentElement.hidden = !camera?.restream;
   form.querySelector("details").open = Boolean(camera?.hls || camera?.restream);
-  byId("camera-title").textContent = camera ? `Replace ${camera.address}` : "Add a camera";
+  byId("camera-title").textContent = camera ? `Edit ${name}` : "Add a camera";
   form.onsubmit = attempt(async () => {
     const chosen = fields.name.value.trim();
     if (!camera && (await seesay.streams()).some((stream) => stream.name === chosen)) {
       throw new Error(`There is a camera named ${chosen} already.`);
     }
     const body = {
-      url: fields.url.value,
+      url: fields.url.value || undefined,
       username: fields.username.value || undefined,
       password: fields.password.value || undefined,
       transport: fields.udp.checked ? "udp" : "tcp",
       verify_tls: !fields.unverified.checked,
       hls: fields.hls.checked,
-      restream_url: fields.restream_url.value.trim() || undefined,
+      restream_url: fields.stop_restream.checked ? null : fields.restream_url.value.trim() || undefined,
       replace_captions: fields.replace_captions.checked,
       delay_s: fields.delay_s.valueAsNumber,
     };
-    await api("PUT", streamPath(chosen), { body });
+    await api(camera ? "PATCH" : "PUT", streamPath(chosen), { body });
     form.reset();
     byId("camera-dialog").close();
   });

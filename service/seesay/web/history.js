@@ -40,14 +40,17 @@ async function showPage(query, place = {}) {
 
 export async function showHistory() {
   for (const label of byId("filters").querySelectorAll(".between")) label.hidden = fields.period.value !== "between";
-  for (const kind of ["csv", "jsonl"]) byId(`export-${kind}`).href = seesay.address(`/v1/events.${kind}`, scope());
+  const q = fields.q.value.trim();
+  for (const kind of ["csv", "jsonl"]) {
+    Object.assign(byId(`export-${kind}`), { href: seesay.address(`/v1/events.${kind}`, scope()), hidden: Boolean(q) });
+  }
   const { stream, ...period } = scope();
   for (const kind of ["vtt", "srt"]) {
     const href = seesay.address(`/v1/streams/${encodeURIComponent(stream)}/captions.${kind}`, period);
-    Object.assign(byId(`export-${kind}`), { href, hidden: !stream });
+    Object.assign(byId(`export-${kind}`), { href, hidden: !stream || Boolean(q) });
   }
   byId("digest").hidden = true;
-  await showPage((asked = { ...scope(), q: fields.q.value.trim() }));
+  await showPage((asked = { ...scope(), q }));
   if (caller.role === "admin") byId("kept").textContent ||= (await api("GET", "service")).retention;
 }
 

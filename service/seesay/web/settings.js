@@ -59,6 +59,13 @@ byId("new-token").onsubmit = attempt(async ({ target }) => {
   const streams = token.streams.disabled ? [] : namesIn(token.streams.value);
   const made = await api("POST", "tokens", { body: { name: token.name.value.trim(), role: token.role.value, streams } });
   await reveal(target, "token-secret", "The token", made.token);
+  const broadcasts = (await seesay.streams()).filter(({ name, camera }) => camera?.hls && streams.includes(name));
+  for (const { name } of made.role === "view" ? broadcasts : []) {
+    const player = seesay.address(`/v1/streams/${encodeURIComponent(name)}/hls/master.m3u8`);
+    for (const [use, address] of [["a player", player], ["the overlay", `${seesay.address("/overlay", { stream: name })}&`]]) {
+      byId("token-secret").append(element("br"), `${name}, for ${use}: `, element("code", {}, `${address}token=${made.token}`));
+    }
+  }
 });
 byId("new-webhook").onsubmit = attempt(async ({ target }) => {
   const made = await api("POST", "webhooks", { body: { url: target.elements.url.value } });
