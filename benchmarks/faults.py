@@ -28,7 +28,7 @@ from seesay_client.messages import EventMessage
 UPLOAD_EVERY_S = 25
 # The others come while it is still recovering from the last.
 SHARE_AT_WORK = 0.75
-PATIENCE_S = 600
+PATIENCE_S = 240
 BROKEN_ROWS = """SELECT count(*) FROM events WHERE end_seq IS NULL OR event_id NOT IN (SELECT id FROM pictures)
     OR event_id NOT IN (SELECT event_id FROM moments)"""
 

@@ -94,7 +94,7 @@ def test_watch_prints_interim_captions_and_the_final_when_it_is_terminated(tmp_p
 @pytest.mark.parametrize("command", [("models", "prepare"), ("serve", "--port", "0")])
 def test_models_that_are_missing_while_offline_are_named(tmp_path, command):
     folders = {name: str(tmp_path / name) for name in ("HF_HOME", "SEESAY_MODELS_DIR", "SEESAY_DATA_DIR")}
-    done = seesay(*command, HF_HUB_OFFLINE="1", **folders)
+    done = seesay(*command, HF_HUB_OFFLINE="1", SEESAY_CAMERAS='{"door": {"url": "rtsp://127.0.0.1:1"}}', **folders)
     assert done.returncode == 1
     assert "seesay models prepare DIR" in done.stderr and "Traceback" not in done.stderr
 

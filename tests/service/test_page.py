@@ -202,6 +202,7 @@ def test_editing_a_feed_keeps_its_restream_and_a_viewers_token_comes_with_its_ad
         form.locator("[name=streams]").fill("show")
         form.locator("[name=streams]").press("Enter")
         expect(shown := page.locator("#token-secret code")).to_have_count(3)
+        expect(form.locator("[name=name]")).to_be_empty()
         token, player, overlay = shown.all_inner_texts()
         assert player == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"
         assert overlay == f"{site.url}/overlay?stream=show&token={token}"

@@ -92,11 +92,16 @@ class ClipProcess:
         self._pipe.close()
 
 
+def _orders(gateway: Connection) -> Iterator[Order]:
+    with suppress(EOFError, ConnectionError):  # the gateway has died
+        while True:
+            yield gateway.recv()
+
+
 def screen_uploads(gateway: Connection) -> None:
     """Only opens each, which takes no model and no time."""
     follow_parent()
-    while True:
-        order: Order = gateway.recv()
+    for order in _orders(gateway):
         try:
             with order.video():
                 gateway.send(0.0)
@@ -119,8 +124,7 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
 
     models = Models(options)
     gateway.send(WorkerReady(models.placements()))
-    while True:
-        order: Order = gateway.recv()
+    for order in _orders(gateway):
         try:
             with order.video() as video:
                 passages = passages_of(models, video, report)

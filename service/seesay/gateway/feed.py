@@ -57,7 +57,8 @@ class Feed:
         self._subscriptions: defaultdict[str | None, set[Subscription]] = defaultdict(set)
         self.problem: str | None = None
         """Why nothing can be stored, and so announced."""
-        self.is_stopping = self._has_given_up = False
+        self.is_stopping = self._has_given_up = self._has_ended = False
+        self._awaited: set[asyncio.Event] = set()
 
     def next_seq(self) -> int:
         self._issued_seq += 1
@@ -84,25 +85,35 @@ class Feed:
         return self._pending.qsize()
 
     async def flush(self) -> None:
-        """Returns when all that was published before has been announced."""
-        reached = asyncio.Event()
-        self._pending.put_nowait(reached)
-        await reached.wait()
+        """Returns when all that was published before has been announced, or never will be."""
+        if not self._has_ended:
+            self._awaited.add(reached := asyncio.Event())
+            self._pending.put_nowait(reached)
+            await reached.wait()
 
     async def run(self) -> None:
-        while True:
-            batch = [await self._pending.get()]
-            batch += [self._pending.get_nowait() for _ in range(min(self._pending.qsize(), MOST_COMMITTED))]
-            numbered = [item for item in batch if isinstance(item, Entry)]
-            if is_stored := bool(numbered) and await self._commit(numbered):
-                self._announced_seq = numbered[-1].message.seq
-            for item in batch:
-                if isinstance(item, asyncio.Event):
-                    item.set()
-                elif not isinstance(item, Entry):
-                    self._announce(item)
-                elif is_stored:
-                    self._announce(item.message)
+        try:
+            while True:
+                batch = [await self._pending.get()]
+                batch += [self._pending.get_nowait() for _ in range(min(self._pending.qsize(), MOST_COMMITTED))]
+                await self._pass_on(batch)
+        finally:  # or a service that has failed would wait for ever for its streams to close
+            self._has_ended = True
+            for reached in self._awaited:
+                reached.set()
+
+    async def _pass_on(self, batch: list[Message | Entry | asyncio.Event]) -> None:
+        numbered = [item for item in batch if isinstance(item, Entry)]
+        if is_stored := bool(numbered) and await self._commit(numbered):
+            self._announced_seq = numbered[-1].message.seq
+        for item in batch:
+            if isinstance(item, asyncio.Event):
+                self._awaited.discard(item)
+                item.set()
+            elif not isinstance(item, Entry):
+                self._announce(item)
+            elif is_stored:
+                self._announce(item.message)
 
     def _announce(self, message: Message) -> None:
         for name in {message.stream, None}:

@@ -54,7 +54,7 @@ function reveal(form, id, what, secret) {
 
 const token = byId("new-token").elements;
 token.role.onchange = () => (token.streams.disabled = !["view", "push"].includes(token.role.value));
-byId("new-token").onreset = () => (token.streams.disabled = false);
+byId("new-token").addEventListener("reset", () => (token.streams.disabled = false));
 byId("new-token").onsubmit = attempt(async ({ target }) => {
   const streams = token.streams.disabled ? [] : namesIn(token.streams.value);
   const made = await api("POST", "tokens", { body: { name: token.name.value.trim(), role: token.role.value, streams } });

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 EMBED_WAIT_S = 20
 # At the start, the first worker to be ready waits this long for the others, or it would get every camera.
 STRAGGLERS_S = 30
+MOST_FALSE_STARTS = 3
 
 
 class Worker(Protocol):
@@ -42,6 +44,7 @@ class Pool:
         self.placements: list[str] = []
         self._settings, self._count, self._has_started = settings, 0, False
         self._failed: set[Worker] = set()
+        self._false_starts: Counter[Worker] = Counter()
         self._asked: dict[int, asyncio.Future[Vector]] = {}
         self._numbers = itertools.count()
 
@@ -104,7 +107,9 @@ class Pool:
                     self.ready.clear()
                 listener(worker, None, report)
             case WorkerLost() if not self.placements and worker not in self._failed:
-                self._fail(worker, "The worker process stopped before its models were loaded.")
+                self._false_starts[worker] += 1
+                if self._false_starts[worker] >= MOST_FALSE_STARTS:
+                    self._fail(worker, "The worker keeps dying while it loads the models, perhaps for lack of memory.")
             case WorkerFailed(reason):
                 self._fail(worker, reason)
             case Embedded(number, vector):
