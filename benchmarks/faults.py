@@ -33,6 +33,10 @@ BROKEN_ROWS = """SELECT count(*) FROM events WHERE end_seq IS NULL OR event_id N
     OR event_id NOT IN (SELECT event_id FROM moments)"""
 
 
+def is_alive(process: psutil.Process) -> bool:
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
 def role_of(process: psutil.Process, gateway: psutil.Process) -> str:
     if process.pid == gateway.pid:
         return "gateway"
@@ -89,9 +93,10 @@ class Trial:
             while not any(isinstance(one, Caption) for one in self.heard[count:]):  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
         while True:
-            await asyncio.sleep(self.chance.uniform(0, 5))
+            await asyncio.sleep(self.chance.uniform(0, 4))
             with suppress(psutil.NoSuchProcess):
-                roles = {one: role_of(one, self.gateway) for one in (self.gateway, *self.gateway.children(True))}
+                living = [self.gateway, *filter(is_alive, self.gateway.children(True))]
+                roles = {one: role_of(one, self.gateway) for one in living}
                 self.seen.update(roles)
                 role = self.chance.choice(sorted(set(roles.values())))
                 self.chance.choice([one for one in roles if roles[one] == role]).kill()
@@ -147,7 +152,7 @@ def losses(trial: Trial, clips: dict, told: list[dict]) -> dict[str, int]:
         "clips not done, or done differently": len(clips) - max(results.values(), default=0),
         "alerts and clips not told to the webhook": len({*clips, *(one.alert_id for one in alerts)} - delivered),
         "damage in the store": damage,
-        "processes left behind": sum(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in trial.seen),
+        "processes left behind": sum(map(is_alive, trial.seen)),
     }
 
 
