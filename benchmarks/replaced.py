@@ -15,6 +15,7 @@ import numpy as np
 from seesay import cli
 from seesay.links import Links
 from seesay.workers.process import run_worker
+from seesay_models.memory.bank import CAPACITY, STREAM_QUOTA, Entry, MemoryBank
 from seesay_models.options import ModelOptions
 from seesay_models.picture import Pixels, resize
 
@@ -38,6 +39,13 @@ def _remembering(network: Callable) -> Callable:
     return _while_replaced(network, recall)
 
 
+def _fill(bank: MemoryBank) -> None:
+    """As earlier streams would have, but for a first day's worth."""
+    vector = bank.vectors_of("A person is standing.")[0]
+    for number in range(CAPACITY - len(bank) - STREAM_QUOTA):
+        bank.learn(f"earlier-{number // STREAM_QUOTA}", Entry("", f"a {MARK} {number}"), vector)
+
+
 def _worker(links: Links, options: ModelOptions) -> None:
     from seesay_models.decoder.decoder import Phrase
     from seesay_models.models import Models
@@ -56,6 +64,7 @@ def _worker(links: Links, options: ModelOptions) -> None:
     def write(_: object, drafts: list[str]) -> tuple[Phrase, list[Phrase]]:
         return Phrase(f"a {MARK} {next(words)} room", (0,), (-0.1,)), []
 
+    _fill(models.bank)
     models.detector.stage, embedder.picture = _remembering(models.detector.stage), picture
     embedder.phrase = lambda text: fitting / np.linalg.norm(fitting) if MARK in text else embed_phrase(text)
     decoder._vision.stage = _while_replaced(decoder._vision.stage, lambda _: None)

@@ -1,7 +1,7 @@
 """A week of one camera's time through a real service, as fast as it answers, with the large networks replaced.
 
-First, other streams fill the memory bank. The camera then sends a short shot every two minutes, while others come and
-go. At the end the real networks are put back, and falls are played to the same stream, with all that it has learned.
+The camera sends a short shot every two minutes, while others come and go. At the end the real networks are put back,
+and falls are played to the same stream, with all that it has learned.
 """
 
 import asyncio
@@ -17,14 +17,12 @@ from benchmarks.footage import machine, parser_with_data, pixels_at
 from benchmarks.running import TOKEN, Service, running_service
 from benchmarks.vitals import compare, falls_in, report_falls, vitals_of
 from seesay_client.frames import Frame
-from seesay_models.memory.bank import CAPACITY
 from seesay_models.samples import sample_video
 
 ROUND_S, SHOT_EVERY_S, ROUNDS_A_DAY = 6 * 3600, 120, 4
 SHOWN_S, HELD_S = (0, 0.2, 0.4), (1, 2, 3, 5)
 HISTORY = "20MB"
 PATIENCE_S = 60
-FILLING_STREAMS = 6
 
 Shot = list[bytes]
 
@@ -50,7 +48,9 @@ async def play(socket: ClientConnection, shots: list[Shot], from_s: int) -> list
                 await socket.send(json.dumps({"type": "frame", "t_s": start_s + t_s}))
                 await socket.send(jpeg)
             async with asyncio.timeout(PATIENCE_S):
-                while (message := json.loads(await socket.recv()))["type"] != awaited or message["start_s"] < start_s:
+                while (message := json.loads(await socket.recv()))["type"] not in (awaited, "event.end") or (
+                    message["start_s"] < start_s
+                ):
                     pass
             ages_s += [time.monotonic() - sent_at] * (awaited == "caption")
     return ages_s
@@ -66,8 +66,6 @@ async def week(service: Service, shots: list[Shot], rounds: int) -> None:
             await play(socket, shots, 0)
 
     samples, ages_s, numbers = [], [], itertools.count()
-    while vitals_of(service)["memory bank"] < CAPACITY:
-        await asyncio.gather(*(visit() for _ in range(FILLING_STREAMS)))
     async with socket_to("steady") as steady:
         for number in range(rounds):
             ages_s.append((await asyncio.gather(play(steady, shots, number * ROUND_S), visit()))[0])
