@@ -56,7 +56,7 @@ class _Learned:
 
 class _StreamMemory:
     def __init__(self, width: int) -> None:
-        self.index = faiss.IndexIDMap(faiss.IndexFlatIP(width))
+        self.index: faiss.Index = faiss.IndexIDMap(faiss.IndexFlatIP(width))
         self.entries: dict[int, _Learned] = {}
         self._ids = itertools.count()
         self._now = 0
@@ -77,6 +77,8 @@ class _StreamMemory:
         number = min(candidates or self.entries, key=lambda number: self._worth(self.entries[number]))
         self.index.remove_ids(faiss.IDSelectorRange(number, number + 1))
         del self.entries[number]
+        if len(self.entries).bit_count() == 1:  # FAISS keeps the room of what is removed, and a copy does not
+            self.index = faiss.clone_index(self.index)
 
     def _worth(self, known: _Learned) -> float:
         return known.uses * 0.5 ** ((self._now - known.used_at) / USE_HALF_LIFE)
