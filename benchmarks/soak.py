@@ -68,7 +68,7 @@ async def soak(service: Service, media: MediaServer, shown: Programme, clip: Pat
         print(number, *(f"{value:.1f}" for value in samples[-1].values()), len(ages_s[-1]), flush=True)
     listening.cancel()
     await client.remove_stream("steady")
-    compare(samples, ages_s, rounds // 5)
+    compare(samples, ages_s, rounds // 3)
 
 
 def main() -> None:

@@ -22,7 +22,9 @@ async def run_child(target: Callable[..., None], *arguments: object) -> int | No
         loop.remove_reader(process.sentinel)
         process.kill()
         process.join()
-    return process.exitcode
+        status = process.exitcode
+        process.close()  # a cancellation's traceback would hold its pipes until the next full collection
+    return status
 
 
 def kill_children() -> None:

@@ -1,5 +1,6 @@
 """Faults around a real gateway. Kills are in test_api.py and test_clips.py."""
 
+import asyncio
 import json
 import signal
 import socket
@@ -11,6 +12,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
+import psutil
 import pytest
 import time_machine
 from sqlalchemy import event
@@ -22,6 +24,7 @@ from seesay import wall_clock
 from seesay.errors import SetupError
 from seesay.gateway import server
 from seesay.settings import Settings
+from seesay.supervisor import run_child
 from seesay_client import Error
 from seesay_models.errors import ModelError
 from seesay_models.events import Ended, Progress, Started
@@ -164,6 +167,18 @@ def test_a_wall_clock_that_steps_erases_nothing_and_delays_no_webhook(tmp_path, 
             site.run(service.retention.apply(service.store.history))
             assert site.get("events")["events"] == [later, earlier]
             eventually(lambda: len(hook.requests) > tries and not service.store.outbox.waiting())
+
+
+def test_a_stopped_camera_process_gives_its_file_handles_back_at_once():
+    async def stopped_child():
+        child = asyncio.create_task(run_child(time.sleep, 60))
+        await asyncio.sleep(0)
+        child.cancel()
+        await asyncio.wait([child])
+        return child, psutil.Process().num_fds()
+
+    (_, first), *_, (_, last) = [asyncio.run(stopped_child()) for _ in range(4)]
+    assert last <= first
 
 
 def test_a_step_forward_is_believed_once_it_has_held(monkeypatch):
