@@ -15,7 +15,7 @@ from benchmarks.loopback import HOST, MediaServer, mediamtx
 from benchmarks.programmes import FPS, Programme, encode, programme
 from benchmarks.running import TOKEN, Service, running_service
 from benchmarks.traffic import push
-from benchmarks.vitals import compare, report_falls, vitals_of
+from benchmarks.vitals import compare, print_round, report_falls, vitals_of
 from seesay_client import AsyncClient
 
 ROUND_S, VISIT_S, SUBSCRIBERS = 60, 24, 10
@@ -65,7 +65,7 @@ async def soak(service: Service, media: MediaServer, shown: Programme, clip: Pat
         samples.append(await asyncio.to_thread(vitals_of, service))
         ages_s.append(heard.ages_s)
         heard.ages_s = []
-        print(number, *(f"{value:.1f}" for value in samples[-1].values()), len(ages_s[-1]), flush=True)
+        print_round(f"Minute {number}", samples[-1], ages_s[-1])
     listening.cancel()
     await client.remove_stream("steady")
     compare(samples, ages_s, rounds // 3)

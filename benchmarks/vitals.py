@@ -27,6 +27,11 @@ def vitals_of(service: Service) -> dict[str, float]:
     }
 
 
+def print_round(name: str, sample: dict[str, float], ages_s: Sequence[float]) -> None:
+    age = f"{1000 * np.median(ages_s):.0f} ms" if ages_s else "none"
+    print(name, *(f"{value:.1f}" for value in sample.values()), f"median age {age} of {len(ages_s)}", flush=True)
+
+
 def compare(samples: Sequence[dict[str, float]], ages_s: Sequence[Sequence[float]], warm_up: int) -> None:
     """The first third of the rounds after the warm-up, with the last."""
     third = (len(samples) - warm_up) // 3

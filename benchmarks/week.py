@@ -15,7 +15,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from benchmarks.footage import machine, parser_with_data, pixels_at
 from benchmarks.running import TOKEN, Service, running_service
-from benchmarks.vitals import compare, falls_in, report_falls, vitals_of
+from benchmarks.vitals import compare, falls_in, print_round, report_falls, vitals_of
 from seesay_client.frames import Frame
 from seesay_models.samples import sample_video
 
@@ -70,7 +70,7 @@ async def week(service: Service, shots: list[Shot], rounds: int) -> None:
         for number in range(rounds):
             ages_s.append((await asyncio.gather(play(steady, shots, number * ROUND_S), visit()))[0])
             samples.append(await asyncio.to_thread(vitals_of, service))
-            print(f"Day {(number + 1) / ROUNDS_A_DAY}", *(f"{one:.1f}" for one in samples[-1].values()), flush=True)
+            print_round(f"Day {(number + 1) / ROUNDS_A_DAY}", samples[-1], ages_s[-1])
     compare(samples, ages_s, ROUNDS_A_DAY)
 
 
