@@ -9,6 +9,7 @@ import itertools
 import json
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 from websockets.asyncio.client import ClientConnection, connect
@@ -16,13 +17,14 @@ from websockets.asyncio.client import ClientConnection, connect
 from benchmarks.footage import machine, parser_with_data, pixels_at
 from benchmarks.running import TOKEN, Service, running_service
 from benchmarks.vitals import compare, falls_in, print_round, report_falls, vitals_of
+from seesay.ingest.images import decode_image
 from seesay_client.frames import Frame
 from seesay_models.samples import sample_video
 
 ROUND_S, SHOT_EVERY_S, ROUNDS_A_DAY = 6 * 3600, 120, 4
 SHOWN_S, HELD_S = (0, 0.2, 0.4), (1, 2, 3, 5)
 HISTORY = "20MB"
-PATIENCE_S = 60
+PATIENCE_S, CONTROL_RUNS = 60, 50
 
 Shot = list[bytes]
 
@@ -56,6 +58,12 @@ async def play(socket: ClientConnection, shots: list[Shot], from_s: int) -> list
     return ages_s
 
 
+def control_ms(shots: list[Shot]) -> float:
+    """Work that never changes, to tell the machine's drift from the service's."""
+    jpegs = [jpeg for shot in shots for jpeg in shot]
+    return 1000 * timeit.timeit(lambda: [*map(decode_image, jpegs)], number=CONTROL_RUNS) / CONTROL_RUNS
+
+
 async def week(service: Service, shots: list[Shot], rounds: int) -> None:
     def socket_to(name: str) -> connect:
         url = f"{service.url.replace('http', 'ws')}/v1/streams/{name}/frames"
@@ -69,7 +77,8 @@ async def week(service: Service, shots: list[Shot], rounds: int) -> None:
     async with socket_to("steady") as steady:
         for number in range(rounds):
             ages_s.append((await asyncio.gather(play(steady, shots, number * ROUND_S), visit()))[0])
-            samples.append(await asyncio.to_thread(vitals_of, service))
+            control = {"control, ms": await asyncio.to_thread(control_ms, shots)}
+            samples.append(await asyncio.to_thread(vitals_of, service) | control)
             print_round(f"Day {(number + 1) / ROUNDS_A_DAY}", samples[-1], ages_s[-1])
     compare(samples, ages_s, ROUNDS_A_DAY)
 
