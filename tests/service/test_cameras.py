@@ -115,6 +115,14 @@ def test_overlapping_changes_to_one_camera_all_return(tmp_path):
             assert {change.result().status_code for change in changes} <= {200, 204, 404}
 
 
+def test_a_player_is_told_why_a_camera_has_no_video(tmp_path, monkeypatch):
+    monkeypatch.setattr("seesay.routes.subtitles.FIRST_SEGMENT_WAIT_S", 0)
+    with gateway(tmp_path) as site:
+        site.api.put("streams/a", json={"url": f"rtsp://{HOST}:1/a", "hls": True})
+        eventually(lambda: "Connection refused" in site.api.get("streams/a/hls/master.m3u8").text)
+        assert site.api.get("streams/a/hls/master.m3u8").status_code == 409
+
+
 def test_a_change_keeps_the_secrets_that_it_does_not_name_but_takes_no_password_to_another_host(tmp_path):
     whole = {"url": f"rtsp://{HOST}:1/a", "password": "hunter2", "restream_url": f"rtmp://{HOST}:1/key"}
     with gateway(tmp_path) as site:

@@ -46,7 +46,8 @@ async def _hls(service: TheService, grant: Viewer, name: Name) -> Hls:
         if broadcast.hls.published:
             return broadcast.hls
         await asyncio.sleep(TICK_S)
-    raise Refused(503, f"The stream {name} has no video yet.", 2)
+    cause = (stream := service.hub.streams.get(name)) and stream.health.problem
+    raise Refused(409, f"The stream {name} has no video yet. {cause or ''}".strip(), 2)
 
 
 TheHls = Annotated[Hls, Depends(_hls)]
