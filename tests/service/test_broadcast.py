@@ -114,16 +114,16 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
 
 @pytest.mark.needs("mediamtx", "ffmpeg")
 def test_a_feeds_own_captions_pass_untouched_unless_they_are_to_be_replaced(tmp_path):
-    """The first stream's restream is the feed of the other two."""
+    """The first stream's restream is the feed of the other two: by RTMP, as a step in RTSP's times ends a recorder."""
     text = "Salt & <pepper> --> a café, with words for a second row."
     with ExitStack() as parts:
         media, site = (
             parts.enter_context(mediamtx(tmp_path)),
             parts.enter_context(gateway(tmp_path, blocked_words=["salt"])),
         )
-        parts.enter_context(on_air(two_shots(tmp_path, 25), media.url("rtsp", "in")))
+        parts.enter_context(on_air(two_shots(tmp_path, 25), media.url("rtmp", "in")))
         for name, source, replaces in (("first", "in", False), ("kept", "first", False), ("replaced", "first", True)):
-            addresses = {"url": media.url("rtsp", source), "restream_url": media.url("rtmp", name)}
+            addresses = {"url": media.url("rtmp", source), "restream_url": media.url("rtmp", name)}
             site.api.put(f"streams/{name}", json=addresses | {"delay_s": 2, "replace_captions": replaces})
         for name in ("kept", "replaced"):
             parts.enter_context(recording_rtmp(media.url("rtmp", name), tmp_path / f"{name}.flv"))
