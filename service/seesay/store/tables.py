@@ -212,6 +212,8 @@ class Webhook(Table):
     url: Mapped[str]
     secret: Mapped[str]
     types: Mapped[list[Any]]
+    is_gone: Mapped[bool] = mapped_column(server_default="0")
+    """It has answered 410, and is sent nothing more."""
 
 
 class Delivery(Table):
