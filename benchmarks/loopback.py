@@ -1,4 +1,4 @@
-"""MediaMTX, Mosquitto, a web server and ffmpeg as a camera, started on loopback for benchmarks and tests."""
+"""MediaMTX, Mosquitto, nginx, a web server and ffmpeg as a camera, started on loopback for benchmarks and tests."""
 
 import getpass
 import hashlib
@@ -129,6 +129,25 @@ def mosquitto(folder: Path, port: int) -> Iterator[None]:
     with running("mosquitto", "-c", "mosquitto.conf", folder=folder):
         wait_for_port(port)
         yield
+
+
+@contextmanager
+def nginx(folder: Path, locations: str, *, https: bool = True) -> Iterator[int]:
+    """Yields its port. It is a single process, so that none outlives the block."""
+    port, kinds = free_port(), ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    trustme.CA().issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(folder / "nginx.pem")
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{
+            access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            server {{
+                listen {HOST}:{port} {"ssl" * https}; ssl_certificate nginx.pem; ssl_certificate_key nginx.pem;
+                {locations}
+            }}
+        }}""")
+    with running("nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr", folder=folder):
+        wait_for_port(port)
+        yield port
 
 
 @contextmanager

@@ -13,7 +13,7 @@ const queryOf = (fields) =>
 export class Seesay {
   #token;
 
-  /** A page on another origin needs a view or push token, and its origin in allowed_origins. */
+  /** A page on another origin needs a view, play or push token, and its origin in allowed_origins. */
   constructor(url = location.origin, { token } = {}) {
     this.url = url.replace(/\/$/, "");
     this.#token = token;

@@ -1,12 +1,15 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from benchmarks.loopback import free_port
 from benchmarks.running import TOKEN
-from tests.stand_ins import JPEG, gateway
+from tests.stand_ins import JPEG, eventually, gateway
 
 VIEW_READS = {"streams", "captions", "events", "digest", "memory", "alerts", "whoami", "metrics"}
 
@@ -114,3 +117,93 @@ def test_a_refusal_never_repeats_what_was_sent_and_a_stranger_cannot_send_much(s
         answer = site.api.put("streams/new", json=body)
         assert answer.status_code == 422 and "hunter2" not in answer.text
     assert httpx.post(f"{site.url}/sign-in", json={"secret": "x" * 2**20}).status_code == 413
+
+
+def test_a_play_token_follows_its_streams_cues_and_hls_and_nothing_else(site):
+    token = site.token("play", "door")
+    api, event = site.api_with(token), site.get("events", stream="door")["events"][0]
+    for path, methods in httpx.get(f"{site.url}/openapi.json").json()["paths"].items():
+        names = {"id": event["event_id"], "clip_id": "a", "kind": "vtt", "playlist": "master", "number": 1}
+        for method in methods if path.startswith(("/v1", "/metrics")) else ():
+            with api.stream(method, site.url + path.format(name="door", **names)) as answer:
+                assert answer.status_code == (404 if "/hls/" in path else 403), (method, path)
+    assert api.get("streams/vault/hls/master.m3u8").status_code == 403
+    assert httpx.post(f"{site.url}/sign-in", json={"secret": token}).status_code == 403
+    with socket_to(site, f"streams/door/cues?token={token}", origin=site.url):
+        pass
+    for path, origin in (
+        ("captions", None),
+        ("streams/door/frames", None),
+        ("streams/vault/cues", None),
+        ("streams/door/cues", "http://127.0.0.1:1"),
+    ):
+        with pytest.raises(InvalidStatus, match="403"):
+            socket_to(site, f"{path}?token={token}", origin=origin).close()
+
+
+def test_an_audience_is_not_told_why_there_is_no_video(tmp_path, monkeypatch):
+    monkeypatch.setattr("seesay.routes.subtitles.FIRST_SEGMENT_WAIT_S", 0.1)
+    with gateway(tmp_path) as site:
+        site.api.put("streams/show", json={"url": f"rtmp://127.0.0.1:{free_port()}/in", "hls": True})
+        audience, master = site.api_with(site.token("play", "show")), "streams/show/hls/master.m3u8"
+        eventually(lambda: "127.0.0.1" in site.api.get(master).text)
+        assert audience.get(master).json() == {"detail": "The stream show has no video yet."}
+        site.service.cameras.broadcasts["show"].problems["video"] = "rtmp://127.0.0.1 sends mjpeg."
+        assert audience.get(master).json() == {"detail": "The video of the stream show cannot be played."}
+
+
+def test_a_deleted_stream_leaves_every_token_at_once_and_for_good(tmp_path):
+    with gateway(tmp_path) as site:
+        site.event("door", "The old door.")
+        both, push = site.token("view", "door", "yard"), site.token("push", "door")
+        one = site.api.post("tokens", json={"name": "one", "role": "view", "streams": ["door"]}).json()["token"]
+        cookies = httpx.post(f"{site.url}/sign-in", json={"secret": both}).cookies
+        with (
+            socket_to(site, f"captions?token={both}") as wide,
+            socket_to(site, f"captions?token={both}&stream=door") as narrow,
+            socket_to(site, f"captions?token={one}") as only,
+        ):
+            assert site.api.delete("streams/door").status_code == 204
+            site.event("door", "A secret.")
+            site.event("yard", "The yard.")
+            heard = []
+            while "The yard." not in str(heard):
+                heard.append(json.loads(wide.recv(10)))
+            assert "A secret" not in str(heard) and [one["type"] for one in heard].count("stream.removed") == 1
+            for socket in (narrow, only):
+                *_, removed, last = map(json.loads, socket)
+                assert (removed["type"], last["code"]) == ("stream.removed", "revoked")
+        assert httpx.get(f"{site.url}/v1/streams/door/picture", cookies=cookies).status_code == 403
+        assert site.api_with(one).get("events").status_code == 401
+    with gateway(tmp_path) as site:
+        assert [(token["name"], token["streams"]) for token in site.get("tokens")["tokens"]] == [("view", ["yard"])]
+        assert {event["stream"] for event in site.api_with(both).get("events").json()["events"]} == {"yard"}
+        assert {site.api_with(token).get("whoami").status_code for token in (one, push)} == {401}
+
+
+def test_a_camera_that_leaves_the_config_file_leaves_its_tokens_until_it_is_back_there(tmp_path):
+    cameras = {"door": {"url": f"rtsp://127.0.0.1:{free_port()}/"}}
+    with gateway(tmp_path, cameras=cameras) as site:
+        token = site.token("view", "door")
+    for _ in range(2):
+        with gateway(tmp_path) as site:
+            site.event("door", "Another door.")
+            for path in ("events", "events?stream=door", "streams/door/picture", f"{site.url}/metrics"):
+                assert site.api_with(token).get(path).status_code == 403
+    with gateway(tmp_path, cameras=cameras) as site:
+        assert site.api_with(token).get("streams/door").status_code == 200
+
+
+def test_a_damaged_database_is_named(tmp_path):
+    with gateway(tmp_path) as site:
+        with closing(sqlite3.connect(tmp_path / "seesay.db", isolation_level=None)) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            (page,) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'corrections'").fetchone()
+            (page_bytes,) = database.execute("PRAGMA page_size").fetchone()
+            with (tmp_path / "seesay.db").open("r+b") as file:
+                file.seek((page - 1) * page_bytes)
+                file.write(b"\xff" * page_bytes)
+            database.execute("INSERT INTO facts VALUES ('a change', 'empties the caches')")
+        answer = site.api.get("memory")
+        assert answer.status_code == 500 and "damaged: database disk image is malformed" in answer.text
+        assert "restore a backup" in answer.json()["detail"]

@@ -64,7 +64,7 @@ def says(site, name, text):
 @pytest.mark.needs("mediamtx", "ffmpeg", "chromium", HLS_JS)
 def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service, tmp_path):
     client, api, restreamed = Client(service.url, TOKEN), service.api(), tmp_path / "restreamed.flv"
-    token = api.post("tokens", json={"name": "viewer", "role": "view", "streams": ["show"]}).json()["token"]
+    token = api.post("tokens", json={"name": "viewer", "role": "play", "streams": ["show"]}).json()["token"]
     master = f"{service.url}/v1/streams/show/hls/master.m3u8?token={token}"
     list(client.push("show", [(WRAP_S - 15, jpeg(street()))]))
     with ExitStack() as parts:

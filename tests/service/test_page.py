@@ -182,7 +182,7 @@ def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_th
         assert page.evaluate(script, [running.url, running.token("view", "door")]) == ["door", ["door"], False, "error"]
 
 
-def test_editing_a_feed_keeps_its_restream_and_a_viewers_token_comes_with_its_addresses(tmp_path):
+def test_editing_a_feed_keeps_its_restream_and_only_a_play_token_comes_with_its_addresses(tmp_path):
     feed = {"url": "rtmp://127.0.0.1:1/in", "hls": True, "restream_url": "rtmp://127.0.0.1:1/key"}
     with gateway(tmp_path) as site, sync_playwright() as playwright:
         site.api.put("streams/show", json=feed)
@@ -197,11 +197,13 @@ def test_editing_a_feed_keeps_its_restream_and_a_viewers_token_comes_with_its_ad
 
         page.get_by_role("button", name="Settings").click()
         form = page.locator("#new-token")
-        form.locator("[name=name]").fill("viewers")
-        form.locator("[name=role]").select_option("view")
-        form.locator("[name=streams]").fill("show")
-        form.locator("[name=streams]").press("Enter")
-        expect(shown := page.locator("#token-secret code")).to_have_count(3)
+        for made, (role, addresses) in enumerate((("view", 0), ("play", 2)), 1):
+            form.locator("[name=name]").fill(role)
+            form.locator("[name=role]").select_option(role)
+            form.locator("[name=streams]").fill("show")
+            form.locator("[name=streams]").press("Enter")
+            expect(page.locator("#tokens li")).to_have_count(made)
+            expect(shown := page.locator("#token-secret code")).to_have_count(1 + addresses)
         expect(form.locator("[name=name]")).to_be_empty()
         token, player, overlay = shown.all_inner_texts()
         assert player == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"

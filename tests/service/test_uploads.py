@@ -3,12 +3,14 @@
 import shutil
 import time
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from seesay.clips.queue import ClipQueue
+from seesay.gateway.access import Access
 from seesay.routes.clips import clip_routes
 from seesay.settings import Settings
 from seesay.store.store import Store
@@ -21,7 +23,8 @@ def gateway(folder, **settings):
     with closing(Store(folder / "seesay.db")) as store:
         app, queue = FastAPI(), ClipQueue(Settings(data_dir=folder, **settings), store.jobs)
         app.include_router(clip_routes(queue))
-        with TestClient(app) as http:
+        app.state.service = SimpleNamespace(access=Access("admin", [], store))
+        with TestClient(app, headers={"Authorization": "Bearer admin"}) as http:
             yield http, queue
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from seesay.broadcast.broadcast import Broadcast
@@ -25,11 +26,13 @@ class Cameras:
         self._store, self._hub, self._max_streams = store, hub, settings.max_streams
         self.in_config = settings.cameras
         self.settings: dict[str, CameraSettings] = {}
+        self.left_config: list[str] = []
         for row in store.all(Camera):
             if row.settings:
                 self.settings[row.name] = CameraSettings(**row.settings)
             elif row.name not in self.in_config:
                 self._forget(row.name, keeps_zones=True)  # it may be just this start that lacks the config file
+                self.left_config.append(row.name)
         self.settings |= self.in_config
         if len(self.settings) > self._max_streams:
             raise SetupError(f"There are {len(self.settings)} cameras, and max_streams is {self._max_streams}.")
@@ -84,7 +87,7 @@ class Cameras:
                 await self._stop(name)
                 self._pull(name)
 
-    async def delete(self, name: str) -> None:
+    async def delete(self, name: str, withdraw_access: Callable[[str], Awaitable[None]]) -> None:
         """Its events and corrections stay."""
         self._hub.feed.check_storing()
         async with self._changing:
@@ -95,6 +98,7 @@ class Cameras:
             await self._stop(name)
             if pushed := self._hub.streams.get(name):
                 await self._hub.close(pushed)
+            await withdraw_access(name)  # first, or a crash could free the name and leave it in the tokens
             await asyncio.to_thread(self._forget, name)
             self.settings.pop(name, None)
             self.broadcasts.pop(name, None)

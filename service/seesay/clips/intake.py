@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,10 +29,11 @@ class Intake:
         self._max_bytes = min(settings.max_upload_bytes, settings.upload_quota_bytes)
         self._arriving = 0
 
-    async def receive(self, request: Request, idempotency_key: str | None) -> Job:
+    async def receive(self, request: Request, idempotency_key: str | None, owners: Sequence[str]) -> Job:
+        """The job is the first owner's. A key is looked for among the clips of them all."""
         declared_bytes = max(0, int(request.headers.get("content-length", 0)) - MAX_FORM_BYTES)
         self._check_size(declared_bytes)
-        if idempotency_key and (earlier := await asyncio.to_thread(self._jobs.with_key, idempotency_key)):
+        if idempotency_key and (earlier := await asyncio.to_thread(self._jobs.with_key, idempotency_key, owners)):
             # A repeat takes no room, so it is answered even when there is none.
             return _repeated(earlier, await self._read(request, Path(os.devnull), None, 0))
         clip_id = uuid.uuid4().hex
@@ -41,7 +43,7 @@ class Intake:
                 raise Refused(429, f"The queue is full: it holds {self._max_queued} clips.", RETRY_AFTER_S)
             with self._originals.arriving(clip_id) as path:
                 job = await self._read(request, path, clip_id, declared_bytes)
-                job.idempotency_key = idempotency_key or None
+                job.idempotency_key, job.owner = idempotency_key or None, owners[0]
                 stored = await asyncio.to_thread(self._jobs.add, job)
                 if stored is not job:
                     path.unlink()

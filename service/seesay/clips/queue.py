@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from ctypes import c_bool
 from datetime import timedelta
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError
 
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
@@ -70,7 +70,7 @@ class ClipQueue:
 
     async def expire_originals(self) -> None:
         while True:
-            with suppress(OperationalError, OSError):  # it is tried again, and must not stop live streams
+            with suppress(DatabaseError, OSError):  # it is tried again, and must not stop live streams
                 await asyncio.to_thread(self.originals.remove_expired)
             await asyncio.sleep(EXPIRY_CHECK_S)
 
@@ -78,7 +78,7 @@ class ClipQueue:
         """Fails at once what is no video, or is past a limit. Whatever this misses fails in its turn."""
         while True:
             job = await self._unscreened.get()
-            with suppress(OperationalError, OSError):  # a timeout too
+            with suppress(DatabaseError, OSError):  # a timeout too
                 async with aclosing(ClipProcess(screen_uploads)) as process:
                     while await self._screen(job, process):
                         async with asyncio.timeout(IDLE_S):
@@ -101,7 +101,7 @@ class ClipQueue:
         while True:
             try:
                 await self._run_process()
-            except (OperationalError, OSError) as error:
+            except (DatabaseError, OSError) as error:
                 self._obstacle = f"Uploads are on hold: {getattr(error, 'orig', error)}."
                 log.warning(self._obstacle)
                 await asyncio.sleep(RETRY_S)

@@ -4,15 +4,17 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import Body, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import Body, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError, OperationalError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -20,9 +22,10 @@ from seesay.errors import explain
 from seesay.gateway.service import Service
 from seesay.routes import admin, alerts, captions, events, memory, streams, subtitles
 from seesay.routes.clips import clip_routes
-from seesay.routes.parameters import Viewer, allowed
+from seesay.routes.parameters import Viewer
 
 WEB_FOLDER = Path(__file__).parents[1] / "web"
+SWAGGER_FOLDER = "static-offline-docs"
 OVERLAY_POLICY = "default-src 'self'; img-src 'self' blob: data:"
 PAGE_POLICY = f"{OVERLAY_POLICY}; frame-ancestors 'none'"
 MAX_BODY_BYTES = 2**20
@@ -33,8 +36,19 @@ DESCRIPTION = (
 
 
 def create_app(service: Service) -> FastAPI:
-    app = FastAPIOffline(title="Seesay", version=version("seesay"), description=DESCRIPTION, redoc_url=None)
+    """Every address that it gives is relative, so a proxy may serve it under any path."""
+    app = FastAPIOffline(
+        title="Seesay",
+        version=version("seesay"),
+        description=DESCRIPTION,
+        servers=[{"url": "."}],
+        docs_url=None,
+        redoc_url=None,
+        static_url=f"/{SWAGGER_FOLDER}",
+        redirect_slashes=False,
+    )
     app.state.service = service
+    service.access.follow_config(service.cameras.in_config, service.cameras.left_config)
     app.add_middleware(_small_bodies)
     origins = service.settings.allowed_origins
     app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
@@ -46,6 +60,13 @@ def create_app(service: Service) -> FastAPI:
     @app.exception_handler(OperationalError)
     async def with_the_cause(_: Request, error: OperationalError) -> Response:
         return JSONResponse({"detail": f"The data folder cannot be used: {error.orig}."}, 507)
+
+    @app.exception_handler(DatabaseError)
+    async def with_the_damage(_: Request, error: DatabaseError) -> Response:
+        if type(error) is not DatabaseError:  # its subclasses are faults of a statement, not of the file
+            raise error
+        advice = "Stop Seesay, and restore a backup that `seesay backup` made."
+        return JSONResponse({"detail": f"The database is damaged: {error.orig}. {advice}"}, 500)
 
     @app.get("/healthz", tags=["Operations"])
     async def healthz() -> dict[str, str]:
@@ -61,24 +82,24 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/metrics", tags=["Operations"], response_class=Response)
     def metrics(grant: Viewer) -> Response:
-        return Response(service.metrics.text(grant.streams), media_type=CONTENT_TYPE_LATEST)
+        return Response(service.metrics.text(grant.within(())), media_type=CONTENT_TYPE_LATEST)
 
     @app.post("/sign-in", status_code=204, tags=["Access"])
     async def sign_in(secret: Annotated[str, Body(embed=True)], request: Request, response: Response) -> None:
-        service.access.sign_in(secret, request, response)
+        await service.access.sign_in(secret, request, response)
 
     @app.post("/sign-out", status_code=204, tags=["Access"])
     async def sign_out(request: Request, response: Response) -> None:
-        service.access.sign_out(request, response)
+        await service.access.sign_out(request, response)
 
     for routes in (streams, subtitles, captions, events, memory, alerts, admin):
         app.include_router(routes.router, prefix="/v1")
-    app.include_router(
-        clip_routes(service.clips, service.settings.blocked_words),
-        prefix="/v1",
-        dependencies=[Depends(allowed("clips"))],
-    )
+    app.include_router(clip_routes(service.clips, service.settings.blocked_words), prefix="/v1")
+    _add_pages(app)
+    return app
 
+
+def _add_pages(app: FastAPI) -> None:
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(WEB_FOLDER / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
@@ -87,8 +108,21 @@ def create_app(service: Service) -> FastAPI:
     async def overlay() -> FileResponse:
         return FileResponse(WEB_FOLDER / "overlay.html", headers={"Content-Security-Policy": OVERLAY_POLICY})
 
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return get_swagger_ui_html(
+            openapi_url="openapi.json",
+            title="Seesay's API",
+            swagger_js_url=f"{SWAGGER_FOLDER}/swagger-ui-bundle.js",
+            swagger_css_url=f"{SWAGGER_FOLDER}/swagger-ui.css",
+            swagger_favicon_url="data:,",
+        )
+
     app.mount("/web", StaticFiles(directory=WEB_FOLDER, follow_symlink=True))
-    return app
+
+    @app.api_route("/{path:path}/", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False)
+    async def without_the_slash(path: str, request: Request) -> Response:
+        return RedirectResponse(f"../{quote(path.rpartition('/')[2])}?{request.url.query}".removesuffix("?"))
 
 
 def _small_bodies(app: ASGIApp) -> ASGIApp:

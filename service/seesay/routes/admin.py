@@ -2,15 +2,15 @@
 
 from datetime import datetime
 from importlib.metadata import version
-from typing import Self, get_args
+from typing import Annotated, Self, get_args
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from seesay.errors import Refused
 from seesay.fields import Name, Typed, WebAddress
-from seesay.gateway.access import LIMITED_ROLES, Role
-from seesay.routes.parameters import ADMIN_ONLY, Anyone, TheService
+from seesay.gateway.grants import LIMITED_ROLES, Grant, Role
+from seesay.routes.parameters import ADMIN_ONLY, TheService, allowed
 from seesay.store.outbox import NewsType
 from seesay.store.tables import Token, Webhook
 from seesay_client.address import parse_address
@@ -31,7 +31,7 @@ class TokenSettings(Typed):
     @model_validator(mode="after")
     def names_streams_if_limited(self) -> Self:
         if bool(self.streams) != (self.role in LIMITED_ROLES):
-            raise ValueError("A push or view token names its streams, and no other does.")
+            raise ValueError("A play, push or view token names its streams, and no other does.")
         return self
 
 
@@ -85,7 +85,7 @@ class ServiceInfo(BaseModel):
 
 
 @router.get("/whoami", tags=["Access"])
-async def whoami(grant: Anyone) -> Caller:
+async def whoami(grant: Annotated[Grant, Depends(allowed("clips", "push", "view"))]) -> Caller:
     return Caller.model_validate(vars(grant))
 
 

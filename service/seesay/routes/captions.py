@@ -18,7 +18,7 @@ router = APIRouter(tags=["Streams"])
 async def captions_socket(
     socket: WebSocket, service: TheService, grant: Viewer, streams: Streams, after: Seq = None
 ) -> None:
-    await serve_captions(socket, while_granted(service.feed.follow(streams, after), grant))
+    await serve_captions(socket, while_granted(service.feed.follow(streams, after), grant, streams))
 
 
 @router.get("/captions", response_class=EventSourceResponse, dependencies=AS_SUBSCRIBER)
@@ -33,7 +33,7 @@ async def subscribe(
 
     async def events() -> AsyncIterator[ServerSentEvent]:
         highest_seq, messages = 0, service.feed.follow(streams, after if last_event_id is None else last_event_id)
-        async for message in while_granted(messages, grant):
+        async for message in while_granted(messages, grant, streams):
             event = ServerSentEvent(message.model_dump_json())
             # A replayed caption can be older than the finals before it, and must not set a browser back.
             if isinstance(message, EventMessage) and message.seq > highest_seq:

@@ -10,41 +10,49 @@ from starlette.requests import ClientDisconnect
 
 from seesay.clips.queue import ClipQueue
 from seesay.gateway.access import PRIVATE
+from seesay.gateway.grants import Grant
 from seesay.results import Format, render
-from seesay.routes.parameters import Limit, Seq
+from seesay.routes.parameters import Limit, Seq, allowed
 from seesay.store.tables import Job
 from seesay.subtitles.formats import MEDIA_TYPES
 from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
+
+Uploader = Annotated[Grant, Depends(allowed("clips"))]
 
 
 def clip_routes(queue: ClipQueue, blocked_words: Sequence[str] = ()) -> APIRouter:
     router = APIRouter(prefix="/clips", tags=["Clips"])
 
-    def stored(clip_id: str) -> Job:
-        if job := queue.jobs.get(clip_id):
+    def stored(grant: Uploader, clip_id: str) -> Job:
+        if (job := queue.jobs.get(clip_id)) and (grant.role == "admin" or job.owner in grant.clip_owners):
             return job
         raise HTTPException(404, "There is no such clip.")
 
     @router.post("", status_code=202, openapi_extra=_upload_schema())
     async def upload(
-        request: Request, response: Response, idempotency_key: Annotated[str | None, Header(max_length=255)] = None
+        grant: Uploader,
+        request: Request,
+        response: Response,
+        idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
     ) -> Clip:
         try:
-            job = await queue.intake.receive(request, idempotency_key)
+            job = await queue.intake.receive(request, idempotency_key, grant.clip_owners)
         except ClientDisconnect:
             raise HTTPException(400, "The upload broke off.") from None
         queue.note_added(job)
-        response.headers["Location"] = f"/v1/clips/{job.id}"
+        response.headers["Location"] = f"clips/{job.id}"
         return queue.clip(job)
 
     @router.get("")
     def list_clips(
+        grant: Uploader,
         status: Annotated[list[ClipStatus] | None, Query()] = None,
         reference: str | None = None,
         before: Seq = None,
         limit: Limit = 100,
     ) -> ClipPage:
-        jobs = queue.jobs.page(status or [], reference, before, limit + 1)
+        owners = None if grant.role == "admin" else grant.clip_owners
+        jobs = queue.jobs.page(owners, status or [], reference, before, limit + 1)
         next_before = jobs[limit - 1].number if jobs[limit:] else None
         return ClipPage(clips=[queue.clip(job) for job in jobs[:limit]], next_before=next_before)
 
@@ -66,9 +74,9 @@ def clip_routes(queue: ClipQueue, blocked_words: Sequence[str] = ()) -> APIRoute
         return FileResponse(queue.originals.path(job.id), media_type="application/octet-stream", headers=PRIVATE)
 
     @router.post("/{clip_id}/cancel")
-    async def cancel(job: Annotated[Job, Depends(stored)]) -> Clip:
+    async def cancel(grant: Uploader, job: Annotated[Job, Depends(stored)]) -> Clip:
         await queue.cancel(job.id)
-        job = await asyncio.to_thread(stored, job.id)
+        job = await asyncio.to_thread(stored, grant, job.id)
         if job.status != "cancelled":
             raise HTTPException(409, f"It is too late to cancel the clip: its status is {job.status}.")
         return queue.clip(job)

@@ -14,7 +14,8 @@ from pydantic import AwareDatetime, BeforeValidator
 
 from seesay.errors import Refused
 from seesay.fields import TimeZone
-from seesay.gateway.access import PRIVATE, Grant, Role
+from seesay.gateway.access import PRIVATE
+from seesay.gateway.grants import Grant, Role
 from seesay.gateway.service import Service
 from seesay.history.periods import PeriodName, period_of
 from seesay.store.scope import Scope
@@ -58,10 +59,11 @@ def allowed(*roles: Role) -> Callable[[Grant], Awaitable[Grant]]:
 
 
 Viewer = Annotated[Grant, Depends(allowed("view"))]
+Player = Annotated[Grant, Depends(allowed("play", "view"))]
 ADMIN_ONLY = [Depends(allowed())]
 
 
-async def _seat(service: TheService, _: Viewer) -> AsyncIterator[None]:
+async def _seat(service: TheService, _: Player) -> AsyncIterator[None]:
     if service.subscribers >= service.settings.max_subscribers:
         raise Refused(429, f"The limit of {service.settings.max_subscribers:,} subscribers is reached.", 10)
     service.subscribers += 1

@@ -2,26 +2,42 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Collection
 from contextlib import suppress
 
 from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from seesay.errors import explain
-from seesay.gateway.access import Grant
+from seesay.gateway.grants import Grant
 from seesay.gateway.hub import Hub, StreamRefused
 from seesay.gateway.stream import LiveStream
-from seesay_client.messages import COMMANDS, End, Error, Message
+from seesay_client.messages import COMMANDS, End, Error, Message, StreamRemoved
 from seesay_client.timing import MAX_FPS, frame_rate_limit
 
 
-async def while_granted(messages: AsyncIterable[Message], grant: Grant) -> AsyncIterator[Message]:
-    async for message in messages:
-        if grant.is_revoked:
-            yield Error(stream=None, code="revoked", message="The token has been revoked.")
-            return
-        yield message
+async def while_granted(
+    messages: AsyncIterable[Message], grant: Grant, streams: Collection[str]
+) -> AsyncIterator[Message]:
+    """Of a stream that the grant loses, the last that is heard is that it was removed."""
+    source, unremoved = aiter(messages), set(streams)
+    with suppress(TimeoutError):
+        while grant.may_follow(streams):
+            async with grant.following(streams):
+                message = await anext(source, None)
+            if message is None:
+                return
+            if grant.has_ended:
+                break
+            if message.stream is None or grant.covers(message.stream):
+                yield message
+            elif message.stream in unremoved:
+                unremoved.remove(message.stream)
+                yield StreamRemoved(stream=message.stream)
+    for name in sorted(unremoved):
+        if not grant.covers(name):
+            yield StreamRemoved(stream=name)
+    yield Error(stream=None, code="revoked", message="The token or sign-in no longer gives access to this.")
 
 
 async def serve_frames(socket: WebSocket, hub: Hub, name: str, grant: Grant) -> None:
@@ -30,7 +46,7 @@ async def serve_frames(socket: WebSocket, hub: Hub, name: str, grant: Grant) -> 
             async with hub.pushed(name) as stream:
                 with hub.feed.subscription([name]) as subscription:
                     await socket.accept()
-                    tasks.create_task(_send_all(socket, while_granted(subscription, grant)))
+                    tasks.create_task(_send_all(socket, while_granted(subscription, grant, [name])))
                     await _receive_frames(socket, hub, stream, grant)
                     await hub.close(stream)
                     subscription.end()
@@ -62,7 +78,7 @@ async def _receive_frames(socket: WebSocket, hub: Hub, stream: LiveStream, grant
     previous: tuple[float, float] | None = None
     limit = frame_rate_limit()
     while (received := await socket.receive())["type"] != "websocket.disconnect":
-        if stream.closing or grant.is_revoked:
+        if stream.closing or not grant.may_follow([stream.name]):
             return
         if received.get("bytes") is not None:
             now = time.monotonic()

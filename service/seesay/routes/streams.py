@@ -8,7 +8,8 @@ from pydantic import BaseModel, ValidationError
 from seesay.cameras.camera import CameraSettings, DrawnZone, DrawnZones
 from seesay.errors import Refused, explain
 from seesay.fields import Name, Typed, valid_name
-from seesay.gateway.access import PRIVATE, Grant
+from seesay.gateway.access import PRIVATE
+from seesay.gateway.grants import Grant
 from seesay.gateway.service import Service
 from seesay.routes.parameters import ADMIN_ONLY, TheService, Viewer, allowed
 from seesay.routes.sockets import serve_frames
@@ -90,7 +91,7 @@ async def put_camera(service: TheService, name: Name, camera: CameraSettings) ->
 async def change_camera(
     service: TheService, name: Name, changes: Annotated[dict[str, Any], Body(examples=[{"hls": True}])]
 ) -> StreamInfo:
-    """Takes any of PUT's fields, and keeps the others."""
+    """Takes any of PUT's fields, and keeps the others. For another host, give the login again or set it to null."""
     if not (camera := service.cameras.settings.get(name)):
         raise Refused(404, f"There is no camera named {name}.")
     try:
@@ -107,8 +108,8 @@ async def put_zones(service: TheService, name: Name, drawn: Zones) -> Zones:
 
 @router.delete("/{name}", status_code=204, dependencies=ADMIN_ONLY)
 async def delete_stream(service: TheService, name: Name) -> None:
-    """Ends its open events and forgets its settings. Its history and corrections stay."""
-    await service.cameras.delete(name)
+    """Ends its open events, forgets its settings, and takes it out of every token. Its history and corrections stay."""
+    await service.cameras.delete(name, service.access.withdraw)
 
 
 @router.get("/{name}/picture", response_class=Response)

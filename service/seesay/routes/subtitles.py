@@ -15,7 +15,7 @@ from seesay.cameras.camera import MAX_DELAY_S
 from seesay.errors import Refused
 from seesay.fields import Name
 from seesay.gateway.access import PRIVATE
-from seesay.routes.parameters import AS_SUBSCRIBER, Asked, TheService, Viewer
+from seesay.routes.parameters import AS_SUBSCRIBER, Asked, Player, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
 from seesay.store.tables import Stream
 from seesay.subtitles.cues import cues_of_recording
@@ -34,19 +34,20 @@ _file_writer = ThreadPoolExecutor(1)
 router = APIRouter(prefix="/streams/{name}", tags=["Subtitles"])
 
 
-async def _hls(service: TheService, grant: Viewer, name: Name) -> Hls:
+async def _hls(service: TheService, grant: Player, name: Name) -> Hls:
     """A player that comes before the first segment is kept waiting, as most would not try again."""
-    grant.within([name])
+    is_public = grant.role == "play"  # a cause may name the camera
     for _ in range(round(FIRST_SEGMENT_WAIT_S / TICK_S)):
+        grant.within([name])
         broadcast = service.cameras.broadcasts.get(name)
         if not broadcast or not broadcast.hls:
             raise Refused(404, f'No stream named {name} was put with "hls": true.')
         if problem := broadcast.problems.get("video"):
-            raise Refused(409, problem)
+            raise Refused(409, f"The video of the stream {name} cannot be played." if is_public else problem)
         if broadcast.hls.published:
             return broadcast.hls
         await asyncio.sleep(TICK_S)
-    cause = (stream := service.hub.streams.get(name)) and stream.health.problem
+    cause = not is_public and (stream := service.hub.streams.get(name)) and stream.health.problem
     raise Refused(409, f"The stream {name} has no video yet. {cause or ''}".strip(), 2)
 
 
@@ -75,7 +76,7 @@ async def hls_segment(hls: TheHls, number: int, kind: Literal["ts", "vtt"]) -> R
 async def cues_socket(
     socket: WebSocket,
     service: TheService,
-    grant: Viewer,
+    grant: Player,
     name: str,
     delay_s: Annotated[float, Query(ge=0, le=MAX_DELAY_S)] = 0,
 ) -> None:
@@ -87,7 +88,7 @@ async def cues_socket(
             for start_ms, end_ms, lines in cues:
                 yield ShownCue(stream=name, start_s=start_ms / 1000, end_s=end_ms / 1000, lines=[*lines])
 
-    await serve_captions(socket, while_granted(shown(), grant))
+    await serve_captions(socket, while_granted(shown(), grant, [name]))
 
 
 @router.get("/captions.{kind}", response_class=Response)

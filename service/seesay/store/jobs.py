@@ -1,10 +1,10 @@
 """Writes and reads clips' jobs. A job leaves `queued` and `running` once, so a late change finds nothing to do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, Select, delete, func, select, update
 from sqlalchemy.orm import undefer
 
 from seesay.links import SeenInClip
@@ -22,10 +22,10 @@ class JobStore:
         self._database, self._moments = database, moments
 
     def add(self, job: Job) -> Job:
-        """Returns the earlier job instead, if there is one with the same idempotency key."""
+        """Returns the earlier job instead, if its owner has one with the same idempotency key."""
         with self._database.writing() as session:
             key = job.idempotency_key
-            if key is not None and (earlier := session.scalar(select(Job).where(Job.idempotency_key == key))):
+            if key is not None and (earlier := session.scalar(_with_key(key, [job.owner]))):
                 return earlier
             session.add(job)
             session.flush()
@@ -36,12 +36,22 @@ class JobStore:
         with self._database.reading() as session:
             return session.scalar(select(Job).where(Job.id == clip_id).options(undefer(Job.result)))
 
-    def with_key(self, idempotency_key: str) -> Job | None:
+    def with_key(self, idempotency_key: str, owners: Collection[str]) -> Job | None:
         with self._database.reading() as session:
-            return session.scalar(select(Job).where(Job.idempotency_key == idempotency_key))
+            return session.scalar(_with_key(idempotency_key, owners))
 
-    def page(self, statuses: list[ClipStatus], reference: str | None, before: int | None, limit: int) -> list[Job]:
+    def page(
+        self,
+        owners: Collection[str] | None,
+        statuses: list[ClipStatus],
+        reference: str | None,
+        before: int | None,
+        limit: int,
+    ) -> list[Job]:
+        """Of these owners, or with None of all."""
         query = select(Job).order_by(Job.number.desc()).limit(limit)
+        if owners is not None:
+            query = query.where(Job.owner.in_(owners))
         if statuses:
             query = query.where(Job.status.in_(statuses))
         if reference is not None:
@@ -114,3 +124,7 @@ class JobStore:
     def _update(self, condition: ColumnElement[bool], **values: Any) -> None:
         with self._database.writing() as session:
             session.execute(update(Job).where(condition).values(**values))
+
+
+def _with_key(idempotency_key: str, owners: Collection[str]) -> Select[Job]:
+    return select(Job).where(Job.idempotency_key == idempotency_key, Job.owner.in_(owners))

@@ -14,6 +14,8 @@ from seesay_models.sights import Vector
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+# The owners of clips, other than a clips token. Nobody's were stored before owners were.
+ADMINS, NOBODY = "admin", ""
 
 
 class Instant(TypeDecorator[datetime]):
@@ -203,6 +205,26 @@ class Token(Table):
     role: Mapped[str]
     streams: Mapped[list[Any]]
     created_time: Mapped[datetime]
+    has_unowned_clips: Mapped[bool] = mapped_column(server_default="0")
+    """It is as old as they are, and may have uploaded them."""
+    set_aside: Mapped[list[Any]] = mapped_column(server_default="[]")
+    """Its streams that have left the config file. It covers them again only if they come back there."""
+
+
+class SignIn(Table):
+    """A browser that is signed in."""
+
+    __tablename__ = "sign_ins"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    """Of its cookie."""
+    token_name: Mapped[str | None]
+    """None for the service's own admin token."""
+    admin_hash: Mapped[str]
+    """Of the admin token at the time."""
+    origin: Mapped[str]
+    """Of the only page that may use it."""
+    expiry_time: Mapped[datetime]
 
 
 class Webhook(Table):
@@ -245,6 +267,7 @@ class Job(Table):
     __tablename__ = "clips"
     __table_args__ = (
         Index("ix_clips_originals", "finished_time", "original_bytes", sqlite_where=text("original_bytes IS NOT NULL")),
+        Index("ix_clips_keys", "idempotency_key", "owner", unique=True),
         {"sqlite_autoincrement": True},
     )
 
@@ -257,7 +280,9 @@ class Job(Table):
     length: Mapped[str]
     top: Mapped[int | None]
     reference: Mapped[str | None] = mapped_column(index=True)
-    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    idempotency_key: Mapped[str | None]
+    owner: Mapped[str] = mapped_column(index=True, default=ADMINS, server_default=NOBODY)
+    """A clips token's `sha256`, which no later token of its name has."""
     sha256: Mapped[str]
     original_bytes: Mapped[int | None] = mapped_column(BigInteger)
     """None once the uploaded file is gone."""

@@ -1,7 +1,7 @@
 // What every view uses. Text is only ever set as text.
 import { Seesay } from "./seesay.js";
 
-export const seesay = new Seesay();
+export const seesay = new Seesay(new URL(".", location).href);
 export const caller = { role: undefined };
 export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

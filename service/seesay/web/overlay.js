@@ -35,5 +35,5 @@ function show({ start_s, end_s, lines }) {
   erasing = setTimeout(() => box.replaceChildren(), 1000 * (end_s - start_s) + 150);
 }
 
-const seesay = new Seesay(location.origin, { token: query.get("token") ?? undefined });
+const seesay = new Seesay(new URL(".", location).href, { token: query.get("token") ?? undefined });
 seesay.followCues(query.get("stream") ?? "", show, { delay_s: query.get("delay_s") });

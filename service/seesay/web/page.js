@@ -69,5 +69,5 @@ addEventListener(
 );
 onhashchange = () => location.reload();
 const code = new URLSearchParams(location.hash.slice(1)).get("sign-in");
-history.replaceState(null, "", "/");
+history.replaceState(null, "", location.pathname);
 attempt(() => start(code))();

@@ -1,5 +1,6 @@
 // How the service stands, and its corrections, tokens and webhooks.
 import { api, attempt, button, byId, counted, element, item, namesIn, seesay, timeOf } from "./elements.js";
+import { Seesay } from "./seesay.js";
 
 const remover = (text, question, path) => button(text, () => confirm(question) && api("DELETE", path).then(refresh));
 
@@ -52,20 +53,25 @@ function reveal(form, id, what, secret) {
   return refresh();
 }
 
+// These go to an audience, so they are shown for no token that may do more than play.
+async function showAddresses({ streams, token }) {
+  const withHls = (await seesay.streams()).filter(({ camera }) => camera?.hls).map(({ name }) => name);
+  const audience = new Seesay(seesay.url, { token });
+  for (const name of streams) {
+    const show = (use, address) => byId("token-secret").append(element("br"), `${name}, for ${use}: `, element("code", {}, address));
+    if (withHls.includes(name)) show("a player", audience.address(`/v1/streams/${encodeURIComponent(name)}/hls/master.m3u8`));
+    show("the overlay", audience.address("/overlay", { stream: name }));
+  }
+}
+
 const token = byId("new-token").elements;
-token.role.onchange = () => (token.streams.disabled = !["view", "push"].includes(token.role.value));
+token.role.onchange = () => (token.streams.disabled = !["view", "play", "push"].includes(token.role.value));
 byId("new-token").addEventListener("reset", () => (token.streams.disabled = false));
 byId("new-token").onsubmit = attempt(async ({ target }) => {
   const streams = token.streams.disabled ? [] : namesIn(token.streams.value);
   const made = await api("POST", "tokens", { body: { name: token.name.value.trim(), role: token.role.value, streams } });
   await reveal(target, "token-secret", "The token", made.token);
-  const broadcasts = (await seesay.streams()).filter(({ name, camera }) => camera?.hls && streams.includes(name));
-  for (const { name } of made.role === "view" ? broadcasts : []) {
-    const player = seesay.address(`/v1/streams/${encodeURIComponent(name)}/hls/master.m3u8`);
-    for (const [use, address] of [["a player", player], ["the overlay", `${seesay.address("/overlay", { stream: name })}&`]]) {
-      byId("token-secret").append(element("br"), `${name}, for ${use}: `, element("code", {}, `${address}token=${made.token}`));
-    }
-  }
+  if (made.role === "play") await showAddresses(made);
 });
 byId("new-webhook").onsubmit = attempt(async ({ target }) => {
   const made = await api("POST", "webhooks", { body: { url: target.elements.url.value } });

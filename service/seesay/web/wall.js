@@ -110,11 +110,11 @@ export function showOnWall(message) {
   if (["caption", "event.end", "event.update"].includes(message.type)) tile.showCaption(message);
 }
 
-/** Also notices when the service is gone, or this browser's token is. */
+/** Also notices when the service is gone, or this browser's sign-in is. */
 export async function followWall() {
   for (; ; await pause(STREAMS_INTERVAL_MS)) {
     const error = await refreshWall().catch((failure) => failure);
-    if (error?.status === 401) location.reload();
+    if ([401, 403].includes(error?.status)) location.reload();
     byId("lost").hidden = !error;
     document.body.classList.toggle("lost", Boolean(error));
   }
