@@ -52,7 +52,7 @@ class Models:
         self.ode = BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS)
         self.tracker_options = TrackerOptions(turn_threshold=float(self.ode.turn_threshold))
         seed = seed_entries()
-        site = vocabulary_entries(options.vocabulary.expanduser()) if options.vocabulary else []
+        site = vocabulary_entries(options.vocabulary) if options.vocabulary else []
         self.decoder = Decoder(self.decoder_name, runtime, (entry.phrase for entry in seed))
         self.selection = options.selection
         self.extractor = FeatureExtractor(self.resnet_name, runtime)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_cache_path
-from pydantic import BaseModel, ByteSize, Field, PositiveInt
+from pydantic import AfterValidator, BaseModel, ByteSize, Field, PositiveInt
 
 DeviceChoice = Literal["auto", "cpu", "cuda"]
 Selection = Literal["entropy", "mean-probability"]
@@ -16,20 +16,38 @@ CPU_RESNET = "timm/resnet18.a1_in1k"
 GPU_RESNET = "timm/resnet50.a1_in1k"
 EMBEDDER = "google/siglip2-base-patch16-224"
 DETECTOR = "facebook/detr-resnet-50"
+# The shipped vectors and weights were made with these.
+REVISIONS = {
+    CPU_DECODER: "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
+    GPU_DECODER: "4cde9d208e19519c36917aa170fffc7e381aa0ad",
+    CPU_RESNET: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    GPU_RESNET: "767268603ca0cb0bfe326fa87277f19c419566ef",
+    EMBEDDER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+}
 # The decoder's matrices are too small to keep more threads busy.
 MAX_DEFAULT_THREADS = 8
+
+
+def from_home(path: str | Path) -> Path:
+    """No shell has expanded a ~ in a config file, a quoted variable or `--flag=~/x`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises on a name that is no user's)
+
+
+TypedPath = Annotated[Path, AfterValidator(from_home)]
+ModelName = Annotated[str, AfterValidator(os.path.expanduser)]
 
 
 class ModelOptions(BaseModel):
     """A model is a hub name or a folder. Where it is None, the device decides."""
 
-    models_dir: Path = user_cache_path("seesay") / "models"
-    decoder: str | None = None
-    resnet: str | None = None
-    embedder: str = EMBEDDER
-    detector: str = DETECTOR
-    vocabulary: Path | None = None
-    boundary_weights: Path | None = None
+    models_dir: TypedPath = user_cache_path("seesay") / "models"
+    decoder: ModelName | None = None
+    resnet: ModelName | None = None
+    embedder: ModelName = EMBEDDER
+    detector: ModelName = DETECTOR
+    vocabulary: TypedPath | None = None
+    boundary_weights: TypedPath | None = None
     selection: Selection = "entropy"
     device: DeviceChoice = "auto"
     threads: PositiveInt | None = None

@@ -1,6 +1,7 @@
 """Captions the command line's files in a child process, so that one which crashes a decoder costs only itself."""
 
 import multiprocessing
+import os
 import sys
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import cache
@@ -13,6 +14,7 @@ from seesay.supervisor import kill_children
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera
+from seesay_models.errors import ModelError
 from seesay_models.options import ModelOptions
 
 if TYPE_CHECKING:
@@ -28,14 +30,19 @@ class FileCaptioner:
         self._child: ProcessPoolExecutor | None = None
 
     def caption(self, source: str) -> VideoResult:
-        if is_camera(source):
-            raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
+        """Raises InputError for whatever goes wrong with this file, and ModelError if no file can be captioned."""
+        name = os.fsencode(source).decode(errors="backslashreplace")
         self._child = self._child or ProcessPoolExecutor(1, FORKING, follow_parent)
         try:
-            return self._child.submit(_caption, source, *self._arguments).result()
+            return self._child.submit(_caption, source, name, *self._arguments).result()
+        except (InputError, ModelError):
+            raise
         except BrokenProcessPool:
             self.close()
-            raise InputError(f"{source} crashed the process that read it, or memory ran out.") from None
+            raise InputError(f"{name} crashed the process that read it, or memory ran out.") from None
+        except Exception as error:
+            self.close()
+            raise InputError(f"{name} cannot be captioned: {type(error).__name__}: {error}") from None
 
     def close(self) -> None:
         kill_children()
@@ -53,8 +60,10 @@ def announced_models(options_json: str) -> "Models":
     return models
 
 
-def _caption(source: str, options_json: str, request: ClipRequest, live: bool) -> VideoResult:
-    with Video(source) as video:  # a file that cannot be opened fails before the models load
+def _caption(source: str, name: str, options_json: str, request: ClipRequest, live: bool) -> VideoResult:
+    if is_camera(source):
+        raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
+    with Video(source, name) as video:  # a file that cannot be opened fails before the models load
         from seesay.recorded import caption_as_live, caption_video
 
         models = announced_models(options_json)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, NonNegativeFloat, ValidationError, model_validat
 
 from seesay.errors import SetupError, explain
 from seesay_client.video import Video
+from seesay_models.options import from_home
 from seesay_models.typed import read_typed
 
 
@@ -35,7 +36,7 @@ def read_labels(path: Path) -> list[tuple[str, list[tuple[float, float]]]]:
                 labels = _Labels.model_validate_json(line)
             except ValidationError as error:
                 raise SetupError(f"Line {number} of {path} is not one video's labels. {explain(error)}") from None
-            source = str(path.parent / labels.source)
+            source = str(path.parent / from_home(labels.source))
             Video(source).close()
             videos.append((source, [(event.start_s, event.end_s) for event in labels.events]))
     if not any(events for _, events in videos):

@@ -14,7 +14,7 @@ from seesay.cameras.camera import CameraSettings
 from seesay.errors import SetupError, explain
 from seesay.fields import Name, Sentence, WebAddress, address_of
 from seesay_models.errors import ModelError
-from seesay_models.options import ModelOptions
+from seesay_models.options import ModelOptions, TypedPath, from_home
 from seesay_models.typed import read_typed
 
 PREFIX = "SEESAY_"
@@ -27,7 +27,7 @@ class Settings(BaseSettings, ModelOptions):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    data_dir: Path = user_data_path("seesay")
+    data_dir: TypedPath = user_data_path("seesay")
     token: Annotated[SecretStr, Field(min_length=1)] | None = None
     allowed_origins: list[str] = Field(default_factory=list)
     workers: int = Field(1, ge=1, le=64)
@@ -65,7 +65,7 @@ class Settings(BaseSettings, ModelOptions):
 
 def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
     try:
-        from_file = tomllib.loads(read_typed(config_file)) if config_file else {}
+        from_file = tomllib.loads(read_typed(from_home(config_file))) if config_file else {}
     except (ModelError, ValueError) as error:
         raise SetupError(f"The config file {config_file} cannot be read: {error}") from error
     _check_spelling()

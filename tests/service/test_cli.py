@@ -1,14 +1,18 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from fractions import Fraction
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pysubs2
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from benchmarks.generated import events_in, with_figure
 from seesay.errors import SetupError
@@ -59,6 +63,15 @@ def test_caption_prints_a_line_a_video_and_goes_on_past_one_that_crashes_is_miss
     assert [event["start_s"] for event in first["events"]] == pytest.approx([0, 20 / 15], abs=0.01)
     assert second["events"][-1]["end_s"] == second["duration_s"] == pytest.approx(4, abs=0.05)
     assert is_of_the_man(second["summary"]) and "SmolVLM2" in second["model"]
+
+
+def test_no_name_of_a_file_ends_a_batch(tmp_path):
+    real = sample_video("carphone_pristine.mp4")
+    latin = shutil.copy(real, tmp_path / os.fsdecode(b"caf\xe9.mp4"))
+    done = seesay("caption", latin, "x" * 300, os.fsdecode(b"gone\xe9.mp4"), real, "--live", "--format", "json")
+    first, last = map(json.loads, done.stdout.splitlines())
+    assert (first["source"], first["events"]) == (f"{tmp_path}/caf\\xe9.mp4", last["events"])
+    assert done.returncode == 1 and "name too long" in done.stderr and "gone\\xe9.mp4 cannot be opened" in done.stderr
 
 
 def test_a_recorded_clip_is_captioned_the_same_whatever_came_before(tmp_path):
@@ -120,6 +133,23 @@ def test_a_config_file_reads_the_same_however_windows_saved_it(tmp_path, encodin
     lines = ["# Seesay", r"data_dir = 'C:\Seesay'", "[cameras.door]", 'url = "rtsp://door/1"', f'password = "{word}"']
     (tmp_path / "seesay.toml").write_text("\n".join(lines), encoding, newline="\r\n")
     assert load_settings(tmp_path / "seesay.toml").cameras["door"].password.get_secret_value() == word
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_categories=["Cc"], exclude_characters="'"), min_size=1))
+@example("Haus€2024")
+@example("Ã© # coding: cp1252")
+def test_valid_utf_8_is_read_as_that(tmp_path_factory, password):
+    config = tmp_path_factory.getbasetemp() / "utf-8.toml"
+    config.write_text(f"[cameras.door]\nurl = 'rtsp://door/1'\npassword = '{password}'\n", "utf-8")
+    assert load_settings(config).cameras["door"].password.get_secret_value() == password
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):
+    names = ("data_dir", "models_dir", "vocabulary", "boundary_weights", "decoder", "resnet", "embedder", "detector")
+    (tmp_path / "seesay.toml").write_text("".join(f'{name} = "~/{name}"\n' for name in names))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    settings = load_settings(Path("~/seesay.toml"))
+    assert [Path(getattr(settings, name)) for name in names] == [tmp_path / name for name in names]
 
 
 def test_a_mistyped_variable_is_named_and_other_programs_are_not(monkeypatch):

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from seesay_models.errors import ModelError
+from seesay_models.options import REVISIONS
 
 MODEL_FILES = ["*.json", "*.safetensors"]
 
@@ -59,7 +60,13 @@ def _download(hub_name: str, target: Path) -> None:
     from huggingface_hub import snapshot_download
 
     try:
-        snapshot_download(hub_name, local_dir=target, allow_patterns=MODEL_FILES, ignore_patterns="*/*")
+        snapshot_download(
+            hub_name,
+            revision=REVISIONS.get(hub_name),
+            local_dir=target,
+            allow_patterns=MODEL_FILES,
+            ignore_patterns="*/*",
+        )
     except Exception as error:
         raise ModelError(
             f"The model {hub_name!r} is not a folder, is not prepared and could not be downloaded "

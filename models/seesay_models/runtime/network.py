@@ -91,7 +91,7 @@ class Runtime:
     def start(cls, options: ModelOptions) -> "Runtime":
         hardware = Hardware.choose(options.device, options.threads, options.cache_bytes)
         hardware.limit_library_threads()
-        return cls(ModelsFolder(options.models_dir.expanduser()), hardware)
+        return cls(ModelsFolder(options.models_dir), hardware)
 
     def load(self, blueprint: Blueprint) -> Network:
         has_cuda_provider = self.hardware.device.type == "cuda" and CUDA in onnxruntime.get_available_providers()

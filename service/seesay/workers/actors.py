@@ -109,7 +109,6 @@ class RayWorker:
 
 async def ray_workers(settings: Settings) -> AsyncIterator[list[RayWorker]]:
     """Those that the cluster has room for, and more as it grows. Where it has GPUs, only they are used."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         await asyncio.to_thread(ray.init, settings.ray_address, logging_level=logging.WARNING)
     except Exception as error:
