@@ -22,7 +22,7 @@ from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera, played
 from seesay_models.errors import ModelError
 from seesay_models.events import Captioned, Ended
-from seesay_models.options import DeviceChoice
+from seesay_models.options import DeviceChoice, from_home
 
 if TYPE_CHECKING:
     from seesay_models.models import Models
@@ -132,6 +132,20 @@ def caption(
     raise typer.Exit(failed)
 
 
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The tar archive to write.")],
+    data_dir: DataDir = None,
+    config: Config = None,
+) -> None:
+    """Save the data folder, also while the service runs. To restore it, unpack the archive into an empty folder."""
+    from seesay.store.backup import write_backup
+
+    file, folder = _writable(file, "FILE"), load_settings(config, data_dir=data_dir).data_dir
+    write_backup(folder, file)
+    typer.echo(f"{folder} is saved in {file}, with its passwords and admin token.")
+
+
 @models_app.command()
 def prepare(
     directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The models folder.")] = None,
@@ -171,11 +185,10 @@ def train_boundaries(
     """Tune the boundary model on your labelled footage, or train it anew on splices of unlabelled clips."""
     if bool(videos) == bool(labels):
         raise typer.BadParameter("give either --labels or clips")
-    if output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise typer.BadParameter(f"{output} cannot be written", param_hint="--output")
+    output = _writable(output, "--output")
     settings = load_settings(config)
     if labels:
-        labelled = read_labels(labels)
+        labelled = read_labels(from_home(labels))
         from seesay_models.boundaries.tuning import LabelledVideo, tune_weights
 
         footage = [LabelledVideo(partial(_pictures, source), events) for source, events in labelled]
@@ -188,6 +201,13 @@ def train_boundaries(
 
         train_weights(map(_pictures, videos or []), output, settings, sequences, steps or 800)
     typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
+
+
+def _writable(file: Path, parameter: str) -> Path:
+    file = from_home(file)
+    if file.is_dir() or not os.access(file.parent, os.W_OK):
+        raise typer.BadParameter(f"{file} cannot be written", param_hint=parameter)
+    return file
 
 
 def _pictures(source: str) -> Iterator["Picture"]:

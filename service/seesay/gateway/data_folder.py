@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from seesay.errors import SetupError
 
 OWNER_ONLY = 0o700
-TOKEN_FILE = "admin-token"
+TOKEN_FILE, UPLOADS_FOLDER = "admin-token", "uploads"
 
 
 @contextmanager

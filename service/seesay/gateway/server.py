@@ -4,6 +4,7 @@ import asyncio
 import gc
 import resource
 import socket
+import sqlite3
 from contextlib import closing, nullcontext, suppress
 from typing import Any
 
@@ -17,6 +18,7 @@ from seesay.gateway.data_folder import TOKEN_FILE, claimed, generated_token
 from seesay.gateway.service import Service
 from seesay.logs import start_logging
 from seesay.settings import Settings
+from seesay.store.database import DATABASE_FILE
 from seesay.store.store import Store
 from seesay.supervisor import kill_children
 
@@ -52,13 +54,9 @@ class Server(uvicorn.Server):
 def serve(settings: Settings, plays_demo: bool = False) -> None:
     start_logging(settings.log_format)
     allow_many_sockets()
-    with (
-        claimed(settings.data_dir),
-        listen(settings.host, settings.port) as listener,
-        closing(_store(settings)) as store,
-    ):
+    with claimed(settings.data_dir), listen(settings.host, settings.port) as listener:
         try:
-            asyncio.run(_run(settings, listener, store, plays_demo))
+            asyncio.run(_run(settings, listener, _store(settings), plays_demo))
         except* SetupError as failures:
             raise _first(failures) from None
         finally:
@@ -83,8 +81,8 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, plays_
         link = f"{address}/#sign-in={service.access.sign_in_code}"
         print(f"Ready. This link signs a browser in, once: {link}", flush=True)
 
-    # Signals stay with the server until the children are gone; it raises them again after that.
-    with server.capture_signals():
+    # Signals stay with the server until the children are gone and the store is closed; it raises them again after that.
+    with server.capture_signals(), closing(store):
         server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(service.run(plays_demo)), tasks.create_task(announce())]
@@ -94,11 +92,13 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, plays_
 
 
 def _store(settings: Settings) -> Store:
-    path = settings.data_dir / "seesay.db"
+    path = settings.data_dir / DATABASE_FILE
     try:
         return Store(path, settings.embedder)
     except DatabaseError as error:
         raise SetupError(f"{path} cannot be used: {error.orig}.") from None
+    except sqlite3.Error as error:
+        raise SetupError(f"{path} cannot be used: {error}.") from None
     except CommandError:
         raise SetupError(f"{path} was written by a newer Seesay.") from None
 
