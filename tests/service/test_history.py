@@ -77,6 +77,24 @@ def test_a_clip_is_found_until_it_is_deleted_and_never_by_a_view_token(site):
     assert texts(site, q="a beach") == texts(site, q="dog") == [] and site.api.get(picture).status_code == 404
 
 
+def test_origin_chooses_what_is_listed_and_exported_without_a_query(site):
+    finished_clip(site, "First clip.", "a beach")
+    site.event("door", "On camera.")
+    clip_id = finished_clip(site, "Second clip.", "a beach")
+    assert texts(site) == texts(site, origin="cameras") == ["On camera."]
+    assert texts(site, origin="all") == ["Second clip.", "On camera.", "First clip."]
+    first = site.get("events", origin="clips", limit=1)
+    assert first["events"][0]["clip_id"] == clip_id
+    assert texts(site, origin="clips", before=first["next_before"]) == ["First clip."]
+    lines = site.api.get("events.jsonl?origin=clips").text.splitlines()
+    assert [json.loads(line)["text"] for line in lines] == ["First clip.", "Second clip."]
+    rows = csv.DictReader(io.StringIO(site.api.get("events.csv?origin=clips").content.decode("utf-8-sig")))
+    assert [(row["source"], row["start_s"]) for row in rows] == [("a.mp4", "1.0")] * 2
+    viewer = site.api_with(site.token("view", "door"))
+    for path in ("events", "events.jsonl", "events.csv"):
+        assert not any("clip." in viewer.get(path, params={"origin": origin}).text for origin in ("clips", "all"))
+
+
 def test_vectors_corrections_and_an_interrupted_events_picture_survive_a_restart(tmp_path):
     with gateway(tmp_path) as site:
         event = site.event("door", "A person is walking.", shows="a courier")
@@ -119,7 +137,8 @@ def test_retention_removes_the_oldest_camera_events_and_nothing_else(site):
     assert texts(site) == texts(site, q="a room") == ["Three.", "Two."]
     site.run(Retention(1e-9, 1).apply(history))
     (entry,) = site.get("memory")["entries"]
-    assert texts(site) == [] and site.api.get(f"memory/{entry['id']}/picture").content == JPEG
+    assert texts(site) == [] and site.api.get(f"memory/{entry['id']}/picture").status_code == 404
+    assert (entry["text"], entry["is_in_use"]) == ("Tom is sitting.", True)
     assert texts(site, q="a beach") == [site.get(f"clips/{clip_id}")["summary"]]
     with connect(f"{site.url.replace('http', 'ws')}/v1/captions?after=1&token={site.token('view', 'door')}") as socket:
         assert json.loads(socket.recv(10))["code"] == "unknown_seq"

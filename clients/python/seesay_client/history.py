@@ -19,7 +19,7 @@ class PastEvent(EventEnd):
 
 
 class ClipEvent(BaseModel):
-    """What a search finds in an uploaded clip."""
+    """An event of an uploaded clip."""
 
     type: Literal["clip.event"] = "clip.event"
     stream: None = None
@@ -29,7 +29,7 @@ class ClipEvent(BaseModel):
     start_s: float
     end_s: float
     text: str
-    score: float
+    score: float | None = None
 
 
 class EventPage(BaseModel):

@@ -1,25 +1,31 @@
 """Events as JSON Lines or CSV, a page at a time."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from defusedcsv import csv
 
-from seesay_client.history import PastEvent
+from seesay.store.vectors import Origin
+from seesay_client.history import ClipEvent, PastEvent
 
-COLUMNS = ("stream", "start_time", "end_time", "text", "confidence", "worded_by", "original_text", "event_id")
+Pages = Iterable[Sequence[PastEvent | ClipEvent]]
+
+OF_CAMERAS = ("stream", "start_time", "end_time", "text", "confidence", "worded_by", "original_text", "event_id")
+OF_CLIPS = ("source", "start_s", "end_s", "text", "clip_id", "event_id")
+COLUMNS = {"cameras": OF_CAMERAS, "clips": OF_CLIPS, "all": tuple(dict.fromkeys(OF_CAMERAS + OF_CLIPS))}
 # Without it, Excel reads the file in the machine's own code page.
 BYTE_ORDER_MARK = "\ufeff"
 
 
-def as_json_lines(pages: Iterable[list[PastEvent]]) -> Iterator[str]:
+def as_json_lines(pages: Pages) -> Iterator[str]:
     for page in pages:
         yield "".join(f"{event.model_dump_json(exclude={'score'})}\n" for event in page)
 
 
-def as_csv(pages: Iterable[list[PastEvent]]) -> Iterator[str]:
-    yield f"{BYTE_ORDER_MARK}{','.join(COLUMNS)}\r\n"
+def as_csv(pages: Pages, origin: Origin) -> Iterator[str]:
+    columns = COLUMNS[origin]
+    yield f"{BYTE_ORDER_MARK}{','.join(columns)}\r\n"
     for page in pages:
         text = io.StringIO()
-        csv.DictWriter(text, COLUMNS).writerows(event.model_dump(mode="json", include={*COLUMNS}) for event in page)
+        csv.DictWriter(text, columns).writerows(event.model_dump(mode="json", include={*columns}) for event in page)
         yield text.getvalue()

@@ -1,4 +1,4 @@
-"""Removes the oldest camera events, with their pictures and alerts. Clips and corrections are not its business."""
+"""Removes the oldest camera events, with their pictures and alerts. Clips and corrections' wordings stay."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ class Retention:
         size = ByteSize(self.size_bytes).human_readable(decimal=True, separator=" ").replace(".0 ", " ")
         return (
             f"Camera events and their pictures are removed after {self.days:g} days, or sooner when they take over"
-            f" {size}. Clip results and corrections are kept until you delete them."
+            f" {size}. Clip results and the wording of corrections are kept until you delete them."
         )
 
     async def apply(self, history: HistoryStore) -> None:
@@ -37,6 +37,7 @@ class Retention:
             freed := await asyncio.to_thread(history.remove_oldest, ended_before, excess_bytes)
         ):
             excess_bytes -= freed
+        await asyncio.to_thread(history.remove_orphaned_pictures)
 
     async def run(self, history: HistoryStore) -> None:
         while True:

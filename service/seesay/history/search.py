@@ -40,14 +40,9 @@ def search(
             fit = margin + (1 - BEST_FIT_SHARE) * row.best_logit * has_vector
             scored.append((fit + WORDS_LOGITS * shared + ALL_WORDS_LOGITS * (shared == 1), row))
     ranked = _best_first(_spread_over_clips(_best_first(scored)))[page]
-    events = moments.events([row.event_id for _, row in ranked])
-    return [
-        ClipEvent(event_id=row.event_id, clip_id=row.clip_id, score=round(score, 2), **row.in_clip)
-        if row.clip_id
-        else events[row.event_id].past(round(score, 2))
-        for score, row in ranked
-        if row.clip_id or row.event_id in events
-    ]
+    scores = {row.event_id: round(score, 2) for score, row in ranked}
+    events = moments.events([row for _, row in ranked])
+    return [event.model_copy(update={"score": scores[event.event_id]}) for event in events]
 
 
 def _best_first(scored: list[tuple[float, Any]]) -> list[tuple[float, Any]]:

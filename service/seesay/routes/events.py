@@ -14,11 +14,13 @@ from seesay.history.digest import digest
 from seesay.history.export import as_csv, as_json_lines
 from seesay.history.search import search
 from seesay.routes.parameters import ADMIN_ONLY, Asked, Limit, Seq, TheService, Viewer, Zone, stored_picture
+from seesay.store.scope import Scope
+from seesay.store.store import Store
 from seesay.store.tables import Event
 from seesay.store.vectors import Origin
 from seesay_client.history import Digest, EventPage, PastEvent
 
-EXPORTS = {"jsonl": (as_json_lines, "application/jsonl"), "csv": (as_csv, "text/csv")}
+MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
 router = APIRouter(tags=["History"])
 
@@ -32,29 +34,41 @@ async def list_or_search(
     service: TheService,
     scope: Asked,
     q: Annotated[str, Query(max_length=200, examples=["someone carrying a box"])] = "",
-    origin: Annotated[Origin, Query(description="What `q` looks through.")] = "all",
+    origin: Annotated[Origin | None, Query(description="By default `cameras` or, with `q`, `all`.")] = None,
     before: Seq = None,
     offset: Annotated[int, Query(ge=0, le=1000, description="Pages a search.")] = 0,
     limit: Limit = 100,
 ) -> EventPage:
     """Final captions, the last to end first. With `q`, those that fit it, the best first."""
     if not q.strip():
-        events = await asyncio.to_thread(service.store.history.finals, scope, before, limit + 1)
-        return EventPage(events=[*events[:limit]], next_before=events[limit - 1].seq if events[limit:] else None)
+        return await asyncio.to_thread(_newest, service.store, scope, origin or "cameras", before, limit)
     if before is not None:
         raise Refused(422, "A search is paged by `offset`, not `before`.")
     vector, page = await service.workers.embed(q.strip()), slice(offset, offset + limit + 1)
     await service.is_indexed.wait()
-    found = await asyncio.to_thread(search, service.store.moments, q, vector, scope, origin, page)
+    found = await asyncio.to_thread(search, service.store.moments, q, vector, scope, origin or "all", page)
     return EventPage(events=found[:limit], next_offset=offset + limit if found[limit:] else None)
 
 
+def _newest(store: Store, scope: Scope, origin: Origin, before: int | None, limit: int) -> EventPage:
+    """Cameras' events are paged by `seq`, which a clip's lack."""
+    if origin == "cameras":
+        events = store.history.finals(scope, before, limit + 1)
+        return EventPage(events=[*events[:limit]], next_before=events[limit - 1].seq if events[limit:] else None)
+    moments = store.moments.newest(scope, origin, before, limit + 1)
+    next_before = moments[limit - 1].number if moments[limit:] else None
+    return EventPage(events=store.moments.events(moments[:limit]), next_before=next_before)
+
+
 @router.get("/events.{kind}", response_class=StreamingResponse)
-async def export(service: TheService, scope: Asked, kind: Literal["jsonl", "csv"]) -> StreamingResponse:
+async def export(
+    service: TheService, scope: Asked, kind: Literal["jsonl", "csv"], origin: Origin = "cameras"
+) -> StreamingResponse:
     """All the period's events, the first to end first."""
-    write, media_type = EXPORTS[kind]
+    pages = service.store.history.pages(scope) if origin == "cameras" else service.store.moments.pages(scope, origin)
+    lines = as_csv(pages, origin) if kind == "csv" else as_json_lines(pages)
     headers = PRIVATE | {"Content-Disposition": f'attachment; filename="seesay-events.{kind}"'}
-    return StreamingResponse(write(service.store.history.pages(scope)), media_type=media_type, headers=headers)
+    return StreamingResponse(lines, media_type=MEDIA_TYPES[kind], headers=headers)
 
 
 @router.get("/events/{id}")

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, case, delete, false, func, select
+from sqlalchemy import ColumnElement, Row, case, delete, exists, false, func, select
 
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, unpacked
 from seesay.store.scope import Scope
-from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture
+from seesay.store.tables import Correction, Event, Fact, FiredAlert, Moment, Picture
 from seesay_client.history import PastEvent
 from seesay_client.messages import Alert
 from seesay_models.sights import Sight
@@ -110,6 +110,12 @@ class HistoryStore:
             session.add(removed)
         self._moments.vectors.remove(numbers)
         return freed_bytes
+
+    def remove_orphaned_pictures(self) -> None:
+        """A correction's picture is kept no longer than its event."""
+        orphans = select(Correction.id).where(~exists().where(Event.event_id == Correction.event_id))
+        with self._database.writing() as session:
+            session.execute(delete(Picture).where(Picture.id.in_(orphans)))
 
 
 def _events_in(scope: Scope) -> list[ColumnElement[bool]]:

@@ -3,11 +3,11 @@
 import base64
 import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, delete, func, select, text
+from sqlalchemy import ColumnElement, Row, Select, delete, func, select, text, true
 from sqlalchemy.orm import Session
 
 from seesay.links import SeenInClip
@@ -15,11 +15,12 @@ from seesay.store.database import Database
 from seesay.store.scope import Scope
 from seesay.store.tables import Event, Job, Moment, Picture
 from seesay.store.vectors import BLOCK_ROWS, Origin, VectorIndex
+from seesay_client.history import ClipEvent, PastEvent
 from seesay_client.messages import EventEnd
 from seesay_models.sights import Sight, Vector, mean_vector
 from seesay_models.words import implied_words, key_words
 
-CANDIDATES = 500
+CANDIDATES, PAGE = 500, 500
 INDEXED = (Moment.number, Moment.stream, Moment.start_time, Moment.end_time, Moment.embedder, Moment.vector)
 NEWEST_WITH_WORDS = text(
     "SELECT rowid FROM moment_words WHERE moment_words MATCH :words AND rowid BETWEEN :first AND :last"
@@ -95,9 +96,32 @@ class MomentStore:
             rows = select(Moment.__table__).where(Moment.number.in_(numbers), *conditions)
             return list(session.execute(rows))
 
-    def events(self, event_ids: list[str]) -> dict[str, Event]:
+    def newest(self, scope: Scope, origin: Origin, before: int | None, limit: int) -> list[Row[Any]]:
+        query = _listed(scope, origin).where(*([] if before is None else [Moment.number < before]))
         with self._database.reading() as session:
-            return {row.event_id: row for row in session.scalars(select(Event).where(Event.event_id.in_(event_ids)))}
+            return list(session.execute(query.order_by(Moment.number.desc()).limit(limit)))
+
+    def pages(self, scope: Scope, origin: Origin) -> Iterator[list[PastEvent | ClipEvent]]:
+        """All of them, the first to end first. No transaction is held between pages."""
+        query, after = _listed(scope, origin).order_by(Moment.number).limit(PAGE), 0
+        while True:
+            with self._database.reading() as session:
+                rows = session.execute(query.where(Moment.number > after)).all()
+            if not rows:
+                return
+            yield self.events(rows)
+            after = rows[-1].number
+
+    def events(self, moments: Sequence[Row[Any]]) -> list[PastEvent | ClipEvent]:
+        """Less any that retention has just removed."""
+        query = select(Event).where(Event.event_id.in_([one.event_id for one in moments]))
+        with self._database.reading() as session:
+            past = {row.event_id: row.past() for row in session.scalars(query)}
+        return [
+            ClipEvent(event_id=one.event_id, clip_id=one.clip_id, **one.in_clip) if one.clip_id else past[one.event_id]
+            for one in moments
+            if one.clip_id or one.event_id in past
+        ]
 
     def _add(self, session: Session, sights: Sequence[Sight], **fields: Any) -> Moment:
         moment = Moment(**fields, embedder=self.embedder, best_logit=0.0, vector=None)
@@ -105,6 +129,12 @@ class MomentStore:
             moment.vector, moment.best_logit = mean_vector(sights), float(np.mean([one.best_logit for one in sights]))
         session.add(moment)
         return moment
+
+
+def _listed(scope: Scope, origin: Origin) -> Select[Any]:
+    kinds = {"all": true(), "cameras": Moment.clip_id.is_(None), "clips": Moment.clip_id.is_not(None)}
+    within = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time)
+    return select(Moment.number, Moment.event_id, Moment.clip_id, Moment.in_clip).where(kinds[origin], *within)
 
 
 def word_tokens(words: Iterable[str]) -> set[str]:
