@@ -3,23 +3,71 @@
 import asyncio
 import logging
 import multiprocessing
+import threading
+import time
+from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from ctypes import c_uint
+
+import psutil
+
+from seesay.waiting import is_set_within
 
 log = logging.getLogger(__name__)
 
 RESTART_DELAY_S = 1.0
+CHECK_S, SILENT_CHECKS = 1.0, 10
+SPAWNING = multiprocessing.get_context("spawn")
+
+
+class Child:
+    """A process, watched from outside: one that is suspended or deadlocked cannot say so itself."""
+
+    def __init__(self, target: Callable[..., None], *arguments: object) -> None:
+        self._pulse = multiprocessing.RawValue(c_uint, 0)
+        self.process = SPAWNING.Process(target=_run_with_pulse, args=(self._pulse, target, *arguments))
+        self.process.start()
+
+    async def wait_for(self, source: int) -> None:
+        """Until that file can be read, as it can once the process is dead. One that shows no life is killed."""
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        # Checks are counted, and not seconds, so a machine that has slept loses no process.
+        signs: deque[object] = deque(maxlen=SILENT_CHECKS)
+        loop.add_reader(source, readable.set)
+        try:
+            while not await is_set_within(readable, CHECK_S):
+                signs.append(self._sign_of_life())
+                if signs.count(signs[0]) == SILENT_CHECKS:
+                    log.error("A process is suspended or stuck, and is killed.", extra={"pid": self.process.pid})
+                    self.process.kill()
+        finally:
+            loop.remove_reader(source)
+
+    def _sign_of_life(self) -> object:
+        """A long call into a library can stop the pulse, but takes processor time."""
+        with suppress(psutil.Error, OSError):
+            return self._pulse.value, psutil.Process(self.process.pid).cpu_times()
+        return self._pulse.value
+
+
+def _run_with_pulse(pulse: c_uint, target: Callable[..., None], *arguments: object) -> None:
+    def beat() -> None:
+        while True:
+            pulse.value += 1
+            time.sleep(CHECK_S)
+
+    threading.Thread(target=beat, daemon=True).start()
+    target(*arguments)
 
 
 async def run_child(target: Callable[..., None], *arguments: object) -> int | None:
     """Returns its exit status. Cancelling kills it."""
-    loop, exited = asyncio.get_running_loop(), asyncio.Event()
-    process = multiprocessing.get_context("spawn").Process(target=target, args=arguments)
-    process.start()
-    loop.add_reader(process.sentinel, exited.set)
+    child = Child(target, *arguments)
+    process = child.process
     try:
-        await exited.wait()
+        await child.wait_for(process.sentinel)
     finally:
-        loop.remove_reader(process.sentinel)
         process.kill()
         process.join()
         status = process.exitcode
