@@ -23,7 +23,7 @@ from benchmarks.traffic import RETRY_S, follow, push
 from seesay_client import Alert, AsyncClient, Caption, EventEnd, EventStart, ServiceError
 from seesay_client.clips import UNFINISHED
 from seesay_client.frames import Frame
-from seesay_client.messages import EventMessage
+from seesay_client.messages import NOT_EXAMINED, EventMessage
 
 UPLOAD_EVERY_S = 25
 # The others come while it is still recovering from the last.
@@ -136,7 +136,7 @@ def losses(trial: Trial, clips: dict, told: list[dict]) -> dict[str, int]:
     )
     print(f"Announced: {len(starts)} events, {len(captions)} captions, {len(alerts)} alerts.")
     print(f"Accepted: {len(clips)} clips.")
-    print(f"Events that were cut off before their first caption: {sum(not one.text for one in finals)}")
+    print("Events that were cut off before their first caption:", sum(one.text == NOT_EXAMINED for one in finals))
     stored, delivered = trial.stored, {one["data"].get("alert_id") or one["data"]["id"] for one in told}
     with closing(sqlite3.connect(trial.folder / "data/seesay.db")) as store:
         store.execute("INSERT INTO moment_words(moment_words) VALUES ('integrity-check')")
@@ -146,7 +146,7 @@ def losses(trial: Trial, clips: dict, told: list[dict]) -> dict[str, int]:
     return {
         "events not in history": sum(one.event_id not in stored for one in starts),
         "finals that differ from history": sum(EventEnd(**vars(stored[one.event_id])) != one for one in finals),
-        "events that lost their caption": sum(not stored[one.event_id].text for one in captions),
+        "events that lost their caption": sum(stored[one.event_id].text in ("", NOT_EXAMINED) for one in captions),
         "finals that the subscriber missed": len(stored.keys() - {one.event_id for one in finals}),
         "numbers used twice": len(trial.heard) - len({one.seq for one in trial.heard}),
         "clips not done, or done differently": len(clips) - max(results.values(), default=0),

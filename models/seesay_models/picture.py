@@ -24,6 +24,8 @@ class Picture:
     t_s: float
     pixels: Pixels
     zones: tuple[Zone, ...] = ()
+    key_frame: int | None = None
+    """In a camera's video, the number of the key frame that it is built on."""
 
 
 class Region(NamedTuple):

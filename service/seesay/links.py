@@ -63,6 +63,7 @@ class PushedImage:
     t_s: float
     data: bytes
     zones: tuple[Zone, ...] = ()
+    key_frame: int | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ class BadImage:
 @dataclass(frozen=True)
 class SourceLost:
     reason: str
+
+
+@dataclass(frozen=True)
+class DecodingBehind:
+    skipped: int
+    """Frames, since the last such report."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +125,9 @@ class Laps:
 class Preview:
     t_s: float
     jpeg: bytes
+    age_s: float = 0.0
+    """Since the frame arrived. Machines share no clock by which to say when."""
+    key_frame: int | None = None
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,23 @@ class Frame(NamedTuple):
         return encoded.getvalue()
 
 
+class LiveFrame(NamedTuple):
+    """With how it came from its camera."""
+
+    t_s: float
+    pixels: NDArray[np.uint8]
+    key_frame: int | None = None
+    """The number of the key frame that it is built on."""
+    age_s: float = 0.0
+    """Since it arrived."""
+    skipped: int = 0
+    """Frames that there was no time to decode, since the last one."""
+    is_late: bool = False
+
+    def jpeg(self) -> bytes:
+        return Frame(self.t_s, self.pixels).jpeg()
+
+
 def check_size(width: float, height: float, name: str = "The picture") -> None:
     if width * height > MAX_PIXELS:
         raise InputError(f"{name} is {width:.0f}x{height:.0f}, above the limit of {MAX_PIXELS:,} pixels.")

@@ -4,10 +4,14 @@ import json
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 
 # Seconds since 1970 fit; milliseconds, sent by mistake, do not.
 MAX_T_S = 1e10
+NOT_EXAMINED = "This event was not examined."
+"""The final text of an event that was cut off before its first caption."""
+
+Seconds = Annotated[float, AfterValidator(lambda seconds: round(seconds, 3))]
 
 
 class Region(BaseModel):
@@ -30,7 +34,7 @@ class EventMessage(StreamMessage):
 
 
 class EventBoundary(EventMessage):
-    start_s: float
+    start_s: Seconds
     start_time: datetime
     region: Region
     continues: str | None
@@ -42,15 +46,15 @@ class EventStart(EventBoundary):
 
 class Caption(EventMessage):
     type: Literal["caption"] = "caption"
-    start_s: float
-    t_s: float
+    start_s: Seconds
+    t_s: Seconds
     text: str
     confidence: float
 
 
 class EventEnd(EventBoundary):
     type: Literal["event.end"] = "event.end"
-    end_s: float
+    end_s: Seconds
     end_time: datetime
     text: str
     confidence: float
@@ -70,7 +74,7 @@ class Alert(EventMessage):
     text: str
     """What Seesay made of that moment."""
     score: float
-    t_s: float
+    t_s: Seconds
     time: datetime
 
 
@@ -99,8 +103,8 @@ class ShownCue(StreamMessage):
 
     type: Literal["cue"] = "cue"
     stream: str
-    start_s: float
-    end_s: float
+    start_s: Seconds
+    end_s: Seconds
     lines: list[str]
 
 

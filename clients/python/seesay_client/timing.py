@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 
-from seesay_client.frames import Frame
+from seesay_client.frames import LiveFrame
 
 ANALYSED_FPS, MAX_FPS = 15, 1000
 TICK_S = 1 / 30
@@ -21,16 +21,21 @@ class StreamClock:
     def __init__(self, last_s: float | None = None, step_s: float = TICK_S, max_gap_s: float = MAX_GAP_S) -> None:
         self.last_s, self._step_s, self._max_gap_s = last_s, step_s, max_gap_s
         self._shift_s, self._strays, self._is_new = 0.0, 0, True
-        self._due_s = (last_s or 0) + step_s
+        self._due_s, self._skipped_s = (last_s or 0) + step_s, 0.0
+
+    def skip(self, skipped_s: float) -> None:
+        """So much was left out before the next time, and that gap is no leap."""
+        self._due_s, self._skipped_s = self._due_s + skipped_s, self._skipped_s + skipped_s
 
     def time(self, source_s: float) -> float:
         t_s, is_new, self._is_new = source_s + self._shift_s, self._is_new, False
         gap_s = math.inf if self.last_s is None else t_s - self.last_s
-        if gap_s > 0 and (is_new or gap_s <= self._max_gap_s):  # a new connection may come at any later time
+        max_gap_s, self._skipped_s = self._max_gap_s + self._skipped_s, 0.0
+        if gap_s > 0 and (is_new or gap_s <= max_gap_s):  # a new connection may come at any later time
             if not (is_new or self._strays) and gap_s <= STRAY_S:
                 self._step_s = max(gap_s, NUDGE_S)
             self._strays = 0
-        elif not is_new and -STRAY_S <= gap_s <= self._max_gap_s and self._strays < MOST_STRAYS:
+        elif not is_new and -STRAY_S <= gap_s <= max_gap_s and self._strays < MOST_STRAYS:
             self._strays, self._due_s, self.last_s = self._strays + 1, self._due_s + self._step_s, t_s - gap_s + NUDGE_S
             return self.last_s
         else:
@@ -73,9 +78,9 @@ class Pacer:
         time.sleep(max(0, early_s))
 
 
-def paced(frames: Iterable[Frame], *, catches_up: bool = True) -> Iterator[Frame]:
+def paced(frames: Iterable[LiveFrame]) -> Iterator[LiveFrame]:
     """Plays a file as a camera would."""
-    pacer = Pacer(catches_up=catches_up)
+    pacer = Pacer(catches_up=True)
     for frame in frames:
         pacer.wait_for(frame.t_s)
         yield frame

@@ -1,37 +1,40 @@
 """Reads pictures from a file, a camera device or a network address."""
 
+import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
 import av
 from av.container import InputContainer
-from av.format import Flags
 from av.stream import Disposition
 
 from seesay_client.address import parse_address
+from seesay_client.backlog import Arrival, Reader
 from seesay_client.display import Display
-from seesay_client.frames import DECODER_LIMITS, Frame, InputError, check_size
+from seesay_client.frames import DECODER_LIMITS, Frame, InputError, LiveFrame, check_size
 from seesay_client.network import PLAYLIST_MARK, PLAYLIST_TIMEOUT_S, Remote, open_remote
-from seesay_client.timing import MAX_FPS, MAX_GAP_S, TICK_S, FrameRateCap, StreamClock, frame_rate_limit, paced
+from seesay_client.timing import MAX_FPS, TICK_S, FrameRateCap, Pacer, frame_rate_limit, paced
+from seesay_client.track_clock import ASSUMED_FPS, MJPEG_FORMATS, PICTURE_FORMATS, TrackClock, frame_s_of, timed_by
 
-FALLBACK_FPS = 25
+log = logging.getLogger(__name__)
+
 MAX_DURATION_S = 48 * 3600
-# These carry no times, and FFmpeg would take them for 25 frames a second.
-UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 # Cameras on these send each frame when it is taken. Anything else on the network comes in bursts.
-UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *UNTIMED_FORMATS)
+UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *MJPEG_FORMATS)
 # These state their duration, where others' is a guess from their times or their size.
-FORMATS_WITH_DURATION = ("mov", "matroska", "flv")
-STILL_FORMATS, STILL_BRANDS = ("image2", "_pipe", "gif"), ("avif", "heic", "mif1")
+FORMATS_WITH_DURATION = ("mov", "matroska", "flv", "hxvs")
+# A camera ends one of these with an index, which alone states the duration.
+FORMATS_ENDING_IN_INDEX = ("hxvs",)
+STILL_FORMATS, STILL_BRANDS = (*PICTURE_FORMATS, "gif"), ("avif", "heic", "mif1")
 PICTURE_CODECS = ("mjpeg", "png", "bmp")
-# In a feed, or a format made for feeds, a longer gap is a new clock and not a pause. FFmpeg draws the same line.
-LONGEST_GAP_IN_FEED_S = 10.0
 MOST_MISSING_S = 1.0
+# RFC 2046 allows a boundary 70 characters, between dashes and line breaks.
+CLOSING_BOUNDARY_BYTES = 80
 
 
 def is_address(source: str) -> bool:
@@ -62,7 +65,7 @@ class Video:
                 cause = _fault_in(source) or error.strerror
                 raise InputError(f"{self.name} cannot be opened as a video: {cause}.") from None
             self.track = self._main_track()
-            self._frame_s = 1 / float(self.track.guessed_rate or FALLBACK_FPS)
+            self._is_rate_assumed = timed_by(self.track, self._is_remote) == "assumed rate"
             self._start_s = (self._container.start_time or 0) / av.time_base
             self._stated_s = _stated_duration_s(self._container, self._start_s) if self._is_file else 0
             self.track.codec_context.options = dict(DECODER_LIMITS)
@@ -78,9 +81,18 @@ class Video:
         return self.read_s * size_bytes / self._read_bytes if min(self._read_bytes, size_bytes) > 0 else None
 
     @property
-    def warning(self) -> str | None:
+    def cut_warning(self) -> str | None:
         """Known once it has been read to the end."""
         return f"{self.name} breaks off at {self.read_s:.1f} s: the rest is missing." if self._is_cut_short else None
+
+    @property
+    def rate_warning(self) -> str | None:
+        assumption = f"{self.name} states no frame rate, so {ASSUMED_FPS} frames a second were assumed."
+        return assumption if self._is_rate_assumed else None
+
+    @property
+    def warning(self) -> str | None:
+        return " ".join(filter(None, [self.rate_warning, self.cut_warning])) or None
 
     def __enter__(self) -> Self:
         return self
@@ -101,15 +113,33 @@ class Video:
         is_download = self.name.startswith("http") and bool(self._container.duration)
         return kind in UNBUFFERED_FORMATS and not is_download if self._is_remote else "v4l2" in kind
 
-    def live_frames(self) -> Iterator[Frame]:
-        """A camera's frames as they come, and any others at their own pace."""
-        return self.frames() if self.is_unbuffered else paced(self.frames(), catches_up=not self._is_remote)
+    def frames(self) -> Iterator[Frame]:
+        """At most ANALYSED_FPS a second, timed from 0."""
+        return (Frame(frame.t_s, frame.pixels) for frame in self.frames_of(self._arrivals()))
 
-    def frames(self, packets: Iterable[av.Packet] | None = None) -> Iterator[Frame]:
-        """At most ANALYSED_FPS a second, timed from 0. Packets that are given keep their own times."""
-        cap, limit, display, count = FrameRateCap(), frame_rate_limit(), Display(self.track), 0
-        for t_s, frame in self._timed(self._decoded(self.packets() if packets is None else packets), packets is None):
-            count += 1
+    def live_frames(self) -> Iterator[LiveFrame]:
+        """A file's at its own pace. A camera's as they come, less those that there is no time for."""
+        if self._is_file:
+            yield from paced(self.frames_of(self._arrivals()))
+        else:
+            reader = Reader(self._live_packets())
+            self._resources.callback(reader.close)  # this generator may be left unfinished
+            with closing(reader):
+                yield from self.frames_of(reader)
+
+    def frames_of(self, arrivals: Iterable[Arrival], *, from_zero: bool = True) -> Iterator[LiveFrame]:
+        clock = TrackClock(self.track, self._is_remote, from_zero=from_zero)
+        cap, limit, display = FrameRateCap(), frame_rate_limit(), Display(self.track)
+        count = key_frames = skipped = 0
+        for arrival, frame in self._decoded(arrivals):
+            if frame is None:
+                clock.skip(arrival.skipped_s)
+                skipped += arrival.skipped
+                continue
+            t_s = clock.time(frame, frame.best_effort_timestamp, arrival.at)
+            # With B-frames, a duration may be that of another frame.
+            self.read_s = min(t_s + clock.shown_s, max(self._stated_s or math.inf, t_s + TICK_S))
+            count, key_frames = count + 1, key_frames + frame.key_frame
             self._check_limits(t_s, is_too_fast=self._is_file and not limit.admits(t_s))
             if cap.admits(t_s):
                 self.last_frame_s = t_s
@@ -117,7 +147,8 @@ class Video:
                     pixels = display(frame)
                 except av.FFmpegError as error:
                     raise InputError(f"{self.name} has pictures that cannot be converted: {error.strerror}.") from None
-                yield Frame(t_s, pixels)
+                yield LiveFrame(t_s, pixels, key_frames, time.monotonic() - arrival.at, skipped, arrival.is_late)
+                skipped = 0
         if not count:
             raise InputError(f"{self.name} has no picture that can be decoded.")
         brand = self._container.metadata.get("major_brand")
@@ -127,11 +158,13 @@ class Video:
     def packets(self, *other_tracks: av.AudioStream) -> Iterator[av.Packet]:
         """A file that is cut short just ends. A camera that breaks off raises."""
         wanted, reached_s, seen_at = {track.index for track in (self.track, *other_tracks)}, -math.inf, time.monotonic()
+        end_byte = 0
         try:
             for packet in self._container.demux():
                 if packet.size:
-                    self._read_bytes, self._is_cut_short = packet.pos or self._read_bytes, packet.is_corrupt
-                    reached_s = max(reached_s, _end_s(packet))
+                    self._read_bytes = packet.pos or self._read_bytes
+                    self._is_cut_short = packet.is_corrupt and not self._is_all_read(reached_s, 0)
+                    reached_s, end_byte = max(reached_s, _end_s(packet)), self._read_bytes + packet.size
                 if packet.stream_index in wanted:
                     yield packet
                 if packet.stream_index == self.track.index:
@@ -143,34 +176,58 @@ class Video:
         except av.FFmpegError as error:
             if not self._is_file:
                 raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
-            self._is_cut_short = True
-        missing_s = self._start_s + self._stated_s - reached_s - self._frame_s
-        self._is_cut_short |= self._stated_s > 0 and missing_s > MOST_MISSING_S
+            is_trailer = self._is_all_read(reached_s, MOST_MISSING_S) or self._is_at_closing_boundary(end_byte)
+            self._is_cut_short |= not is_trailer
+        if self._stated_s:
+            self._is_cut_short |= self._missing_s(reached_s) > MOST_MISSING_S
+        else:
+            self._is_cut_short |= self._is_file and self._container.format.name in FORMATS_ENDING_IN_INDEX
 
-    def _decoded(self, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
-        for packet in packets:
-            try:
-                yield from self.track.decode(packet)
-            except av.FFmpegError:  # a damaged packet costs its own frame, not the rest of the video
-                self._check_limits()
+    def _missing_s(self, reached_s: float) -> float:
+        return self._start_s + self._stated_s - reached_s - frame_s_of(self.track)
 
-    def _timed(self, frames: Iterable[av.VideoFrame], from_zero: bool) -> Iterator[tuple[float, av.VideoFrame]]:
-        kind, frame_s = self._container.format, self._frame_s
-        is_feed = self._is_remote or Flags.ts_discont in Flags(kind.flags)
-        clock = StreamClock(max_gap_s=max(LONGEST_GAP_IN_FEED_S, 3 * frame_s) if is_feed else MAX_GAP_S)
-        first_s, source_s = None if from_zero else 0.0, 0.0
-        for frame in frames:
-            unit_s, stamp = float(frame.time_base or 0), frame.best_effort_timestamp
-            shown_s = frame.duration * unit_s or frame_s
-            if self._is_remote and kind.name in UNTIMED_FORMATS:
-                source_s = time.monotonic()
-            else:
-                source_s = source_s + shown_s if stamp is None else stamp * unit_s
-            first_s = source_s if first_s is None else first_s
-            t_s = clock.time(source_s - first_s)
-            # With B-frames, a duration may be that of another frame.
-            self.read_s = min(t_s + shown_s, max(self._stated_s or math.inf, t_s + TICK_S))
-            yield t_s, frame
+    def _is_all_read(self, reached_s: float, within_s: float) -> bool:
+        """What FFmpeg cannot read after that is no video, but a vendor's index or another trailer."""
+        # A fragmented MP4 states only the duration of the fragments that are there.
+        is_stated = self._stated_s > 0 and not self._container.format.name.startswith("mov")
+        return is_stated and self._missing_s(reached_s) <= within_s
+
+    def _is_at_closing_boundary(self, end_byte: int) -> bool:
+        unread_bytes = (self._container.size or 0) - end_byte
+        return self._container.format.name == "mpjpeg" and unread_bytes <= CLOSING_BOUNDARY_BYTES
+
+    def _arrivals(self) -> Iterator[Arrival]:
+        return (Arrival(packet, time.monotonic()) for packet in self.packets())
+
+    def _live_packets(self) -> Generator[tuple[av.Packet, float]]:
+        """Each with its decoding time. What comes in bursts is spread out, as by a player's buffer."""
+        clock, pacer = TrackClock(self.track, self._is_remote), None if self.is_unbuffered else Pacer(catches_up=False)
+        for packet in self.packets():
+            t_s = clock.time(packet, packet.pts if packet.dts is None else packet.dts, time.monotonic())
+            if pacer:
+                pacer.wait_for(t_s)
+            yield packet, t_s
+
+    def _decoded(self, arrivals: Iterable[Arrival]) -> Iterator[tuple[Arrival, av.VideoFrame | None]]:
+        """None stands where packets were skipped."""
+        last: Arrival | None = None
+        for arrival in arrivals:
+            if arrival.skipped:
+                if last:  # the decoder still holds the frames that it was putting in order
+                    for frame in self._decode(None):
+                        yield last, frame
+                    self.track.codec_context.flush_buffers()
+                yield arrival, None
+            last = arrival
+            for frame in self._decode(arrival.packet):
+                yield arrival, frame
+
+    def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        try:
+            return self.track.decode(packet)
+        except av.FFmpegError:  # a damaged packet costs its own frame, not the rest of the video
+            self._check_limits()
+            return []
 
     def _main_track(self) -> av.VideoStream:
         streams = self._container.streams
@@ -222,23 +279,26 @@ def _stated_duration_s(container: InputContainer, start_s: float) -> float:
     if not container.format.name.startswith(FORMATS_WITH_DURATION):
         return 0
     stated_s = (container.duration or 0) / av.time_base
-    return stated_s - start_s if stated_s > start_s > 0 else stated_s
+    may_be_end = stated_s > start_s > 0 and container.format.name not in FORMATS_ENDING_IN_INDEX
+    return stated_s - start_s if may_be_end else stated_s
 
 
 def _end_s(packet: av.Packet) -> float:
     return ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * float(packet.time_base or 0)
 
 
-def looped(source: str, speed: float) -> Iterator[Frame]:
+def looped(source: str, speed: float) -> Iterator[LiveFrame]:
     start_s = 0.0
     while True:
         with Video(source) as video:
-            yield from (Frame((start_s + frame.t_s) / speed, frame.pixels) for frame in video.frames())
+            yield from (LiveFrame((start_s + frame.t_s) / speed, frame.pixels) for frame in video.frames())
         start_s += video.read_s
 
 
-def played(source: str) -> Iterator[Frame]:
+def played(source: str) -> Iterator[LiveFrame]:
     with Video(source) as video:
+        if video.rate_warning:
+            log.warning(video.rate_warning)
         yield from video.live_frames()
-    if video.warning:
-        raise InputError(video.warning)
+    if video.cut_warning:
+        raise InputError(video.cut_warning)

@@ -64,7 +64,7 @@ class Broadcast:
 
     async def _feed_worker(self, stream: LiveStream) -> None:
         while frame := await self._frames.get():
-            await self._hub.forward(stream, frame.t_s, frame.jpeg)
+            await self._hub.forward(stream, frame.t_s, frame.jpeg, frame.key_frame)
 
     async def _feed_hls(self, stream: LiveStream, hls: Hls) -> None:
         try:

@@ -1,24 +1,19 @@
 """The ingest process of a feed that is passed on. Packets are copied first, and decoded beside that as time allows."""
 
-import queue
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-
-import av
 
 from seesay.broadcast.segments import AUDIO_CODECS, VIDEO_CODECS, Segmenter, codec_of
 from seesay.broadcast.timeline import TICKS_A_SECOND, Timeline
 from seesay.ingest.processes import Source, keep_connected
 from seesay.links import BroadcastProblem, Outlet, Pull, follow_parent
+from seesay_client.backlog import Backlog
 from seesay_client.frames import InputError
 from seesay_client.network import Remote
 from seesay_client.timing import Pacer
 from seesay_client.video import Video
-
-MOST_UNDECODED = 256
 
 
 def pull_programme(outlet: Outlet, pull: Pull) -> None:
@@ -41,47 +36,27 @@ def _pass_on(source: Source, timeline: Timeline, video: Video) -> None:
     source.report(BroadcastProblem("video", None))
     source.report(BroadcastProblem("audio", problem))
     timeline.reconnect()
-    segmenter, decoding = Segmenter(video.track, audio, source.report), _Decoding(video, source)
+    segmenter, backlog = Segmenter(video.track, audio, source.report), Backlog()
+    decoding = threading.Thread(target=_decode, args=(video, backlog, source), daemon=True)
+    decoding.start()
     pacer = None if video.is_unbuffered else Pacer(catches_up=False)
     try:
         for packet in video.packets(*filter(None, [audio])):
             if timeline.place(packet, time.monotonic()):
                 segmenter.add(packet)
                 if packet.stream.type == "video":
+                    t_s = (packet.dts or 0) / TICKS_A_SECOND
                     if pacer:
-                        pacer.wait_for((packet.dts or 0) / TICKS_A_SECOND)
-                    decoding.offer(packet)
+                        pacer.wait_for(t_s)
+                    backlog.offer(packet, t_s)
     finally:
-        decoding.stop()
+        backlog.end(discards=True)
+        decoding.join()
         segmenter.finish()
 
 
-class _Decoding:
-    """When it cannot keep up, it skips to the next key frame."""
-
-    def __init__(self, video: Video, source: Source) -> None:
-        self._packets: queue.SimpleQueue[av.Packet | None] = queue.SimpleQueue()
-        self._is_skipping = self._has_stopped = False
-        self._thread = threading.Thread(target=self._decode, args=(video, source), daemon=True)
-        self._thread.start()
-
-    def offer(self, packet: av.Packet) -> None:
-        room = MOST_UNDECODED - self._packets.qsize()
-        self._is_skipping = not (packet.is_keyframe and room == MOST_UNDECODED) if self._is_skipping else room <= 0
-        if not self._is_skipping:
-            self._packets.put(packet)
-
-    def stop(self) -> None:
-        self._has_stopped = True
-        self._packets.put(None)
-        self._thread.join()
-
-    def _offered(self) -> Iterator[av.Packet]:
-        while not self._has_stopped and (packet := self._packets.get()) is not None:
-            yield packet
-
-    def _decode(self, video: Video, source: Source) -> None:
-        while not self._has_stopped:
-            with suppress(InputError):
-                for frame in video.frames(self._offered()):
-                    source.show(frame)
+def _decode(video: Video, backlog: Backlog, source: Source) -> None:
+    while not backlog.has_ended:
+        with suppress(InputError):
+            for frame in video.frames_of(backlog, from_zero=False):
+                source.show(frame)

@@ -1,6 +1,7 @@
 """A stream's state, from how its frames and captions have kept up."""
 
 import logging
+import math
 import time
 from collections import deque
 from dataclasses import replace
@@ -22,7 +23,8 @@ class Health:
         self.problem: str | None = None
         self._progress: deque[tuple[float, Progress]] = deque()
         self._were_behind: deque[bool] = deque(maxlen=JUDGED_REPORTS)
-        self._dropped = self._unreported = 0
+        self._dropped = self._unreported = self._skipped = 0
+        self._decoded_late_at = -math.inf
         self._status_at = time.monotonic()
 
     @property
@@ -33,15 +35,21 @@ class Health:
         """A frame that never reached the worker."""
         self._unreported += 1
 
+    def note_slow_decoding(self, skipped: int) -> None:
+        """It says nothing of the worker's load, so it has no part in `stays_behind`."""
+        self._skipped, self._decoded_late_at = self._skipped + skipped, time.monotonic()
+
     def start_afresh(self) -> None:
         self._were_behind.clear()
 
-    def note(self, progress: Progress) -> None:
-        if self._unreported:
-            progress, self._unreported = replace(progress, dropped=progress.dropped + self._unreported), 0
+    def note(self, progress: Progress) -> Progress:
+        """Returns it with the frames that the worker never heard of."""
+        self._were_behind.append(progress.is_behind or self._unreported > 0)
+        progress = replace(progress, dropped=progress.dropped + self._unreported + self._skipped)
+        self._unreported = self._skipped = 0
         self._progress.append((time.monotonic(), progress))
-        self._were_behind.append(progress.is_behind)
         self._dropped += progress.dropped
+        return progress
 
     def news(
         self, now: float, is_closed: bool, rewriter: RewriterState | None, store_problem: str | None
@@ -67,7 +75,8 @@ class Health:
         if self._progress[-1][1].is_frozen:
             return "frozen"
         recent = (report for at, report in self._progress if now - at <= STATUS_INTERVAL_S)
-        return "behind" if any(report.is_behind for report in recent) else "live"
+        is_decoded_late = now - self._decoded_late_at <= STATUS_INTERVAL_S
+        return "behind" if is_decoded_late or any(report.is_behind for report in recent) else "live"
 
     def _fps(self) -> float:
         (first_at, _), *later = self._progress

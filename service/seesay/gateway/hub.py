@@ -89,9 +89,10 @@ class Hub:
         stream.note_frame(t_s, image)
         await self.forward(stream, t_s, image)
 
-    async def forward(self, stream: LiveStream, t_s: float, image: bytes) -> None:
+    async def forward(self, stream: LiveStream, t_s: float, image: bytes, key_frame: int | None = None) -> None:
         if stream.worker:
-            await stream.worker.send(PushedImage(stream.session, t_s, image, self.zones.get(stream.name, ())))
+            zones = self.zones.get(stream.name, ())
+            await stream.worker.send(PushedImage(stream.session, t_s, image, zones, key_frame))
 
     async def watch(self, stream: LiveStream) -> None:
         """Its previews come faster for a while."""

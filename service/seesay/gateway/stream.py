@@ -11,12 +11,12 @@ from seesay.alerts.alerter import Alerter, Suspect
 from seesay.gateway.feed import Feed
 from seesay.gateway.health import Health
 from seesay.history.teaching import Teaching
-from seesay.links import BadImage, Preview, SourceLost
+from seesay.links import BadImage, DecodingBehind, Preview, SourceLost
 from seesay.outputs.metrics import Metrics
 from seesay.outputs.rewriter import Rewriter
 from seesay.store.log import Entry
 from seesay.workers.pool import Worker
-from seesay_client.messages import Caption, Error, EventEnd, EventStart, Region
+from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
 from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
 from seesay_models.picture import Region as WorkerRegion
@@ -49,7 +49,7 @@ def end_message(start: EventStart, seq: int, end_s: float, text: str, confidence
         seq=seq,
         end_s=end_s,
         end_time=start.start_time + timedelta(seconds=end_s - start.start_s),
-        text=text,
+        text=text or NOT_EXAMINED,
         confidence=confidence,
     )
 
@@ -69,17 +69,17 @@ class LiveStream:
         self._anchor = (last_s or 0.0, datetime.now(UTC))
         self._newest: tuple[float, float] | None = None
 
-    def note_time(self, t_s: float) -> None:
+    def note_time(self, t_s: float, age_s: float = 0) -> None:
         if self._newest is None or t_s > self._newest[0]:
-            self._newest = t_s, time.monotonic()
+            self._newest = t_s, time.monotonic() - age_s
 
     def now_s(self, most_ahead_s: float) -> float | None:
         return self._newest[0] + min(time.monotonic() - self._newest[1], most_ahead_s) if self._newest else None
 
-    def note_frame(self, t_s: float, image: bytes) -> None:
-        self._anchor, self.preview = (t_s, datetime.now(UTC)), image
+    def note_frame(self, t_s: float, image: bytes, age_s: float = 0) -> None:
+        self._anchor, self.preview = (t_s, datetime.now(UTC) - timedelta(seconds=age_s)), image
         self.health.problem = None
-        self.note_time(t_s)
+        self.note_time(t_s, age_s)
 
     def receive(self, report: object) -> None:
         match report:
@@ -95,12 +95,13 @@ class LiveStream:
             case Ended(number) if event := self._open.pop(number, None):
                 self._end(event, report)
             case Progress():
-                self.health.note(report)
-                self._readers.metrics.note_progress(self.name, report)
+                self._readers.metrics.note_progress(self.name, self.health.note(report))
                 self.update_status()
-            case Preview(t_s, jpeg):
+            case Preview(t_s, jpeg, age_s):
                 self.clock.last_s = t_s
-                self.note_frame(t_s, jpeg)
+                self.note_frame(t_s, jpeg, age_s)
+            case DecodingBehind(skipped):
+                self.health.note_slow_decoding(skipped)
             case SourceLost(reason):
                 self.health.problem = reason
             case BadImage(reason):
@@ -158,7 +159,7 @@ class LiveStream:
         self._readers.metrics.note_caption(self.name, (datetime.now(UTC) - self._time_of(said.t_s)).total_seconds())
 
     def _end(self, event: _Open, said: Ended) -> None:
-        text = self._worded(event, said, said.end_s)
+        text = self._worded(event, said, said.end_s) if said.text else ""
         start = event.suspect.start.model_copy(update={"region": Region(**said.region._asdict())})
         final = end_message(start, self._feed.next_seq(), said.end_s, text, said.confidence)
         jpeg = key_sight(event.sights, said.text).jpeg if event.sights else b""

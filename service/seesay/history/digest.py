@@ -7,6 +7,7 @@ from typing import Any
 from seesay.store.history import HistoryStore
 from seesay.store.scope import Scope
 from seesay_client.history import Digest, Happening, StreamDigest
+from seesay_client.messages import NOT_EXAMINED
 from seesay_models.phrases import says_nothing
 
 MOST_LISTED, MOST_TOLD = 50, 8
@@ -46,7 +47,7 @@ def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str, Happening
 
 
 def _dullness(kind: str, happening: Happening) -> tuple[bool, int, datetime]:
-    return kind == "scene" or says_nothing(kind), happening.count, happening.first_time
+    return kind in ("scene", NOT_EXAMINED) or says_nothing(kind), happening.count, happening.first_time
 
 
 def _told(stream: StreamDigest, zone: tzinfo | None) -> str:

@@ -15,6 +15,7 @@ from seesay.links import (
     BadImage,
     Close,
     DecodedPicture,
+    DecodingBehind,
     Links,
     Outlet,
     Preview,
@@ -23,7 +24,7 @@ from seesay.links import (
     SourceLost,
     follow_parent,
 )
-from seesay_client.frames import Frame, InputError
+from seesay_client.frames import InputError, LiveFrame
 from seesay_client.network import LoginRefused, Remote
 from seesay_client.timing import FrameRateCap, StreamClock, paced
 from seesay_client.video import Video, looped
@@ -97,7 +98,8 @@ def decode_pushed_images(links: Links) -> None:
             waiting[item.session] -= wanted
             try:
                 if wanted and waiting[item.session] < NEWEST_DECODED:
-                    handover.picture(item.session, Picture(item.t_s, decode_image(item.data), item.zones))
+                    picture = Picture(item.t_s, decode_image(item.data), item.zones, item.key_frame)
+                    handover.picture(item.session, picture)
                 else:
                     check_header(item.data)
                     handover.dropped[item.session] += wanted
@@ -117,26 +119,32 @@ class Source:
     def report(self, report: object) -> None:
         self._handover.report(self._session, report)
 
-    def play(self, frames: Iterable[Frame]) -> None:
+    def play(self, frames: Iterable[LiveFrame]) -> None:
         """One connection's, timed from 0."""
         start_s, self._previewed_s = None, -math.inf
-        for t_s, pixels in frames:
+        for frame in frames:
             if start_s is None:
-                start_s = 0 if self._clock.last_s is None else self._clock.last_s + time.monotonic() - self._last_at
-            self.show(Frame(self._clock.time(start_s + t_s), pixels))
+                away_s = time.monotonic() - frame.age_s - self._last_at
+                start_s = 0 if self._clock.last_s is None else self._clock.last_s + away_s
+            self.show(frame._replace(t_s=self._clock.time(start_s + frame.t_s)))
 
-    def show(self, frame: Frame) -> None:
+    def show(self, frame: LiveFrame) -> None:
         """One that is on the stream's clock."""
+        if frame.skipped or frame.is_late:
+            self.report(DecodingBehind(frame.skipped))
         if frame.t_s <= self._shown_s:
             return
-        self._clock.last_s, self._shown_s, self._last_at = frame.t_s, frame.t_s, time.monotonic()
+        self._clock.last_s, self._shown_s, self._last_at = frame.t_s, frame.t_s, time.monotonic() - frame.age_s
         if self._watched_until is None:
-            return self.report(Preview(frame.t_s, frame.jpeg()))
-        is_watched = self._last_at < self._watched_until.value
+            return self._preview(frame)
+        is_watched = time.monotonic() < self._watched_until.value
         if frame.t_s - self._previewed_s >= (PREVIEW_INTERVAL_S if is_watched else IDLE_PREVIEW_INTERVAL_S):
-            self._previewed_s = frame.t_s
-            self.report(Preview(frame.t_s, frame.jpeg()))
-        self._handover.picture(self._session, Picture(*frame, self._zones))
+            self._preview(frame)
+        self._handover.picture(self._session, Picture(frame.t_s, frame.pixels, self._zones, frame.key_frame))
+
+    def _preview(self, frame: LiveFrame) -> None:
+        self._previewed_s = frame.t_s
+        self.report(Preview(frame.t_s, frame.jpeg(), time.monotonic() - self._last_at, frame.key_frame))
 
 
 def play_video(outlet: Outlet, pull: Pull) -> None:

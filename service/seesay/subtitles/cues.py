@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from seesay.subtitles.lines import Layout, Lines, shortened
-from seesay_client.messages import Caption, EventEnd, EventStart, Message
+from seesay_client.messages import NOT_EXAMINED, Caption, EventEnd, EventStart, Message
 from seesay_models.phrases import says_nothing
 
 # All times here are whole milliseconds, so that no rounding can break a rule.
@@ -106,7 +106,8 @@ class Cuer:
         return cues
 
     def _airable(self, text: str) -> str:
-        return "" if self._is_live and says_nothing(text) else self._layout.airable(text)
+        is_kept_off = text == NOT_EXAMINED or (self._is_live and says_nothing(text))
+        return "" if is_kept_off else self._layout.airable(text)
 
     def _decide(self, shown_ms: int, known_ms: int) -> bool:
         while offers := self._offers():
