@@ -28,6 +28,7 @@ from seesay_client.clips import CaptionedClip, Clip, ClipStatus
 from seesay_client.errors import ServiceError
 from seesay_client.history import ClipEvent, PastEvent
 from seesay_client.messages import End, FrameTime, Message, parse_message
+from seesay_client.proxies import UnusableProxy, proxy_for
 from seesay_client.surveillance import Surveillance
 from seesay_client.uploads import Uploads
 from seesay_client.video import played
@@ -95,11 +96,12 @@ class AsyncClient(Surveillance, Uploads):
                 # A socket that stops being read stops answering pings, and the service hangs up.
                 max_queue=None,
                 open_timeout=OPEN_TIMEOUT_S,
+                proxy=proxy_for(self._url),
             )
         except InvalidStatus as error:
             reason = bytes(error.response.body).decode(errors="replace")
             raise ServiceError(f"The service answered {error.response.status_code}: {reason}") from None
-        except (OSError, WebSocketException) as error:
+        except (OSError, WebSocketException, UnusableProxy) as error:
             raise ServiceError(f"No service answers at {self._url}: {error}") from error
         try:
             yield socket

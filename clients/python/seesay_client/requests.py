@@ -13,6 +13,7 @@ from tenacity import (
 )
 
 from seesay_client.errors import ServiceError
+from seesay_client.proxies import ProxyTransport
 
 ANSWER_TIMEOUT_S = 120
 # A service that has answered before gets about two minutes to come back from a restart.
@@ -38,7 +39,8 @@ class Requests:
         )
 
         async def send() -> httpx.Response:
-            async with httpx.AsyncClient(headers=self._headers, timeout=ANSWER_TIMEOUT_S, verify=self._tls) as http:
+            transport = ProxyTransport(self._tls)
+            async with httpx.AsyncClient(headers=self._headers, timeout=ANSWER_TIMEOUT_S, transport=transport) as http:
                 response = await http.request(method, f"{self._url}/v1{path}", **arguments)
             self._has_answered = True
             return response

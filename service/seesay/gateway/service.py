@@ -20,6 +20,7 @@ from seesay.outputs.mqtt import Mqtt
 from seesay.outputs.rewriter import Rewriter
 from seesay.outputs.webhooks import Webhooks
 from seesay.settings import Settings
+from seesay.store.outbox import MQTT
 from seesay.store.store import Store
 from seesay.workers.pool import Pool
 
@@ -41,12 +42,15 @@ class Service:
         self.clips = ClipQueue(settings, store.jobs)
         self.webhooks = Webhooks(store, self.feed)
         self.mqtt = Mqtt(settings, store, self.feed) if settings.mqtt_url else None
+        store.outbox.set_mqtt(self.mqtt is not None)
         self.retention = Retention(settings.keep_events_days, settings.history_bytes)
         self.is_indexed = asyncio.Event()
         self.subscribers = 0
         self.metrics.follow_queue("feed", self.feed.count_pending)
         self.metrics.follow_queue("clips", store.jobs.count_unfinished)
-        self.metrics.follow_queue("webhooks", lambda: sum(store.outbox.waiting().values()))
+        self.metrics.follow_queue("webhooks", lambda: sum(n for to, n in store.outbox.waiting().items() if to != MQTT))
+        if self.mqtt:
+            self.metrics.follow_queue("mqtt", lambda: store.outbox.waiting().get(MQTT, 0))
         if self.rewriter:
             self.metrics.follow_queue("rewriter", self.rewriter.waiting.qsize)
 

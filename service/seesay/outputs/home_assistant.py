@@ -36,20 +36,25 @@ class Topics:
 
     def discovery(self, stream: str) -> str:
         device_id = self._device_id(stream)
-        components: dict[str, dict[str, object]] = {
+        service, camera = {"topic": self.status}, {"topic": self.of(stream, "availability")}
+        entities: dict[str, dict[str, object]] = {
             "caption": {
                 "platform": "sensor",
                 "name": "Caption",
                 "icon": "mdi:closed-caption",
                 "state_topic": self.of(stream, "caption"),
                 "json_attributes_topic": self.of(stream, "event"),
+                "availability": [service, camera],
+                "availability_mode": "all",
             },
             "key_frame": {
                 "platform": "image",
                 "name": "Key frame",
                 "image_topic": self.of(stream, "key_frame"),
                 "content_type": "image/jpeg",
+                "availability": [service],  # an alert's picture is wanted even if the camera has gone since
             },
+            # It has no availability: its state is the last alert's time, and to return to that triggers automations.
             "alert": {
                 "platform": "event",
                 "name": "Alert",
@@ -57,14 +62,21 @@ class Topics:
                 "event_types": ["alert"],
             },
         }
+        components = {name: {**one, "unique_id": f"{device_id}_{name}"} for name, one in entities.items()}
+        # Every entity is unavailable while Home Assistant is without its broker. A trigger has no state to return to.
+        components["alert_trigger"] = {
+            "platform": "device_automation",
+            "automation_type": "trigger",
+            "topic": self.of(stream, "alert"),
+            "type": "alert",
+            "subtype": "any rule",
+        }
         return json.dumps(
             {
                 "device": {"identifiers": [device_id], "name": stream, "manufacturer": "Seesay", "model": "Camera"},
                 "origin": {"name": "Seesay", "sw_version": version("seesay")},
-                "availability": [{"topic": self.status}, {"topic": self.of(stream, "availability")}],
-                "availability_mode": "all",
                 "qos": 1,
-                "components": {name: {**one, "unique_id": f"{device_id}_{name}"} for name, one in components.items()},
+                "components": components,
             }
         )
 

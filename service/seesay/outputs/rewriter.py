@@ -18,7 +18,8 @@ from seesay.store.store import Store
 from seesay.store.tables import Event, Picture
 from seesay_client.address import parse_address
 from seesay_client.history import Digest
-from seesay_client.messages import EventEnd, RewriterState
+from seesay_client.messages import NOT_EXAMINED, EventEnd, RewriterState
+from seesay_client.proxies import ProxyTransport, UnusableProxy
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Rewriter:
             base_url=parse_address(settings.rewriter_url.get_secret_value()).whole,
             headers={"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
             timeout=None,
+            transport=ProxyTransport(),
         )
 
     async def run(self) -> None:
@@ -58,7 +60,7 @@ class Rewriter:
             for _ in range(AT_ONCE):
                 tasks.create_task(self._reword_events())
             async for message in self._feed.follow_always():
-                if isinstance(message, EventEnd):
+                if isinstance(message, EventEnd) and message.text != NOT_EXAMINED:
                     if self.waiting.qsize() >= MOST_WAITING:
                         self.waiting.get_nowait()
                         self._note("slow", "It is so far behind that the oldest events are passed over.")
@@ -112,6 +114,8 @@ class Rewriter:
             self._note("slow", f"It did not answer within {self._settings.rewriter_timeout_s:g} s.")
         except httpx.HTTPStatusError as error:
             self._note("down", f"It answered {error.response.status_code}.")
+        except UnusableProxy as error:
+            self._note("down", str(error))
         except Exception as error:  # httpx lets some of ssl's through
             self._note("down", f"It cannot be reached, or sends no JSON ({type(error).__name__}).")
         else:
