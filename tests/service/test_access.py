@@ -129,8 +129,9 @@ def test_a_play_token_follows_its_streams_cues_and_hls_and_nothing_else(site):
                 assert answer.status_code == (404 if "/hls/" in path else 403), (method, path)
     assert api.get("streams/vault/hls/master.m3u8").status_code == 403
     assert httpx.post(f"{site.url}/sign-in", json={"secret": token}).status_code == 403
-    with socket_to(site, f"streams/door/cues?token={token}", origin=site.url):
-        pass
+    for in_address in (token, site.tokens["view"]):
+        with socket_to(site, f"streams/door/cues?token={in_address}", origin=site.url):
+            assert httpx.get(f"{site.url}/v1/streams/door/hls/master.m3u8?token={in_address}").status_code == 404
     for path, origin in (
         ("captions", None),
         ("streams/door/frames", None),

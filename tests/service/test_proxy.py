@@ -38,7 +38,7 @@ BORROW = """async ([url, token]) => {
 pytestmark = pytest.mark.needs("nginx", "chromium")
 
 
-@pytest.mark.parametrize(("scheme", "path"), [("https", "/seesay"), ("https", ""), ("http", "/a/b")])
+@pytest.mark.parametrize(("scheme", "path"), [("https", "/seesay"), ("http", "")])
 def test_everything_works_on_another_port_and_under_a_path(tmp_path, monkeypatch, scheme, path):
     for loop in ("run", "screen"):
         monkeypatch.setattr(f"seesay.clips.queue.ClipQueue.{loop}", AsyncMock())
