@@ -128,6 +128,7 @@ def test_an_rtsp_camera_is_sent_the_password_as_it_is():
 
     def refuse(listener):
         with listener.accept()[0] as connection:
+            listener.close()
             while request := connection.recv(4096).decode():
                 heard.extend(re.findall(r"Basic (\S+)", request))
                 sequence = re.search(r"CSeq: \d+", request)[0]

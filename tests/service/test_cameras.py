@@ -2,16 +2,19 @@
 
 import json
 import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
 import pytest
+import trustme
 
 from benchmarks.loopback import HOST, camera, free_port, mediamtx, mosquitto
 from benchmarks.running import TOKEN, running_service
 from seesay_client import Caption, Client, EventEnd, ServiceError
 from seesay_models.samples import sample_video
+from tests.client.mock_cameras import rtmp_server_with_login, rtsp_camera
 from tests.media import FPS, jpeg, man_in_car, noisy, street, write_video
 from tests.service.test_outputs import listener
 from tests.stand_ins import eventually, gateway
@@ -136,5 +139,17 @@ def test_a_change_keeps_the_secrets_that_it_does_not_name_but_takes_no_password_
         assert changed(delay_s=6).items() >= (whole | {"delay_s": 6}).items()
         assert changed(url=f"rtsp://{HOST}:1/b", restream_url=None)["password"] == "hunter2"
         assert site.get("streams/a")["camera"]["restream"] is None
-        assert changed(url=f"rtsp://{HOST}:2/b")["password"] is None
+        assert changed(url=f"rtsp://{HOST}:2/b")["password"] == "hunter2"
+        assert changed(url="rtsp://localhost:2/b", password=None)["password"] is None
         assert site.api.patch("streams/a", json={"delay": 1}).json()["detail"].startswith("delay:")
+
+
+def test_a_restream_goes_direct_with_its_password_as_it_is(tmp_path, monkeypatch):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert(HOST).configure_cert(tls)
+    with gateway(tmp_path) as site, rtsp_camera([]) as feed, rtmp_server_with_login("me", "p@ss", tls) as server:
+        monkeypatch.setenv("http_proxy", f"http://{HOST}:1")
+        restream = {"restream_url": f"rtmps://me:p%40ss@{server.host}/live/key", "restream_verify_tls": False}
+        site.api.put("streams/a", json={"url": feed.url, "delay_s": 0} | restream)
+        assert eventually(lambda: server.verdicts)[0]
+        eventually(lambda: "password right?" in str(site.get("streams/a")["camera"]["broadcast_problems"]))

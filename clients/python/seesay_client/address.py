@@ -9,6 +9,7 @@ from seesay_client.frames import InputError
 
 CAMERA_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
 HOST = re.compile(r"(\[[0-9a-fA-F:.]+\]|\w[\w.-]*)(:(?P<port>\d{1,5}))?(?=[/?]|$)")
+PORT = re.compile(r":(\d+)$")
 SURELY_A_HOST = re.compile(r"(\[.*\]|\d+(\.\d+){3}|localhost)(:\d+)?|.*\..*:\d+")
 ESCAPED = re.compile(r"([\w.~!$&'()*+,;=:-]|%[0-9a-fA-F]{2})*", re.ASCII)
 # FFmpeg has room for 127 characters of name and password, so no more is escaped than it needs.
@@ -31,13 +32,25 @@ class Address:
         return f"{self.scheme}://{self.host}"
 
     @property
+    def host_name(self) -> str:
+        return PORT.sub("", self.host).strip("[]").lower()
+
+    @property
+    def port(self) -> int | None:
+        return int(found[1]) if (found := PORT.search(self.host)) else None
+
+    @property
+    def has_login(self) -> bool:
+        return bool(self.username or self.password)
+
+    @property
     def without_login(self) -> str:
         return self.public + self.path
 
     @property
     def whole(self) -> str:
         login = f"{quote(self.username, '')}:{quote(self.password, LEFT_AS_IS)}@"
-        return f"{self.scheme}://{login * bool(self.username or self.password)}{self.host}{self.path}"
+        return f"{self.scheme}://{login * self.has_login}{self.host}{self.path}"
 
 
 def parse_address(text: str, schemes: tuple[str, ...] = CAMERA_SCHEMES) -> Address:

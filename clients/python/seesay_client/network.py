@@ -1,13 +1,13 @@
-"""Opens a camera's address. Nothing that it answers can lead to a local file or an unverified server."""
+"""Opens a camera's address, directly whatever proxy the environment names."""
 
 import errno
-import io
 import re
 import ssl
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Literal
 
@@ -16,22 +16,27 @@ import certifi
 import httpx
 from av.container import InputContainer
 
+from seesay_client import mjpeg
 from seesay_client.address import Address
 from seesay_client.frames import DECODER_LIMITS, InputError
+from seesay_client.hls import PLAYLIST_MARK as PLAYLIST_MARK
+from seesay_client.hls import fetch_part
+from seesay_client.login import LoginRefused as LoginRefused
+from seesay_client.proxy import proxy_hidden
+from seesay_client.rtsp_relay import RtspRelay
+from seesay_client.web import WebCamera
 
 Transport = Literal["tcp", "udp"]
 
 TIMEOUT_S = 6.0
 # A live playlist has nothing new for as long as a segment lasts.
 PLAYLIST_TIMEOUT_S = 30.0
-MAX_PART_BYTES = 256 * 2**20
-PLAYLIST_MARK = b"#EXTM3U"
 KEY_FRAME_WAIT_S = 10
-LISTED_ADDRESS = re.compile(r'^[^#\s]\S*|(?<=URI=")[^"]+', re.MULTILINE)
-
-
-class LoginRefused(InputError):
-    """Cameras lock an account that keeps trying."""
+# FFmpeg cuts off the rest: of an RTSP login as it is escaped, and of an RTMP user name or password.
+MAX_RTSP_LOGIN_BYTES, MAX_RTMP_WORD_BYTES = 127, 49
+OTHER_STILL_TYPES = ("image/png", "image/bmp", "image/webp", "image/tiff", "image/avif", "image/heic")
+HLS_OPTIONS = {"live_start_index": "-1", "http_persistent": "0", "http_multiple": "0", "extension_picky": "0"}
+REFUSALS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError)
 
 
 @dataclass(frozen=True)
@@ -57,114 +62,103 @@ def ffmpeg_options(remote: Remote) -> dict[str, str]:
     }
 
 
+def rtmp_url(address: Address) -> str:
+    """FFmpeg does not unescape an RTMP login. One that would reach the server mangled is left out."""
+    login = f"{address.username}:{address.password}@" * (address.has_login and _fits_rtmp(address))
+    return f"{address.scheme}://{login}{address.host}{address.path}"
+
+
+def rtmp_login_advice(address: Address, error: Exception) -> str:
+    """A sentence to append, or nothing. FFmpeg has the one error for every way in which a server says no."""
+    if not isinstance(error, av.error.UnknownError):
+        return ""
+    if not address.has_login:
+        return " Does it need a user name and password?"
+    if _fits_rtmp(address):
+        return " Are the user name and password right?"
+    return (
+        f" The login was not sent: for RTMP, choose a user name and password of up to {MAX_RTMP_WORD_BYTES} bytes each,"
+        " without /, ? or #."
+    )
+
+
+def _fits_rtmp(address: Address) -> bool:
+    words = address.username, address.password
+    return all(len(word.encode()) <= MAX_RTMP_WORD_BYTES and not re.search("[/?#]", word) for word in words)
+
+
+def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:
+    """What must outlive the call is left in `resources`."""
+    address, started = remote.address, time.monotonic()
+    if address.scheme.startswith("http"):
+        return _open_web(remote, resources)
+    is_rtmp = address.scheme.startswith("rtmp")
+    try:
+        return _open_in_ffmpeg(remote, rtmp_url(address)) if is_rtmp else _open_rtsp(remote, resources)
+    except (av.FFmpegError, OSError) as error:
+        if time.monotonic() - started >= TIMEOUT_S:  # whatever FFmpeg calls it
+            raise InputError(f"{address.public} sent no video for {TIMEOUT_S:.0f} s.") from None
+        # To FFmpeg, both of these are plain I/O errors.
+        advice = " Is anything being published there?" * is_rtmp
+        advice += " Is its certificate trusted?" * (remote.verify_tls and address.scheme.endswith("s"))
+        advice *= error.errno == errno.EIO
+        advice += rtmp_login_advice(address, error) * is_rtmp
+        raise InputError(f"{address.public} cannot be opened: {error.strerror}.{advice}") from None
+
+
+def _open_rtsp(remote: Remote, resources: ExitStack) -> InputContainer:
+    """FFmpeg does not tell whether it could answer a camera that refuses it. The relay finds that out, or logs in."""
+    address, relay = remote.address, None
+    if fits_ffmpeg := len(address.whole) - len(f"{address.without_login}@") <= MAX_RTSP_LOGIN_BYTES:
+        with suppress(*REFUSALS):
+            return _open_in_ffmpeg(remote, address.whole)
+    try:
+        relay = RtspRelay(address, _tls(remote), TIMEOUT_S, ffmpeg_was_refused=fits_ffmpeg)
+        resources.callback(relay.close)
+        return _open_in_ffmpeg(remote, relay.url)
+    except (av.FFmpegError, OSError) as error:
+        if relay and isinstance(error, REFUSALS):
+            raise relay.login.refusal() from None
+        if fits_ffmpeg and not (relay and relay.login.was_sent):
+            raise LoginRefused(f"{address.public} denied access, then stopped answering. Check the login.") from None
+        raise
+
+
+def _open_in_ffmpeg(remote: Remote, url: str) -> InputContainer:
+    options = _probing(remote) | ffmpeg_options(remote)
+    timeouts_s = TIMEOUT_S + KEY_FRAME_WAIT_S * remote.is_copied, TIMEOUT_S
+    with proxy_hidden():
+        return av.open(url, options=options, timeout=timeouts_s, metadata_errors="replace")
+
+
+def _open_web(remote: Remote, resources: ExitStack) -> InputContainer:
+    url, options = remote.address.without_login, _probing(remote) | {"protocol_whitelist": "none"}
+    camera = resources.enter_context(closing(WebCamera(remote.address, _tls(remote), TIMEOUT_S)))
+    reply = resources.enter_context(camera.get(url))
+    first = next(reply.chunks, b"")
+    chunks = chain([first], reply.chunks)
+    if first.startswith(PLAYLIST_MARK):
+        fetch = partial(fetch_part, camera, remote.is_copied)
+        return av.open(
+            url, "r", "hls", options | HLS_OPTIONS, io_open=fetch, timeout=PLAYLIST_TIMEOUT_S, metadata_errors="replace"
+        )
+    if mjpeg.is_mjpeg(reply.media_type, first):
+        return av.open(_Body(mjpeg.multipart(camera, chunks)), "r", "mpjpeg", options)
+    if reply.media_type in OTHER_STILL_TYPES:
+        raise InputError(f"{remote.address.public} gives a still picture as {reply.media_type}. Only JPEG is polled.")
+    return av.open(_Body(chunks), "r", options=options, metadata_errors="replace")
+
+
 def _probing(remote: Remote) -> dict[str, str]:
     longest_s = KEY_FRAME_WAIT_S if remote.is_copied else 1
     lengths = {"analyzeduration": f"{longest_s}000000", "probesize": f"{longest_s * 5}000000", "fpsprobesize": "0"}
     return lengths | DECODER_LIMITS
 
 
-def open_remote(remote: Remote, resources: ExitStack) -> InputContainer:
-    """What must outlive the call is left in `resources`."""
-    address = remote.address
-    if address.scheme in ("http", "https"):
-        return _Web(remote, resources).open()
-    started = time.monotonic()
-    try:
-        options = _probing(remote) | ffmpeg_options(remote)
-        timeouts_s = TIMEOUT_S + KEY_FRAME_WAIT_S * remote.is_copied, TIMEOUT_S
-        return av.open(address.whole, options=options, timeout=timeouts_s, metadata_errors="replace")
-    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
-        raise _refusal(address) from None
-    except (av.FFmpegError, OSError) as error:
-        if time.monotonic() - started >= TIMEOUT_S:  # whatever FFmpeg calls it
-            raise InputError(f"{address.public} sent no video for {TIMEOUT_S:.0f} s.") from None
-        # To FFmpeg, both of these are plain I/O errors.
-        advice = " Is anything being published there?" * address.scheme.startswith("rtmp")
-        advice += " Is its certificate trusted?" * (remote.verify_tls and address.scheme.endswith("s"))
-        advice *= error.errno == errno.EIO
-        raise InputError(f"{address.public} cannot be opened: {error.strerror}.{advice}") from None
-
-
-def _refusal(address: Address) -> LoginRefused:
-    return LoginRefused(f"{address.public} refused the user name and password.")
-
-
-class _Web:
-    """FFmpeg verifies only a playlist's own server, not those of its segments, so it is not left to fetch."""
-
-    def __init__(self, remote: Remote, resources: ExitStack) -> None:
-        self._address, self._resources, self._probing = remote.address, resources, _probing(remote)
-        verify = remote.verify_tls and ssl.create_default_context(cafile=trusted_certificates())
-        self._http = resources.enter_context(httpx.Client(verify=verify, timeout=TIMEOUT_S, follow_redirects=True))
-        self._login: httpx.Auth | None = None
-
-    def open(self) -> InputContainer:
-        url, options = self._address.without_login, self._probing | {"protocol_whitelist": "none"}
-        _, chunks = self._resources.enter_context(self._get(url, {}))
-        first = next(chunks, b"")
-        if not first.startswith(PLAYLIST_MARK):
-            return av.open(_Body(chain([first], chunks)), "r", options=options, metadata_errors="replace")
-        options |= {"live_start_index": "-1", "http_persistent": "0", "http_multiple": "0", "extension_picky": "0"}
-        return av.open(
-            url, "r", "hls", options, io_open=self._part, timeout=PLAYLIST_TIMEOUT_S, metadata_errors="replace"
-        )
-
-    def _part(self, url: str, flags: int, options: dict[str, str]) -> io.BytesIO:
-        headers = {}
-        if "end_offset" in options:
-            headers["Range"] = f"bytes={options['offset']}-{int(options['end_offset']) - 1}"
-        content = bytearray()
-        with self._get(url, headers) as (response, chunks):
-            for chunk in chunks:
-                content += chunk
-                if len(content) > MAX_PART_BYTES:
-                    raise InputError(f"{self._address.public} lists a segment of over {MAX_PART_BYTES:,} bytes.")
-        if not content.startswith(PLAYLIST_MARK):
-            return io.BytesIO(content)
-        # FFmpeg does not hear of a redirect, so it is given whole addresses.
-        playlist = LISTED_ADDRESS.sub(lambda found: str(response.url.join(found[0])), content.decode(errors="replace"))
-        return io.BytesIO(playlist.encode())
-
-    @contextmanager
-    def _get(self, url: str, headers: dict[str, str]) -> Iterator[tuple[httpx.Response, Iterator[bytes]]]:
-        with self._failures_named():
-            response = self._send(self._http.build_request("GET", url, headers=headers))
-
-        def chunks() -> Iterator[bytes]:
-            with self._failures_named():
-                yield from response.iter_bytes()
-
-        try:
-            if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-                raise _refusal(self._address)
-            if not response.is_success:
-                raise InputError(f"{self._address.public} answered {response.status_code}.")
-            yield response, chunks()
-        finally:
-            response.close()
-
-    def _send(self, request: httpx.Request) -> httpx.Response:
-        """The password goes only to the camera's own host, and in the way that it asks for."""
-        address = self._address
-        is_own = request.url.netloc == httpx.URL(address.public).netloc
-        response = self._http.send(request, stream=True, auth=self._login if is_own else None)
-        if response.status_code != httpx.codes.UNAUTHORIZED or self._login or not is_own:
-            return response
-        response.close()
-        asks_digest = "digest " in response.headers.get("www-authenticate", "").lower()
-        self._login = (httpx.DigestAuth if asks_digest else httpx.BasicAuth)(address.username, address.password)
-        return self._send(request)
-
-    @contextmanager
-    def _failures_named(self) -> Iterator[None]:
-        try:
-            yield
-        except (httpx.UnsupportedProtocol, httpx.InvalidURL):
-            raise InputError(f"{self._address.public} names something other than plain HTTP or HTTPS.") from None
-        except httpx.HTTPError as error:
-            # Only these errors' own words are sure not to repeat the address.
-            reason = error if isinstance(error, httpx.NetworkError | httpx.TimeoutException) else "it broke off"
-            raise InputError(f"{self._address.public} cannot be reached: {reason}.") from None
+def _tls(remote: Remote) -> ssl.SSLContext:
+    if remote.verify_tls:
+        return ssl.create_default_context(cafile=trusted_certificates())
+    return httpx.create_ssl_context(verify=False)
 
 
 class _Body:

@@ -22,7 +22,8 @@ from seesay.broadcast.timeline import TICKS_A_SECOND
 from seesay.links import BroadcastProblem, Links, follow_parent
 from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
 from seesay.subtitles.cues import Cue
-from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options
+from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options, rtmp_login_advice, rtmp_url
+from seesay_client.proxy import proxy_hidden
 from seesay_models.events import Session
 
 AUDIO_CODECS = ("aac", "mp3")
@@ -57,7 +58,8 @@ def inbox_of(links: Links, session: Session) -> str:
 
 def restream(links: Links, session: Session, destination: Destination) -> None:
     follow_parent()
-    _Player(links, session, destination).run()
+    with proxy_hidden():
+        _Player(links, session, destination).run()
 
 
 class _Player:
@@ -93,7 +95,7 @@ class _Player:
                 self._gateway.send_pyobj((self._session, BroadcastProblem("restream", problem)))
 
     def _play(self, segment: Segment) -> str | None:
-        address = self._destination.remote.address.public
+        address = self._destination.remote.address
         try:
             with av.open(io.BytesIO(segment.data), "r", "mpegts") as source:
                 video, audio = source.streams.video[0], source.streams.audio[:1]
@@ -104,7 +106,8 @@ class _Player:
         except Exception as error:  # its own words, or a traceback, might hold the stream key
             self._disconnect()
             reason = getattr(error, "strerror", None) or type(error).__name__
-            return f"The restream to {address} failed, and is tried again: {reason}."
+            advice = rtmp_login_advice(address, error)
+            return f"The restream to {address.public} failed, and is tried again: {reason}.{advice}"
         if audio and codec_of(audio[0]) not in AUDIO_CODECS:
             return f"The restream is silent: it cannot carry {codec_of(audio[0])} audio. Send AAC."
         return CARRIES_CAPTIONS if self._captions.are_refused else None
@@ -159,7 +162,7 @@ def _packets(source: Any, tracks: list[Any], segment: Segment) -> list[av.Packet
 class _Output:
     def __init__(self, remote: Remote, tracks: list[Any], shape: object, start_s: float) -> None:
         options = ffmpeg_options(remote) | FLV_OPTIONS
-        self.container = av.open(remote.address.whole, "w", "flv", container_options=options)
+        self.container = av.open(rtmp_url(remote.address), "w", "flv", container_options=options)
         self._tracks = {one.type: self.container.add_stream_from_template(one, opaque=True) for one in tracks}
         self._shape, self._zero = shape, round(start_s * TICKS_A_SECOND)
         self._sent = dict.fromkeys(self._tracks, -1)

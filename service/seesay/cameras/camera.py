@@ -6,12 +6,16 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, SecretStr
 
 from seesay.broadcast.restream import Destination
+from seesay.errors import Refused
 from seesay.fields import Typed, address_of
 from seesay_client.address import CAMERA_SCHEMES, parse_address
 from seesay_client.network import Remote, Transport
 from seesay_models.zones import Zone
 
 MAX_DELAY_S = 30
+LOGIN_FIELDS = ("username", "password")
+# As long as an address, since a login that stood in one moves to these fields when the address changes.
+MAX_LOGIN_LENGTH = 4000
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -35,8 +39,8 @@ class CameraSettings(Typed):
     )
 
     url: Annotated[SecretStr, address_of(*CAMERA_SCHEMES)]
-    username: str | None = Field(None, max_length=200)
-    password: SecretStr | None = Field(None, max_length=200)
+    username: str | None = Field(None, max_length=MAX_LOGIN_LENGTH)
+    password: SecretStr | None = Field(None, max_length=MAX_LOGIN_LENGTH)
     transport: Transport = Field("tcp", description="For RTSP.")
     verify_tls: bool = True
     zones: DrawnZones | None = Field(None, description="Left out, the stream keeps those that it has.")
@@ -63,11 +67,21 @@ class CameraSettings(Typed):
         return Remote(address, self.transport, self.verify_tls, self.is_broadcast)
 
     def changed(self, changes: dict[str, Any]) -> "CameraSettings":
-        """A password is not carried over to another host."""
-        camera = CameraSettings.model_validate(self.with_secrets() | changes)
-        if camera.remote().address.public == self.remote().address.public:
-            return camera
-        return camera.model_copy(update=dict.fromkeys({"username", "password"} - changes.keys()))
+        """The stored login fills in what the changes leave out, but never for another host."""
+        if changes.keys().isdisjoint({"url", *LOGIN_FIELDS}):
+            return CameraSettings.model_validate(self.with_secrets() | changes)
+        stored = self.remote().address
+        fields = self.with_secrets() | {"url": stored.without_login} | dict.fromkeys(LOGIN_FIELDS) | changes
+        typed = CameraSettings.model_validate(fields).remote().address
+        left_out = [name for name in LOGIN_FIELDS if name not in changes and not getattr(typed, name)]
+        kept = {name: getattr(stored, name) for name in left_out if getattr(stored, name)}
+        if kept and typed.host_name != stored.host_name:
+            raise Refused(
+                422,
+                "The stored login is not sent to another host. Give the user name and password for the new one, or"
+                " clear the stored login (in the API, set username and password to null).",
+            )
+        return CameraSettings.model_validate(fields | kept)
 
     def with_secrets(self) -> dict[str, Any]:
         fields = self.model_dump(exclude={"zones"})

@@ -1,5 +1,5 @@
 // Adding, changing and removing cameras, and using the webcam as one.
-import { api, attempt, byId, openDialog, seesay, showProblem } from "./elements.js";
+import { api, attempt, byId, element, openDialog, seesay, showProblem } from "./elements.js";
 
 const WEBCAM_STREAM = "webcam";
 
@@ -19,6 +19,7 @@ export function editCamera({ name = "", camera }) {
   // What is never shown again is kept unless it is typed anew.
   Object.assign(fields.url, { required: !camera, placeholder: camera ? `Stays at ${camera.address}` : "rtsp://192.168.1.20/stream1" });
   fields.username.placeholder = fields.password.placeholder = camera ? "Unchanged" : "";
+  fields.clear_login.parentElement.hidden = !camera;
   fields.restream_url.placeholder = camera?.restream ? `Stays at ${camera.restream}` : "rtmps://";
   fields.stop_restream.parentElement.hidden = !camera?.restream;
   form.querySelector("details").open = Boolean(camera?.hls || camera?.restream);
@@ -28,10 +29,11 @@ export function editCamera({ name = "", camera }) {
     if (!camera && (await seesay.streams()).some((stream) => stream.name === chosen)) {
       throw new Error(`There is a camera named ${chosen} already.`);
     }
+    const blankLogin = fields.clear_login.checked ? null : undefined;
     const body = {
       url: fields.url.value || undefined,
-      username: fields.username.value || undefined,
-      password: fields.password.value || undefined,
+      username: fields.username.value || blankLogin,
+      password: fields.password.value || blankLogin,
       transport: fields.udp.checked ? "udp" : "tcp",
       verify_tls: !fields.unverified.checked,
       hls: fields.hls.checked,
@@ -67,5 +69,7 @@ async function toggleWebcam() {
   byId("webcam").textContent = "Stop my webcam";
 }
 
+const clearLogin = element("input", { name: "clear_login", type: "checkbox" });
+byId("camera").elements.udp.parentElement.before(element("label", { className: "check" }, clearLogin, "Clear the stored login"));
 byId("add-camera").onclick = () => editCamera({});
 byId("webcam").onclick = attempt(toggleWebcam);
