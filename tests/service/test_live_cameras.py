@@ -36,6 +36,7 @@ from tests.stand_ins import gateway
 FPS = 10
 # A quarter of real time.
 SLOW_S = 4 / FPS
+FLV_HEADER_BYTES = 13
 
 
 def numbered(length_s):
@@ -144,7 +145,7 @@ def test_slowly_decoded_mjpeg_skips_to_the_present_and_is_timed_as_it_arrived():
 
 
 def test_a_slow_camera_reads_behind_and_its_alerts_have_the_time_of_arrival(tmp_path):
-    """With 4 s between key frames, the tenth picture is decoded some 3 s late."""
+    """With 4 s between key frames, the eighth picture is decoded some 3 s late."""
     seen = []
 
     def slowly(picture):
@@ -176,6 +177,17 @@ def test_a_skip_of_over_ten_seconds_keeps_its_length():
             times_s.append(frame.t_s)
             time.sleep(1.5 * (len(times_s) == 1))
     assert times_s == pytest.approx([0, *np.arange(120, 140) / FPS])
+
+
+def test_a_change_of_size_that_was_skipped_still_counts():
+    smaller = b"".join(muxed([pixels[:32, :48] for pixels in numbered(2)]))[FLV_HEADER_BYTES:]
+    with sending([b"".join(muxed(numbered(2))) + smaller]) as door:
+        frames = played(door.url)
+        next(frames)
+        time.sleep(1.5)
+        rest = list(frames)
+    assert [frame.pixels.shape[:2] for frame in rest] == [(32, 48)] * 10
+    assert rest[0].t_s == pytest.approx(3, abs=0.25)
 
 
 def test_a_slowly_decoded_broadcast_skips_to_the_present_and_passes_on_every_packet():

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import av
 
@@ -15,7 +15,7 @@ BEARABLE_WAIT_S = 1.0
 LONGEST_BURST_S = 4.0
 MOST_BYTES, MOST_PACKETS = 64 * 2**20, 8192
 # RTMP announces a change of the encoder's settings once, beside a packet.
-NEW_SETTINGS = "new_extradata"
+NEW_SETTINGS: Final = "new_extradata"
 
 
 class Arrival(NamedTuple):

@@ -30,12 +30,12 @@ class StreamClock:
     def time(self, source_s: float) -> float:
         t_s, is_new, self._is_new = source_s + self._shift_s, self._is_new, False
         gap_s = math.inf if self.last_s is None else t_s - self.last_s
-        max_gap_s, self._skipped_s = self._max_gap_s + self._skipped_s, 0.0
-        if gap_s > 0 and (is_new or gap_s <= max_gap_s):  # a new connection may come at any later time
+        min_gap_s, max_gap_s, self._skipped_s = self._skipped_s - STRAY_S, self._skipped_s + self._max_gap_s, 0.0
+        if gap_s > max(0, min_gap_s) and (is_new or gap_s <= max_gap_s):  # a new connection may come at any later time
             if not (is_new or self._strays) and gap_s <= STRAY_S:
                 self._step_s = max(gap_s, NUDGE_S)
             self._strays = 0
-        elif not is_new and -STRAY_S <= gap_s <= max_gap_s and self._strays < MOST_STRAYS:
+        elif not is_new and min_gap_s <= gap_s <= max_gap_s and self._strays < MOST_STRAYS:
             self._strays, self._due_s, self.last_s = self._strays + 1, self._due_s + self._step_s, t_s - gap_s + NUDGE_S
             return self.last_s
         else:

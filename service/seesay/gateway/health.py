@@ -52,13 +52,13 @@ class Health:
         return progress
 
     def news(
-        self, now: float, is_closed: bool, rewriter: RewriterState | None, store_problem: str | None
+        self, now: float, is_closed: bool, rewriter: RewriterState | None, service_problem: str | None
     ) -> Status | None:
         """The status, if it has changed or is due again."""
         while self._progress and now - self._progress[0][0] > OFFLINE_S:
             self._progress.popleft()
         state, last = "offline" if is_closed else self._state(now), self.status
-        problem = self.problem or store_problem
+        problem = self.problem or service_problem
         is_same = (state, problem, rewriter) == (last.state, last.problem, last.rewriter or rewriter)
         if is_same and now - self._status_at < STATUS_INTERVAL_S:
             return None

@@ -57,6 +57,7 @@ class Hub:
             while True:
                 await asyncio.sleep(STATUS_TICK_S)
                 for stream in self.streams.values():
+                    stream.worker_problem = self._workers.problem
                     stream.update_status()
                 self._place_streams()
                 while self._strays:

@@ -59,6 +59,7 @@ class LiveStream:
         self.session, self.name = session, session.stream
         self.clock, self.health = StreamClock(last_s), Health(session.stream)
         self.worker: Worker | None = None
+        self.worker_problem: str | None = None
         self.has_moved = asyncio.Event()
         self.preview = b""
         self.ingest: asyncio.Task[None] | None = None
@@ -126,7 +127,8 @@ class LiveStream:
 
     def update_status(self) -> None:
         rewriter = self._readers.rewriter.state if self._readers.rewriter else None
-        if status := self.health.news(time.monotonic(), self.drained.is_set(), rewriter, self._feed.problem):
+        problem = self._feed.problem or self.worker_problem
+        if status := self.health.news(time.monotonic(), self.drained.is_set(), rewriter, problem):
             self._readers.metrics.note_status(status)
             self._feed.publish(status)
 
