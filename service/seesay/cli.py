@@ -19,6 +19,7 @@ from seesay.results import Format, clock_time, render
 from seesay.settings import Settings, load_settings
 from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
+from seesay_client.proxies import tidy_proxy_variables
 from seesay_client.video import Video, is_camera, played
 from seesay_models.errors import ModelError
 from seesay_models.events import Captioned, Ended
@@ -227,6 +228,7 @@ def _complain(error: Exception) -> None:
 
 def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    tidy_proxy_variables()
     try:
         app(prog_name="seesay")
     except (SetupError, ModelError, InputError) as error:

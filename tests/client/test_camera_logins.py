@@ -146,7 +146,7 @@ def tls(tmp_path, monkeypatch):
     [
         {"HTTP_PROXY": "http://{}"},
         {"http_proxy": "http://{}"},
-        {"ALL_PROXY": "socks5://{}"},
+        {"ALL_PROXY": f"socks5://{HOST}:1"},
         {"NO_PROXY": "localhost,fd00::/8"},
     ],
 )

@@ -134,7 +134,8 @@ def test_a_subscriber_that_never_reads_holds_up_nobody_and_loses_its_place(tmp_p
 
 
 @pytest.mark.needs("mosquitto")
-def test_an_alert_waits_for_a_broker_that_is_down(tmp_path):
+def test_an_alert_waits_for_a_broker_that_is_down(tmp_path, monkeypatch):
+    monkeypatch.setattr("seesay.outputs.mqtt_alerts.RECONNECT_HOLD_S", 0.3)
     with (
         socket.create_server((HOST, port := free_port())) as down,
         gateway(tmp_path, mqtt_url=f"mqtt://{HOST}:{port}") as site,

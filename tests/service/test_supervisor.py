@@ -2,9 +2,14 @@ import asyncio
 import signal
 import time
 
+import httpx
 import pytest
 
+from benchmarks.running import TOKEN, running_service
 from seesay import supervisor
+from seesay_client import Client, EventEnd
+from tests.media import is_of_the_man, jpeg, man_in_car
+from tests.stand_ins import eventually
 
 
 @pytest.fixture(autouse=True)
@@ -26,3 +31,17 @@ def test_a_process_that_hangs_in_a_library_is_killed():
 
 def test_a_process_that_only_waits_is_left_alone():
     assert status_of(time.sleep, 4.5) == 0
+
+
+def test_a_suspended_worker_is_named_and_started_again(tmp_path):
+    with running_service(tmp_path, "demo") as service:
+        worker = max(service.processes(), key=lambda process: process.memory_info().rss)
+        worker.suspend()
+        try:
+            eventually(lambda: "worker stopped" in (service.api().get("streams/demo").json().get("problem") or ""))
+            assert "worker stopped" in httpx.get(f"{service.url}/readyz").text and not worker.is_running()
+        finally:
+            if worker.is_running():
+                worker.kill()
+        messages = Client(service.url, TOKEN).push("door", [(0, jpeg(man_in_car()))])
+        assert [bool(is_of_the_man(one.text)) for one in messages if isinstance(one, EventEnd)] == [True]

@@ -57,7 +57,7 @@ class VideoResult(BaseModel):
     objects: list[ProminentObject]
     chapters: list[Chapter]
     warning: str | None = None
-    """Where the file breaks off, if it does."""
+    """Where the file breaks off, or that its frame rate was assumed."""
 
 
 class Clip(BaseModel):

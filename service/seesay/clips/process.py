@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from seesay.links import SeenInClip, WorkerReady, follow_parent
+from seesay.supervisor import Child
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video
@@ -53,8 +54,8 @@ class ClipProcess:
 
     def __init__(self, target: Callable[..., None], *arguments: object) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("spawn").Process(target=target, args=(theirs, *arguments))
-        self._process.start()
+        self._child = Child(target, theirs, *arguments)
+        self._process = self._child.process
         theirs.close()
 
     def order(self, order: Order) -> None:
@@ -72,12 +73,7 @@ class ClipProcess:
 
     async def answer(self) -> Answer | None:
         """None when the process has died."""
-        loop, readable = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(self._pipe, readable.set)
-        try:
-            await readable.wait()
-        finally:
-            loop.remove_reader(self._pipe)
+        await self._child.wait_for(self._pipe.fileno())
         try:
             return await asyncio.to_thread(self._pipe.recv)
         except (EOFError, OSError):

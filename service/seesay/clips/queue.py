@@ -12,6 +12,7 @@ from sqlalchemy.exc import DatabaseError
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
 from seesay.clips.process import ClipProcess, Done, Order, caption_uploads, screen_uploads
+from seesay.gateway.data_folder import UPLOADS_FOLDER
 from seesay.settings import Settings
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
@@ -34,7 +35,7 @@ class ClipQueue:
     def __init__(self, settings: Settings, jobs: JobStore) -> None:
         self.jobs, self._options = jobs, settings.model_options()
         keep = timedelta(hours=settings.keep_originals_hours)
-        self.originals = Originals(settings.data_dir / "uploads", jobs, settings.upload_quota_bytes, keep)
+        self.originals = Originals(settings.data_dir / UPLOADS_FOLDER, jobs, settings.upload_quota_bytes, keep)
         self.intake = Intake(settings, jobs, self.originals)
         self.streams_are_behind = multiprocessing.RawValue(c_bool, False)
         self.has_new_jobs = asyncio.Event()

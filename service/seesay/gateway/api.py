@@ -48,7 +48,6 @@ def create_app(service: Service) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.service = service
-    service.access.follow_config(service.cameras.in_config, service.cameras.left_config)
     app.add_middleware(_small_bodies)
     origins = service.settings.allowed_origins
     app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
@@ -74,10 +73,8 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/readyz", tags=["Operations"])
     async def readyz() -> dict[str, str]:
-        if not service.workers.ready.is_set():
-            raise HTTPException(503, "The models are still loading.")
-        if service.feed.problem:
-            raise HTTPException(503, service.feed.problem)
+        if problem := service.workers.problem or service.feed.problem:
+            raise HTTPException(503, problem)
         return {"status": "ready"}
 
     @app.get("/metrics", tags=["Operations"], response_class=Response)

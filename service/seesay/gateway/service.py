@@ -39,6 +39,7 @@ class Service:
         readers = Readers(self.feed, self.teaching, self.alerter, self.metrics, self.rewriter)
         self.hub = Hub(store, self.workers, readers, settings.max_streams)
         self.cameras = Cameras(settings, store, self.hub)
+        self.access.follow_config(self.cameras.in_config, self.cameras.left_config)
         self.clips = ClipQueue(settings, store.jobs)
         self.webhooks = Webhooks(store, self.feed)
         self.mqtt = Mqtt(settings, store, self.feed) if settings.mqtt_url else None

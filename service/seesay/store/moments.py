@@ -131,7 +131,7 @@ class MomentStore:
         return moment
 
 
-def _listed(scope: Scope, origin: Origin) -> Select[Any]:
+def _listed(scope: Scope, origin: Origin) -> Select[Any, Any, Any, Any]:
     kinds = {"all": true(), "cameras": Moment.clip_id.is_(None), "clips": Moment.clip_id.is_not(None)}
     within = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time)
     return select(Moment.number, Moment.event_id, Moment.clip_id, Moment.in_clip).where(kinds[origin], *within)

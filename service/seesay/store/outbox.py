@@ -23,7 +23,7 @@ MQTT = "mqtt"
 
 def enqueue(session: Session, kind: NewsType, content: BaseModel) -> None:
     receivers = [one.id for one in session.scalars(select(Webhook).where(~Webhook.is_gone)) if kind in one.types]
-    if kind == "alert" and session.get(Fact, MQTT):
+    if kind == "alert" and session.get(Fact, MQTT) is not None:
         receivers.append(MQTT)
     now = datetime.now(UTC)
     for receiver in receivers:

@@ -18,7 +18,8 @@ function standing({ version, retention, events, history_bytes, mqtt, mqtt_proble
 function correctionItem({ id, stream, text, original_text, is_in_use }) {
   const detail = `${stream} · instead of “${original_text}”${is_in_use ? "" : " · not in use"}`;
   const row = item(text, detail, remover("Forget", `Stop saying “${text}”?`, `memory/${id}`));
-  row.prepend(element("img", { src: seesay.address(`/v1/memory/${id}/picture`), alt: "", loading: "lazy" }));
+  const onerror = ({ target }) => target.remove(); // its picture goes when its event does
+  row.prepend(element("img", { src: seesay.address(`/v1/memory/${id}/picture`), alt: "", loading: "lazy", onerror }));
   return row;
 }
 

@@ -17,6 +17,7 @@ from seesay.links import Order, Pull, WorkerFailed, WorkerLost
 from seesay.settings import Settings
 from seesay.waiting import is_set_within
 from seesay.workers.local import Ingest, LocalWorker
+from seesay_client.proxies import tidy_proxy_variables
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions
 
@@ -30,6 +31,7 @@ MOST_CALLS = 10_000
 
 class Actor:
     def __init__(self, options: dict[str, Any]) -> None:
+        tidy_proxy_variables()
         if own_folder := os.environ.get("SEESAY_MODELS_DIR"):
             options = options | {"models_dir": own_folder}
         self._options = ModelOptions(**options)

@@ -48,6 +48,14 @@ class Pool:
         self._asked: dict[int, asyncio.Future[Vector]] = {}
         self._numbers = itertools.count()
 
+    @property
+    def problem(self) -> str | None:
+        if self.ready.is_set():
+            return None
+        return (
+            "The worker stopped, and is being started again." if self._has_started else "The models are still loading."
+        )
+
     async def run(self, listener: Callable[[Worker, Session | None, object], None]) -> None:
         """Runs until cancelled. Raises SetupError, in a group, if no worker can load the models."""
         try:
