@@ -112,7 +112,7 @@ class MomentStore:
             yield self.events(rows)
             after = rows[-1].number
 
-    def events(self, moments: Sequence[Row[Any]]) -> list[PastEvent | ClipEvent]:
+    def events(self, moments: Sequence[Any]) -> list[PastEvent | ClipEvent]:
         """Less any that retention has just removed."""
         query = select(Event).where(Event.event_id.in_([one.event_id for one in moments]))
         with self._database.reading() as session:
