@@ -1,5 +1,5 @@
 // Adding, changing and removing cameras, and using the webcam as one.
-import { api, attempt, byId, element, openDialog, seesay, showProblem } from "./elements.js";
+import { api, attempt, byId, openDialog, seesay, showProblem } from "./elements.js";
 
 const WEBCAM_STREAM = "webcam";
 
@@ -69,7 +69,5 @@ async function toggleWebcam() {
   byId("webcam").textContent = "Stop my webcam";
 }
 
-const clearLogin = element("input", { name: "clear_login", type: "checkbox" });
-byId("camera").elements.udp.parentElement.before(element("label", { className: "check" }, clearLogin, "Clear the stored login"));
 byId("add-camera").onclick = () => editCamera({});
 byId("webcam").onclick = attempt(toggleWebcam);
