@@ -19,7 +19,7 @@ from seesay.results import Format, clock_time, render
 from seesay.settings import Settings, load_settings
 from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
-from seesay_client.proxies import tidy_proxy_variables
+from seesay_client.proxy_routing import tidy_proxy_variables
 from seesay_client.video import Video, is_camera, played
 from seesay_models.errors import ModelError
 from seesay_models.events import Captioned, Ended

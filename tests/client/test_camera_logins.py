@@ -12,7 +12,8 @@ import trustme
 from benchmarks.loopback import HOST, receiver
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
-from seesay_client.network import LoginRefused, Remote
+from seesay_client.login import LoginRefused
+from seesay_client.network import Remote
 from seesay_client.video import Video
 from tests.client.mock_cameras import (
     PASSWORD,

@@ -14,7 +14,8 @@ from tenacity import retry, stop_after_delay, wait_fixed
 from benchmarks.loopback import HOST, camera, free_port, mediamtx, receiver, running
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
-from seesay_client.network import LoginRefused, Remote
+from seesay_client.login import LoginRefused
+from seesay_client.network import Remote
 from seesay_client.video import Video
 from seesay_models.samples import sample_video
 from tests.media import jpeg, street

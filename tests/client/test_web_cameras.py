@@ -14,7 +14,8 @@ from PIL import Image
 from benchmarks.loopback import receiver
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
-from seesay_client.network import LoginRefused, Remote
+from seesay_client.login import LoginRefused
+from seesay_client.network import Remote
 from seesay_client.video import Video
 from tests.client.mock_cameras import PASSWORD, USER, digest, is_right, read_head, tcp_server
 from tests.media import jpeg

@@ -28,7 +28,7 @@ from seesay_client.clips import CaptionedClip, Clip, ClipStatus
 from seesay_client.errors import ServiceError
 from seesay_client.history import ClipEvent, PastEvent
 from seesay_client.messages import End, FrameTime, Message, parse_message
-from seesay_client.proxies import UnusableProxy, proxy_for
+from seesay_client.proxy_routing import UnusableProxy, proxy_for
 from seesay_client.surveillance import Surveillance
 from seesay_client.uploads import Uploads
 from seesay_client.video import played

@@ -18,11 +18,10 @@ from av.container import InputContainer
 
 from seesay_client import mjpeg
 from seesay_client.address import Address
+from seesay_client.ffmpeg_proxy_bypass import proxy_hidden
 from seesay_client.frames import DECODER_LIMITS, InputError
-from seesay_client.hls import PLAYLIST_MARK as PLAYLIST_MARK
-from seesay_client.hls import fetch_part
-from seesay_client.login import LoginRefused as LoginRefused
-from seesay_client.proxy import proxy_hidden
+from seesay_client.hls import PLAYLIST_MARK, fetch_part
+from seesay_client.login import LoginRefused
 from seesay_client.rtsp_relay import RtspRelay
 from seesay_client.web import WebCamera
 

@@ -13,7 +13,7 @@ from tenacity import (
 )
 
 from seesay_client.errors import ServiceError
-from seesay_client.proxies import ProxyTransport
+from seesay_client.proxy_routing import ProxyTransport
 
 ANSWER_TIMEOUT_S = 120
 # A service that has answered before gets about two minutes to come back from a restart.

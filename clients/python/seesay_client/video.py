@@ -17,24 +17,19 @@ from seesay_client.address import parse_address
 from seesay_client.backlog import Arrival, Reader
 from seesay_client.display import Display
 from seesay_client.frames import DECODER_LIMITS, Frame, InputError, LiveFrame, check_size
-from seesay_client.network import PLAYLIST_MARK, PLAYLIST_TIMEOUT_S, Remote, open_remote
+from seesay_client.hls import PLAYLIST_MARK
+from seesay_client.network import PLAYLIST_TIMEOUT_S, Remote, open_remote
 from seesay_client.timing import MAX_FPS, TICK_S, FrameRateCap, Pacer, frame_rate_limit, paced
-from seesay_client.track_clock import ASSUMED_FPS, MJPEG_FORMATS, PICTURE_FORMATS, TrackClock, frame_s_of, timed_by
+from seesay_client.track_clock import ASSUMED_FPS, MJPEG_FORMATS, PICTURE_FORMATS, TrackClock, timed_by
+from seesay_client.truncation import TruncationCheck
 
 log = logging.getLogger(__name__)
 
 MAX_DURATION_S = 48 * 3600
 # Cameras on these send each frame when it is taken. Anything else on the network comes in bursts.
 UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *MJPEG_FORMATS)
-# These state their duration, where others' is a guess from their times or their size.
-FORMATS_WITH_DURATION = ("mov", "matroska", "flv", "hxvs")
-# A camera ends one of these with an index, which alone states the duration.
-FORMATS_ENDING_IN_INDEX = ("hxvs",)
 STILL_FORMATS, STILL_BRANDS = (*PICTURE_FORMATS, "gif"), ("avif", "heic", "mif1")
 PICTURE_CODECS = ("mjpeg", "png", "bmp")
-MOST_MISSING_S = 1.0
-# RFC 2046 allows a boundary 70 characters, between dashes and line breaks.
-CLOSING_BOUNDARY_BYTES = 80
 
 
 def is_address(source: str) -> bool:
@@ -54,7 +49,6 @@ class Video:
         self._is_file = not (self._is_remote or (isinstance(source, str) and is_camera(source)))
         self.name = name or (source.address.public if isinstance(source, Remote) else str(source))
         self.last_frame_s = 0.0
-        self._read_bytes, self._is_cut_short = 0, False
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         with ExitStack() as resources:
@@ -66,8 +60,8 @@ class Video:
                 raise InputError(f"{self.name} cannot be opened as a video: {cause}.") from None
             self.track = self._main_track()
             self._is_rate_assumed = timed_by(self.track, self._is_remote) == "assumed rate"
-            self._start_s = (self._container.start_time or 0) / av.time_base
-            self._stated_s = _stated_duration_s(self._container, self._start_s) if self._is_file else 0
+            self._truncation = TruncationCheck(self._container, self.track, self._is_file)
+            self._stated_s = self._truncation.stated_s
             self.track.codec_context.options = dict(DECODER_LIMITS)
             self._check_limits()
             self._resources = resources.pop_all()
@@ -77,13 +71,14 @@ class Video:
         """A browser's recording states none, so it is judged by how much of the file has been read."""
         if self._stated_s:
             return self._stated_s
-        size_bytes = self._container.size or 0
-        return self.read_s * size_bytes / self._read_bytes if min(self._read_bytes, size_bytes) > 0 else None
+        size_bytes, read_bytes = self._container.size or 0, self._truncation.read_bytes
+        return self.read_s * size_bytes / read_bytes if min(read_bytes, size_bytes) > 0 else None
 
     @property
     def cut_warning(self) -> str | None:
         """Known once it has been read to the end."""
-        return f"{self.name} breaks off at {self.read_s:.1f} s: the rest is missing." if self._is_cut_short else None
+        cut = f"{self.name} breaks off at {self.read_s:.1f} s: the rest is missing."
+        return cut if self._truncation.is_cut_short else None
 
     @property
     def rate_warning(self) -> str | None:
@@ -157,14 +152,10 @@ class Video:
 
     def packets(self, *other_tracks: av.AudioStream) -> Iterator[av.Packet]:
         """A file that is cut short just ends. A camera that breaks off raises."""
-        wanted, reached_s, seen_at = {track.index for track in (self.track, *other_tracks)}, -math.inf, time.monotonic()
-        end_byte = 0
+        wanted, seen_at = {track.index for track in (self.track, *other_tracks)}, time.monotonic()
         try:
             for packet in self._container.demux():
-                if packet.size:
-                    self._read_bytes = packet.pos or self._read_bytes
-                    self._is_cut_short = packet.is_corrupt and not self._is_all_read(reached_s, 0)
-                    reached_s, end_byte = max(reached_s, _end_s(packet)), self._read_bytes + packet.size
+                self._truncation.note_packet(packet)
                 if packet.stream_index in wanted:
                     yield packet
                 if packet.stream_index == self.track.index:
@@ -176,25 +167,8 @@ class Video:
         except av.FFmpegError as error:
             if not self._is_file:
                 raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
-            is_trailer = self._is_all_read(reached_s, MOST_MISSING_S) or self._is_at_closing_boundary(end_byte)
-            self._is_cut_short |= not is_trailer
-        if self._stated_s:
-            self._is_cut_short |= self._missing_s(reached_s) > MOST_MISSING_S
-        else:
-            self._is_cut_short |= self._is_file and self._container.format.name in FORMATS_ENDING_IN_INDEX
-
-    def _missing_s(self, reached_s: float) -> float:
-        return self._start_s + self._stated_s - reached_s - frame_s_of(self.track)
-
-    def _is_all_read(self, reached_s: float, within_s: float) -> bool:
-        """What FFmpeg cannot read after that is no video, but a vendor's index or another trailer."""
-        # A fragmented MP4 states only the duration of the fragments that are there.
-        is_stated = self._stated_s > 0 and not self._container.format.name.startswith("mov")
-        return is_stated and self._missing_s(reached_s) <= within_s
-
-    def _is_at_closing_boundary(self, end_byte: int) -> bool:
-        unread_bytes = (self._container.size or 0) - end_byte
-        return self._container.format.name == "mpjpeg" and unread_bytes <= CLOSING_BOUNDARY_BYTES
+            self._truncation.note_unreadable_rest()
+        self._truncation.note_end()
 
     def _arrivals(self) -> Iterator[Arrival]:
         return (Arrival(packet, time.monotonic()) for packet in self.packets())
@@ -272,19 +246,6 @@ def _fault_in(source: str | Remote | BinaryIO) -> str | None:
         if head[4:8] == b"ftyp":
             return "its index is missing, as when a recording or a copy was cut short"
     return None
-
-
-def _stated_duration_s(container: InputContainer, start_s: float) -> float:
-    """Some files state their end instead. Where it could be either, this is the shorter."""
-    if not container.format.name.startswith(FORMATS_WITH_DURATION):
-        return 0
-    stated_s = (container.duration or 0) / av.time_base
-    may_be_end = stated_s > start_s > 0 and container.format.name not in FORMATS_ENDING_IN_INDEX
-    return stated_s - start_s if may_be_end else stated_s
-
-
-def _end_s(packet: av.Packet) -> float:
-    return ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * float(packet.time_base or 0)
 
 
 def looped(source: str, speed: float) -> Iterator[LiveFrame]:

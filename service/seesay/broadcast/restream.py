@@ -22,8 +22,8 @@ from seesay.broadcast.timeline import TICKS_A_SECOND
 from seesay.links import BroadcastProblem, Links, follow_parent
 from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
 from seesay.subtitles.cues import Cue
+from seesay_client.ffmpeg_proxy_bypass import proxy_hidden
 from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options, rtmp_login_advice, rtmp_url
-from seesay_client.proxy import proxy_hidden
 from seesay_models.events import Session
 
 AUDIO_CODECS = ("aac", "mp3")

@@ -25,7 +25,8 @@ from seesay.links import (
     follow_parent,
 )
 from seesay_client.frames import InputError, LiveFrame
-from seesay_client.network import LoginRefused, Remote
+from seesay_client.login import LoginRefused
+from seesay_client.network import Remote
 from seesay_client.timing import FrameRateCap, StreamClock, paced
 from seesay_client.video import Video, looped
 from seesay_models.events import Session

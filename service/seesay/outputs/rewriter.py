@@ -19,7 +19,7 @@ from seesay.store.tables import Event, Picture
 from seesay_client.address import parse_address
 from seesay_client.history import Digest
 from seesay_client.messages import NOT_EXAMINED, EventEnd, RewriterState
-from seesay_client.proxies import ProxyTransport, UnusableProxy
+from seesay_client.proxy_routing import ProxyTransport, UnusableProxy
 
 log = logging.getLogger(__name__)
 

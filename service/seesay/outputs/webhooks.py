@@ -24,7 +24,7 @@ from seesay.waiting import is_set_within
 from seesay.wall_clock import trusted_now
 from seesay_client.address import parse_address
 from seesay_client.messages import Alert
-from seesay_client.proxies import ProxyTransport, UnusableProxy
+from seesay_client.proxy_routing import ProxyTransport, UnusableProxy
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from seesay.links import Order, Pull, WorkerFailed, WorkerLost
 from seesay.settings import Settings
 from seesay.waiting import is_set_within
 from seesay.workers.local import Ingest, LocalWorker
-from seesay_client.proxies import tidy_proxy_variables
+from seesay_client.proxy_routing import tidy_proxy_variables
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions
 

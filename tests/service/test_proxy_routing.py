@@ -16,7 +16,7 @@ from benchmarks.loopback import HOST, free_port, mosquitto, receiver
 from benchmarks.running import TOKEN
 from seesay_client.client import Client
 from seesay_client.errors import ServiceError
-from seesay_client.proxies import proxy_for, tidy_proxy_variables
+from seesay_client.proxy_routing import proxy_for, tidy_proxy_variables
 from tests.stand_ins import eventually, gateway
 
 OUTSIDE = "outside.test"
