@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import socket
 import ssl
 import subprocess
 from dataclasses import replace
@@ -20,8 +21,10 @@ from tests.client.mock_cameras import (
     USER,
     digest,
     is_right,
+    read_head,
     rtmp_server_with_login,
     rtsp_camera,
+    tcp_server,
 )
 from tests.media import jpeg, street
 
@@ -176,3 +179,28 @@ def test_a_certificate_is_verified_before_a_long_login_is_sent(monkeypatch, tls)
             sizes_at(camera.url, password="p" * 200)
         assert not camera.logins
         assert sizes_at(camera.url, password="p" * 200, verify_tls=False) == [(48, 64)]
+
+
+def test_a_web_camera_that_asks_for_a_login_without_naming_its_kind_gets_basic():
+    def answer(request):
+        is_admitted = is_right(request.headers.get("authorization", ""), "GET", request.path)
+        return (200, jpeg(street())) if is_admitted else (401, b"")
+
+    with receiver(answer) as camera:
+        assert sizes_at(camera.url)
+
+
+def test_a_redirect_from_https_to_http_gets_no_password(tls):
+    in_the_clear = []
+
+    def serve(peer, incoming):
+        if peer.recv(1, socket.MSG_PEEK) == b"G":
+            in_the_clear.append(read_head(incoming).lower())
+            return peer.sendall(f"HTTP/1.0 401 No\r\nWWW-Authenticate: {BASIC}\r\n\r\n".encode())
+        with tls.wrap_socket(peer.dup(), server_side=True) as secure, secure.makefile("rb") as decrypted:
+            read_head(decrypted)
+            return secure.sendall(f"HTTP/1.0 302 Found\r\nLocation: http://{host}/\r\n\r\n".encode())
+
+    with tcp_server(serve) as host, pytest.raises(InputError, match=r"401|refused"):
+        sizes_at(f"https://{host}/")
+    assert ["authorization" in head for head in in_the_clear] == [False]

@@ -9,9 +9,11 @@ import httpx
 
 from seesay_client.address import Address
 from seesay_client.frames import InputError
-from seesay_client.login import Login, parse_challenges
+from seesay_client.login import Challenge, Login, parse_challenges
 
 MOST_REQUESTS_FOR_ONE_REPLY = 20
+# What a camera means when it answers 401 and names no kind of login.
+UNSTATED_CHALLENGE = Challenge("basic", {})
 
 
 class Reply(NamedTuple):
@@ -57,7 +59,8 @@ class WebCamera:
             if response.next_request:
                 url, was_challenged = response.next_request.url, False
             elif response.status_code == httpx.codes.UNAUTHORIZED and self._is_own(url) and not was_challenged:
-                was_challenged = self._login.accept(parse_challenges(response.headers.get_list("www-authenticate")))
+                challenges = parse_challenges(response.headers.get_list("www-authenticate"))
+                was_challenged = self._login.accept(challenges or [UNSTATED_CHALLENGE])
                 if not was_challenged:
                     return response
             else:
@@ -66,7 +69,9 @@ class WebCamera:
         raise InputError(f"{self.address.public} redirects without end.")
 
     def _is_own(self, url: httpx.URL) -> bool:
-        return url.netloc == httpx.URL(self.address.public).netloc
+        """A camera that was named with HTTPS is not itself over HTTP."""
+        own = httpx.URL(self.address.public)
+        return url.netloc == own.netloc and url.scheme in (own.scheme, "https")
 
     def _failure(self, response: httpx.Response) -> InputError:
         if not self._is_own(response.url):
