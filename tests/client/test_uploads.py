@@ -1,8 +1,12 @@
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import AsyncMock
 
+from benchmarks.running import TOKEN
 from seesay_client import Client
+from tests.stand_ins import gateway
 
 QUEUED = {"id": "1", "source": "a", "status": "queued", "progress": 0, "length": "short", "has_original": True}
 QUEUED |= dict.fromkeys(("error", "top", "reference")) | {"created_time": "2027-01-01T00:00:00Z"}
@@ -27,3 +31,16 @@ def test_an_upload_is_sent_again_whole_and_under_one_key_after_a_full_queue_and_
         clip = Client(f"http://127.0.0.1:{server.server_port}", "token").upload(tmp_path / "a.mp4")
         server.shutdown()
     assert clip.status == "queued" and received == [(received[0][0], True)] * 3
+
+
+def test_any_file_name_is_an_idempotency_key(tmp_path, monkeypatch):
+    for loop in ("run", "screen"):
+        monkeypatch.setattr(f"seesay.clips.queue.ClipQueue.{loop}", AsyncMock())
+    names = ["a b.mp4", " a.mp4", "a\n.mp4", "café.mp4", "门" * 80, os.fsdecode(b"caf\xe9.mp4")]
+    with gateway(tmp_path) as site:
+        client = Client(site.url, TOKEN)
+        for name in names:
+            (tmp_path / name).write_text("video")
+        ids = [client.upload(tmp_path / name, idempotency_key=name).id for name in names * 2]
+        by_hand = site.api.post("clips", files={"file": (names[0], b"video")}, headers={"Idempotency-Key": names[0]})
+    assert ids == list(dict.fromkeys(ids)) * 2 and len(set(ids)) == len(names) and by_hand.json()["id"] == ids[0]

@@ -1,7 +1,9 @@
 """The client's side of recorded clips."""
 
 import asyncio
+import hashlib
 import os
+import re
 import uuid
 from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
@@ -16,6 +18,7 @@ from seesay_client.frames import InputError
 from seesay_client.requests import Requests
 
 POLL_S = 0.5
+HEADER_VALUE = re.compile(r"[!-~]+([ \t]+[!-~]+)*")
 
 
 class Uploads(Requests):
@@ -31,7 +34,7 @@ class Uploads(Requests):
         """Returns once the clip is queued. While the queue or the quota is full, it waits for room."""
         given = {"length": length, "top": top, "reference": reference}
         fields = {name: str(value) for name, value in given.items() if value is not None}
-        headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
+        headers = {"Idempotency-Key": _as_header(idempotency_key or uuid.uuid4().hex)}
         try:
             file = await asyncio.to_thread(Path(path).open, "rb")
         except OSError as error:
@@ -76,6 +79,11 @@ class Uploads(Requests):
 
     async def delete(self, clip_id: str) -> None:
         await self._request("DELETE", f"/clips/{quote(clip_id, safe='')}")
+
+
+def _as_header(key: str) -> str:
+    """A key may be a file's name, which a header cannot always hold."""
+    return key if HEADER_VALUE.fullmatch(key) else hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
 
 
 def _parsed(response: httpx.Response) -> Clip:
