@@ -52,6 +52,7 @@ def test_a_backup_under_steady_writes_restores_all_that_came_before_it(tmp_path,
     assert done.returncode == 0 and backup.stat().st_mode & 0o777 == 0o600
     assert sorted(path.name for path in tmp_path.iterdir()) == ["backup.tar", "data"]
     with tarfile.open(backup) as archive:
+        assert {member.mode for member in archive} == {0o600}
         archive.extractall(restored := tmp_path / "restored", filter="data")
     assert (restored / "admin-token").read_text() == "generated\n"
     with gateway(restored) as site:
@@ -80,6 +81,15 @@ def test_damage_in_a_copy_of_a_running_service_is_named_at_its_start(tmp_path, f
     for _ in range(2):
         with pytest.raises(SetupError, match=r"seesay\.db is damaged .* `seesay backup`"):
             server._store(Settings(data_dir=copy))
+
+
+def test_only_a_start_that_checks_the_store_says_so(tmp_path, folder, caplog):
+    caplog.set_level("INFO", "seesay")
+    with gateway(folder):
+        copy = shutil.copytree(folder, tmp_path / "copy")
+    for one, is_checked in ((folder, False), (copy, True)):
+        server._store(Settings(data_dir=one)).close()
+        assert ("checked for damage" in caplog.text) == is_checked
 
 
 def test_a_service_that_is_terminated_closes_its_store(tmp_path):

@@ -12,6 +12,8 @@ from seesay.gateway.data_folder import TOKEN_FILE, UPLOADS_FOLDER
 from seesay.store.damage import damage_in, opened_to_read
 from seesay.store.database import DATABASE_FILE
 
+OWNER_ONLY_FILE = 0o600
+
 
 def write_backup(folder: Path, file: Path) -> None:
     """An earlier backup of that name is replaced only by a whole and sound one."""
@@ -26,18 +28,24 @@ def write_backup(folder: Path, file: Path) -> None:
                 store.backup(copy)
             if damage := damage_in(snapshot):
                 raise SetupError(f"{folder / DATABASE_FILE} is damaged ({damage}), so no backup was written.")
-            unfinished.touch(0o600)
+            unfinished.touch(OWNER_ONLY_FILE)
             with unfinished.open("wb") as output:
                 with tarfile.open(fileobj=output, mode="w", dereference=True) as archive:
-                    archive.add(snapshot, DATABASE_FILE)
+                    archive.add(snapshot, DATABASE_FILE, filter=_private)
                     for name in (TOKEN_FILE, *_uploads_in(snapshot)):
                         with suppress(FileNotFoundError):  # the token may be a setting, and uploads expire
-                            archive.add(folder / name, name)
+                            archive.add(folder / name, name, filter=_private)
                 output.flush()
                 os.fsync(output)
             unfinished.replace(file)
     except (OSError, sqlite3.Error) as error:
         raise SetupError(f"{folder} cannot be saved in {file}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _private(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """The folder that it is unpacked into is open to others until a service claims it."""
+    member.mode = OWNER_ONLY_FILE
+    return member
 
 
 def _uploads_in(snapshot: Path) -> list[str]:

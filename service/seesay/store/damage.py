@@ -1,10 +1,13 @@
 """Finds damage in the SQLite file. That takes reading all of it, so a file that was closed properly is trusted."""
 
+import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from seesay.errors import SetupError
+
+log = logging.getLogger(__name__)
 
 IN_USE, WAS_CLOSED = "user_version=0", "user_version=1"
 
@@ -20,8 +23,10 @@ def is_damage(error: BaseException) -> bool:
 def damage_in(path: Path, *, trusts_closed: bool = False) -> str | None:
     try:
         with opened_to_read(path) as store:
-            if trusts_closed and store.execute("PRAGMA user_version").fetchone() == (1,):
-                return None
+            if trusts_closed:
+                if store.execute("PRAGMA user_version").fetchone() == (1,):
+                    return None
+                log.info("The store is being checked for damage, as it is not known to have been closed.")
             (verdict,) = store.execute("PRAGMA integrity_check(1)").fetchone()
             # Before SQLite 3.44, that check leaves out the search index.
             if store.execute("PRAGMA table_info(moment_words)").fetchall():
