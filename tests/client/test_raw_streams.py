@@ -1,6 +1,7 @@
 """Files as cameras and recorders write them: with no frame rate, or with something after the video."""
 
 import struct
+import time
 from fractions import Fraction
 
 import av
@@ -8,7 +9,8 @@ import numpy as np
 import pytest
 
 from benchmarks.awkward import H264, H265, Case, encoded, joined
-from seesay_client.video import played
+from seesay_client.video import Video, played
+from tests.client.mock_cameras import read_head, tcp_server
 from tests.client.test_inputs import as_uploaded, by_name, read
 
 pytestmark = pytest.mark.needs("ffmpeg")
@@ -58,6 +60,22 @@ def test_an_assumed_rate_is_no_error_when_played(tmp_path, caplog):
     (path := tmp_path / "raw.h264").write_bytes(h264_without_rate(10))
     assert list(played(str(path)))[-1].t_s == pytest.approx(0.36, abs=0.05)
     assert "states no frame rate" in caplog.text
+
+
+def test_a_camera_that_states_no_rate_is_timed_as_it_arrives():
+    video, sent_s = h264_without_rate(200), []
+
+    def serve(peer, incoming):
+        read_head(incoming)
+        peer.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+        for start in range(0, len(video), step := len(video) // 20):
+            peer.sendall(video[start : start + step])
+            sent_s.append(time.monotonic())
+            time.sleep(0.1)
+
+    with tcp_server(serve) as host, Video(f"http://{host}/") as camera:
+        opened_s, frames = time.monotonic(), list(camera.live_frames())
+    assert frames[-1].t_s == pytest.approx(sent_s[-1] - opened_s, abs=0.7)
 
 
 def from_sd_card():

@@ -20,12 +20,13 @@ TimedBy = Literal["stamps", "arrival", "assumed rate"]
 
 def timed_by(track: av.VideoStream, is_remote: bool) -> TimedBy:
     kind = track.container.format
-    if is_remote and kind.name in MJPEG_FORMATS:
-        return "arrival"
     is_raw = Flags.no_timestamps in Flags(kind.flags) or kind.name.endswith(PICTURE_FORMATS)
     # Some encoders put the rate of their clock where that of the frames belongs.
     states_rate = 0 < (track.codec_context.framerate or 0) <= MAX_FPS
-    return "assumed rate" if is_raw and not states_rate else "stamps"
+    is_untimed = is_raw and not states_rate
+    if is_remote and (is_untimed or kind.name in MJPEG_FORMATS):
+        return "arrival"
+    return "assumed rate" if is_untimed else "stamps"
 
 
 def frame_s_of(track: av.VideoStream) -> float:

@@ -20,14 +20,14 @@ from seesay_client.frames import DECODER_LIMITS, Frame, InputError, LiveFrame, c
 from seesay_client.hls import PLAYLIST_MARK
 from seesay_client.network import PLAYLIST_TIMEOUT_S, Remote, open_remote
 from seesay_client.timing import MAX_FPS, TICK_S, FrameRateCap, Pacer, frame_rate_limit, paced
-from seesay_client.track_clock import ASSUMED_FPS, MJPEG_FORMATS, PICTURE_FORMATS, TrackClock, timed_by
+from seesay_client.track_clock import ASSUMED_FPS, PICTURE_FORMATS, TrackClock, timed_by
 from seesay_client.truncation import TruncationCheck
 
 log = logging.getLogger(__name__)
 
 MAX_DURATION_S = 48 * 3600
 # Cameras on these send each frame when it is taken. Anything else on the network comes in bursts.
-UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv", *MJPEG_FORMATS)
+UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv")
 STILL_FORMATS, STILL_BRANDS = (*PICTURE_FORMATS, "gif"), ("avif", "heic", "mif1")
 PICTURE_CODECS = ("mjpeg", "png", "bmp")
 
@@ -59,7 +59,7 @@ class Video:
                 cause = _fault_in(source) or error.strerror
                 raise InputError(f"{self.name} cannot be opened as a video: {cause}.") from None
             self.track = self._main_track()
-            self._is_rate_assumed = timed_by(self.track, self._is_remote) == "assumed rate"
+            self._timed_by = timed_by(self.track, self._is_remote)
             self._truncation = TruncationCheck(self._container, self.track, self._is_file)
             self._stated_s = self._truncation.stated_s
             self.track.codec_context.options = dict(DECODER_LIMITS)
@@ -83,7 +83,7 @@ class Video:
     @property
     def rate_warning(self) -> str | None:
         assumption = f"{self.name} states no frame rate, so {ASSUMED_FPS} frames a second were assumed."
-        return assumption if self._is_rate_assumed else None
+        return assumption if self._timed_by == "assumed rate" else None
 
     @property
     def warning(self) -> str | None:
@@ -104,6 +104,8 @@ class Video:
 
     @property
     def is_unbuffered(self) -> bool:
+        if self._timed_by == "arrival":
+            return True
         kind = self._container.format.name
         is_download = self.name.startswith("http") and bool(self._container.duration)
         return kind in UNBUFFERED_FORMATS and not is_download if self._is_remote else "v4l2" in kind
