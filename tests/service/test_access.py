@@ -142,6 +142,18 @@ def test_a_play_token_follows_its_streams_cues_and_hls_and_nothing_else(site):
             socket_to(site, f"{path}?token={token}", origin=origin).close()
 
 
+def test_an_audience_and_subscribers_take_none_of_each_others_places(tmp_path):
+    with gateway(tmp_path, max_subscribers=1) as site:
+        play, view = site.token("play", "door"), site.token("view", "door")
+        audience, subscriber = f"streams/door/cues?token={play}", f"captions?token={view}"
+        for first, second in ((audience, subscriber), (subscriber, audience)):
+            with socket_to(site, first), socket_to(site, second):
+                for path in (audience, subscriber, f"streams/door/cues?token={view}"):
+                    with pytest.raises(InvalidStatus, match="429"):
+                        socket_to(site, path).close()
+            eventually(lambda: site.service.seats_taken.total() == 0)
+
+
 def test_an_audience_is_not_told_why_there_is_no_video(tmp_path, monkeypatch):
     monkeypatch.setattr("seesay.routes.subtitles.FIRST_SEGMENT_WAIT_S", 0.1)
     with gateway(tmp_path) as site:

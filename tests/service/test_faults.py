@@ -130,7 +130,7 @@ def test_a_subscriber_that_never_reads_holds_up_nobody_and_loses_its_place(tmp_p
         site.run(flood())
         site.event("door", "A cat is sitting.")
         assert any(json.loads(message)["type"] == "event.end" for message in other)
-        eventually(lambda: site.service.subscribers == 1)
+        eventually(lambda: site.service.seats_taken["subscribers"] == 1)
 
 
 @pytest.mark.needs("mosquitto")

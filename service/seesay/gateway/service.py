@@ -1,6 +1,7 @@
 """The gateway's parts, put together."""
 
 import asyncio
+from collections import Counter
 from functools import partial
 
 from seesay.alerts.alerter import Alerter
@@ -46,7 +47,7 @@ class Service:
         store.outbox.set_mqtt(self.mqtt is not None)
         self.retention = Retention(settings.keep_events_days, settings.history_bytes)
         self.is_indexed = asyncio.Event()
-        self.subscribers = 0
+        self.seats_taken: Counter[str] = Counter()
         self.metrics.follow_queue("feed", self.feed.count_pending)
         self.metrics.follow_queue("clips", store.jobs.count_unfinished)
         self.metrics.follow_queue("webhooks", lambda: sum(n for to, n in store.outbox.waiting().items() if to != MQTT))

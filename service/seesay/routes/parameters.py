@@ -63,14 +63,16 @@ Player = Annotated[Grant, Depends(allowed("play", "view"))]
 ADMIN_ONLY = [Depends(allowed())]
 
 
-async def _seat(service: TheService, _: Player) -> AsyncIterator[None]:
-    if service.subscribers >= service.settings.max_subscribers:
-        raise Refused(429, f"The limit of {service.settings.max_subscribers:,} subscribers is reached.", 10)
-    service.subscribers += 1
+async def _seat(service: TheService, grant: Player) -> AsyncIterator[None]:
+    """An audience is counted apart, or it could lock out the dashboard and those who read alerts."""
+    kind = "audience members" if grant.role == "play" else "subscribers"
+    if service.seats_taken[kind] >= service.settings.max_subscribers:
+        raise Refused(429, f"The limit of {service.settings.max_subscribers:,} {kind} is reached.", 10)
+    service.seats_taken[kind] += 1
     try:
         yield
     finally:
-        service.subscribers -= 1
+        service.seats_taken[kind] -= 1
 
 
 AS_SUBSCRIBER = [Depends(_seat)]
