@@ -22,7 +22,7 @@ SPAWNING = multiprocessing.get_context("spawn")
 
 
 class Child:
-    """A process, watched from outside: one that is suspended or deadlocked cannot say so itself."""
+    """A process, watched from outside: one that is suspended, or hangs holding the GIL, cannot say so itself."""
 
     def __init__(self, target: Callable[..., None], *arguments: object) -> None:
         self._pulse = multiprocessing.RawValue(c_uint, 0)
