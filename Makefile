@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test models lint install install-gpu programs seed boundaries
+.PHONY: demo test models lint install install-gpu programs seed verifier boundaries
 
 demo: $(INSTALLED)
 	$(BIN)/seesay demo
@@ -30,9 +30,12 @@ programs: $(INSTALLED)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/programs --channel conda-forge mediamtx mosquitto 'ffmpeg>=8'
 	npm install --silent --prefix .venv/programs hls.js@1
 
-# The two files of numbers that ship in the wheel.
+# The files of numbers that ship in the wheel.
 seed: $(INSTALLED)
 	$(BIN)/python -m seesay_models.memory.seed
+
+verifier: $(INSTALLED)
+	$(BIN)/python -m benchmarks.verifier $(DATA)
 
 boundaries: $(INSTALLED)
 	$(BIN)/seesay models train-boundaries --output models/seesay_models/boundaries/weights.safetensors \

@@ -20,9 +20,10 @@ from seesay.links import Close, Embed, Embedded, WorkerReady
 from seesay.settings import Settings
 from seesay.store.store import Store
 from seesay.workers.local import LocalWorker
-from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
+from seesay_models.events import Analysed, Captioned, Closed, Ended, Progress, Session, Started
+from seesay_models.phrases import phrase_of
 from seesay_models.picture import WHOLE_PICTURE
-from seesay_models.sights import Sight
+from seesay_models.records import Facts, FrameRecord
 
 JPEG = b"\xff\xd8 key frame"
 
@@ -67,24 +68,28 @@ class Gateway:
 
     def report(self, stream, *reports):
         async def receive():
-            hub = self.service.hub
+            hub, workers = self.service.hub, self.service.workers
             live = hub.streams.setdefault(stream, LiveStream(Session(stream), hub._readers, None))
+            # Or the hub's next tick would move the stream to a worker, and end its open events.
+            await workers.ready.wait()
+            live.worker = live.worker or workers.working[0]
             for report in reports:
                 live.receive(report)
             await self.service.feed.flush()
 
         self.run(receive())
 
-    def event(self, stream, text, shows="a room", gist="person walking", start_s=0.0, beliefs=None):
+    def event(self, stream, text, shows="a room", topic="person walking", start_s=0.0, claims=None, facts=None):
         """Returns it as history has it. Its picture is one that the phrase `shows` fits perfectly."""
         number = next(self._numbers)
+        claims, facts = claims or {phrase_of(text): 0.9}, facts or Facts()
         self.report(
             stream,
             Progress(1, 0, False),
             Started(number, start_s, WHOLE_PICTURE, None, b"first picture"),
-            Sighted(number, Sight(start_s, vector_of(shows), 100.0, beliefs or {}, jpeg=JPEG)),
-            Captioned(number, start_s, text, 0.9, gist),
-            Ended(number, start_s, start_s + 1, WHOLE_PICTURE, text, 0.9, gist),
+            Analysed(number, FrameRecord(start_s, vector_of(shows), 100.0, claims, text, 0.9, JPEG, facts)),
+            Captioned(number, start_s, text, 0.9, topic, facts),
+            Ended(number, start_s, start_s + 1, WHOLE_PICTURE, text, 0.9, topic, facts),
         )
         return self.get("events", stream=stream, limit=1)["events"][0]
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import torch
 
-from seesay_models.events import Closed, Progress, Session, Sighted
+from seesay_models.events import Analysed, Closed, Progress, Session
 from seesay_models.live import LiveRunner, Report
 from seesay_models.models import Models
 from seesay_models.picture import Picture, Pixels
@@ -110,8 +110,8 @@ def play(models: Models, jpegs: Sequence[bytes], streams: int, length_s: float) 
         if isinstance(report, Closed):
             closed.release()
         elif SETTLING_S <= (now_s := time.monotonic() - started) <= SETTLING_S + length_s:
-            if isinstance(report, Sighted):
-                ages_s.append(now_s - report.sight.t_s)
+            if isinstance(report, Analysed):
+                ages_s.append(now_s - report.record.t_s)
             elif isinstance(report, Progress):
                 reports.append(report)
 

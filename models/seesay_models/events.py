@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from seesay_models.picture import Region
-from seesay_models.sights import Sight
+from seesay_models.records import Facts, FrameRecord
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,11 @@ class Started:
 
 
 @dataclass(frozen=True)
-class Sighted:
+class Analysed:
     """Comes before any caption that is made from it."""
 
     number: int
-    sight: Sight
+    record: FrameRecord
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Captioned:
     t_s: float
     text: str
     confidence: float
-    gist: str = ""
+    topic: str = ""
+    facts: Facts = field(default_factory=Facts)
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,13 @@ class Ended:
     region: Region
     text: str
     confidence: float
-    gist: str = ""
+    topic: str = ""
+    facts: Facts = field(default_factory=Facts)
+    key_s: float | None = None
+    """Of the analysed frame that shows it best."""
 
 
-Output = Started | Sighted | Captioned | Ended
+Output = Started | Analysed | Captioned | Ended
 
 
 class Session(NamedTuple):

@@ -13,26 +13,27 @@ from seesay_models.boundaries.lane import FrameLane
 from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
 from seesay_models.boundaries.sensor import Sensor
 from seesay_models.boundaries.tracker import TrackerOptions
+from seesay_models.captions.analysis import Camera
 from seesay_models.captions.captioner import Captioner
-from seesay_models.captions.describer import WEARING, Describer
-from seesay_models.captions.look import Looker
 from seesay_models.captions.schedule import CPU_PACE, GPU_PACE
+from seesay_models.captions.writer import Writer
 from seesay_models.clips.confirmation import LOOKALIKES
 from seesay_models.decoder.decoder import Decoder
 from seesay_models.decoder.joint import JointDecoder
-from seesay_models.events import Output, Sighted
-from seesay_models.memory.bank import Entry, MemoryBank
+from seesay_models.events import Analysed, Output
+from seesay_models.memory.bank import MemoryBank
+from seesay_models.memory.concepts import Concepts, concept_texts
 from seesay_models.memory.embedder import Embedder
-from seesay_models.memory.seed import seed_entries, vectors_of
+from seesay_models.memory.seed import seed_entries, seed_texts, vectors_of
 from seesay_models.memory.vocabulary import vocabulary_entries
-from seesay_models.objects.detector import Detector
-from seesay_models.objects.names import word_for
 from seesay_models.options import CPU_DECODER, CPU_RESNET, GPU_DECODER, GPU_RESNET, ModelOptions
-from seesay_models.phrases import with_article
+from seesay_models.phrases import sentence_of, with_article
 from seesay_models.picture import Picture
 from seesay_models.pipeline import StreamPipeline
 from seesay_models.runtime.network import Runtime
 from seesay_models.runtime.stages import run_together
+from seesay_models.scene.detector import Detector
+from seesay_models.scene.names import word_for
 
 Item = TypeVar("Item")
 
@@ -53,15 +54,18 @@ class Models:
         self.tracker_options = TrackerOptions(turn_threshold=float(self.ode.turn_threshold))
         seed = seed_entries()
         site = vocabulary_entries(options.vocabulary) if options.vocabulary else []
-        self.decoder = Decoder(self.decoder_name, runtime, (entry.phrase for entry in seed))
+        self.decoder = Decoder(self.decoder_name, runtime, (sentence_of(entry.phrase).rstrip(".") for entry in seed))
         self.selection = options.selection
         self.extractor = FeatureExtractor(self.resnet_name, runtime)
         self.embedder = Embedder(options.embedder, runtime)
         self.detector = Detector(options.detector, runtime)
-        vectors = [vectors_of(entries, self.embedder, runtime.folder) for entries in (seed, site) if entries]
+        vectors = [
+            vectors_of(seed_texts(entries), self.embedder, runtime.folder) for entries in (seed, site) if entries
+        ]
         self.bank = MemoryBank(seed + site, np.concatenate(vectors), on_gpu=on_gpu)
+        self.concepts = Concepts(vectors_of(concept_texts(), self.embedder, runtime.folder))
         names = sorted(self.detector.names.union(LOOKALIKES) - {"N/A"})
-        photos = [Entry(name, f"a photo of {with_article(word_for(name))}") for name in names]
+        photos = [[f"a photo of {with_article(word_for(name))}"] for name in names]
         self.name_vectors = dict(zip(names, vectors_of(photos, self.embedder, runtime.folder), strict=True))
 
     @cached_property
@@ -82,13 +86,11 @@ class Models:
     def warm_up(self) -> None:
         """A network's first run is slow, and a live stream's first caption should not be."""
         self.caption_unpaced([Picture(0, BLANK)])
-        for phrase in WEARING:
-            self.embedder.phrase(phrase)
         if self.hardware.batch == 1:
             return
         # Each size of batch is a graph of its own, with few drafts and with many.
         for power in range(self.hardware.most_jobs.bit_length()):
-            for drafts in ([], [f"{start} {WEARING[0]}" for start in "abcdefg"]):
+            for drafts in ([], [f"{start} person wearing dark clothes" for start in "abcdefg"]):
                 run_together(
                     partial(self._run_every_stage, f"{power} {number}", drafts) for number in range(1 << power)
                 )
@@ -102,18 +104,20 @@ class Models:
     def frame_lane(self, options: TrackerOptions | None = None) -> FrameLane:
         return FrameLane(Sensor(self.extractor, self.ode), options or self.tracker_options)
 
-    def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
+    def camera(self, stream: str | None = None) -> Camera:
         """A named stream learns its own captions. One without a name leaves the memory as it was."""
-        looker = Looker(self.detector, self.embedder, self.bank, stream)
-        describer = Describer(self.decoder, self.embedder, self.detector, self.bank, stream)
-        return StreamPipeline(self.frame_lane(), Captioner(looker, describer, emit, self.pace), emit)
+        return Camera(self.detector, self.embedder, self.bank, self.concepts, stream)
 
-    def caption_unpaced(self, pictures: Iterable[Picture], *, sights: bool = False) -> list[Output]:
+    def pipeline(self, emit: Callable[[Output], None], stream: str | None = None) -> StreamPipeline:
+        camera = self.camera(stream)
+        return StreamPipeline(self.frame_lane(), Captioner(camera, Writer(self.decoder, camera), emit, self.pace))
+
+    def caption_unpaced(self, pictures: Iterable[Picture], *, records: bool = False) -> list[Output]:
         """The live pipeline with all the time it wants: it sees no future frame, and drops none."""
         outputs: list[Output] = []
 
         def keep(output: Output) -> None:
-            if sights or not isinstance(output, Sighted):
+            if records or not isinstance(output, Analysed):
                 outputs.append(output)
 
         pipeline = self.pipeline(keep)

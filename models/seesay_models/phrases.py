@@ -45,15 +45,6 @@ MEDIUM = re.compile(
     r"^an? ((black and white|close-up|blurry|blurred|grainy|nighttime|surveillance|security|aerial) )*"
     r"(photo|photograph|image|picture|view|shot|footage|video|still|close-up) of "
 )
-# On a small figure, the decoder guesses at sex and age.
-ONE_PERSON = r"an? (young |old |elderly |older |little )*(man|woman|boy|girl|lady)\b"
-NEUTRAL_WORDS = {
-    rf"\b{ONE_PERSON} and {ONE_PERSON}": "two people",
-    rf"\b{ONE_PERSON}": "a person",
-    r"\b(young |old |elderly |older |little )*(men and women|men|women|boys|girls)\b": "people",
-    r"\b(his|her)\b(?= )": "their",
-    r"\b(him|her)\b": "them",
-}
 # The decoder cannot know names, dates or motives from a picture, and it reads text badly.
 GUESSWORK = re.compile(
     r"[^a-z ,'-]|, \w+ing\b"
@@ -66,11 +57,15 @@ DANGLING = PREPOSITIONS - {"down", "up", "around", "outside", "inside"} | frozen
 PLACING = re.compile(
     r" (in front of|on top of|next to|close to|in|on|at|with|by|near|under|behind|beside|inside|against|around)(?= )"
 )
+SETTING = re.compile(
+    r" (in|through|on|down|along|across) ((an?|the) (\w+ )?"
+    r"(room|store|shop|kitchen|office|garage|hallway|street|corner|sidewalk|road|alley(way)?|field|park|yard|lot))$"
+)
 UNFINISHED = re.compile(rf"( ({'|'.join(sorted(PREPOSITIONS))}))+ (an?|the) (?!.* (an?|the) )\S+$")
 
 
 def uncapitalized(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
+    return sentence[:1].lower() + sentence[1:]
 
 
 def phrase_of(sentence: str) -> str:
@@ -78,12 +73,6 @@ def phrase_of(sentence: str) -> str:
     if state := re.fullmatch(rf"the (.+) is ({ADJECTIVES_OF_STATE})", phrase):
         return f"{'an' if state[2] == 'empty' else 'a'} {state[2]} {state[1]}"
     return re.sub(r"^there (is|are) | (is|are)\b", "", phrase, count=1)
-
-
-def neutral(phrase: str) -> str:
-    for pattern, word in NEUTRAL_WORDS.items():
-        phrase = re.sub(pattern, word, phrase)
-    return phrase
 
 
 def cleaned(phrase: str) -> str | None:
@@ -160,13 +149,11 @@ def is_plural(phrase: str) -> bool:
     )
 
 
-@lru_cache(CACHED_PHRASES)
-def gist(phrase: str) -> tuple[str, ...]:
-    """What must differ for two phrases to mean different things: how many of what, doing what."""
-    head = _head(phrase) or [phrase]
-    count = head[0] if PLURAL_OPENING.match(head[0]) else str(is_plural(phrase))
-    subject = subject_of(phrase)
-    return (count, subject, verb_of(phrase)) if subject else (count, head[-1])
+def without_action(phrase: str) -> str:
+    """The same subject in the same setting, doing nothing in particular."""
+    who, doing = split(phrase_of(phrase))
+    setting = found[0] if (found := SETTING.search(phrase)) else ""
+    return f"{who}{setting}" if doing else f"a photo{setting}"
 
 
 def says_nothing(caption: str) -> bool:

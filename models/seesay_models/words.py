@@ -43,17 +43,21 @@ def key_words(text: str) -> frozenset[str]:
     return frozenset(snowballstemmer.stemmer("english").stemWords(words))
 
 
+RESTING_PLACES = key_words("bed sofa bench table nap")
+
+
 @lru_cache(CACHED_PHRASES)
 def implied_words(caption: str) -> frozenset[str]:
     """With those that a user may look for instead: a car is a vehicle, and whoever lies on the floor has fallen.
 
-    What a caption denies, as in "a coat, not a person", is left out.
+    "Lying down" alone is how a rest is told. What a caption denies, as in "a coat, not a person", is left out.
     """
     caption = re.sub(f"({NEGATION.pattern})[^,.;]*", "", caption, flags=re.IGNORECASE)
     words = key_words(caption)
     if subject := subject_in(caption):
         words |= {subject, *key_words(subject)}
-    is_down = {"person", "lie"} <= words and not words & key_words("bed sofa bench table")
+    is_resting = "floor" not in words and ("lying down" in caption or bool(words & RESTING_PLACES))
+    is_down = {"person", "lie"} <= words and not is_resting
     return words | key_words("fall floor") if is_down else words
 
 

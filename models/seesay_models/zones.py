@@ -12,9 +12,17 @@ BLUR_CELLS = 6
 
 
 class Zone(NamedTuple):
-    mode: Literal["watch", "ignore"]
+    mode: Literal["watch", "ignore", "label"]
     points: tuple[tuple[float, float], ...]
     """A polygon, in shares of the picture's width and height."""
+    name: str | None = None
+
+    def holds(self, x: float, y: float) -> bool:
+        return cv2.pointPolygonTest(np.array(self.points, np.float32), (x, y), False) >= 0
+
+
+def masking(zones: tuple[Zone, ...]) -> tuple[Zone, ...]:
+    return tuple(zone for zone in zones if zone.mode != "label")
 
 
 @lru_cache(256)

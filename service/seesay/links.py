@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from seesay_client.clips import TimedCaption
 from seesay_models.events import Session
 from seesay_models.picture import Picture
-from seesay_models.sights import Sight, Vector
+from seesay_models.records import FrameRecord, Vector
 from seesay_models.zones import Zone
 
 QUEUED_FRAMES = 32
@@ -133,7 +133,7 @@ class Preview:
 @dataclass(frozen=True)
 class SeenInClip:
     caption: TimedCaption
-    sights: list[Sight]
+    records: list[FrameRecord]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 
+from seesay.facts import fields_of
 from seesay.links import SeenInClip
 from seesay_client.clips import Chapter, ClipRequest, ProminentObject, TimedCaption, VideoResult
 from seesay_client.video import Video
@@ -10,11 +11,11 @@ from seesay_models.clips.chapters import chapters_of
 from seesay_models.clips.prominent import appearances
 from seesay_models.clips.recording import caption_recording
 from seesay_models.clips.summary import SENTENCES, Summarizer
-from seesay_models.clips.told import Passage, Told
+from seesay_models.clips.told import Passage, Told, Wording
 from seesay_models.events import Ended
 from seesay_models.models import Models
-from seesay_models.objects.names import word_for
 from seesay_models.picture import Picture
+from seesay_models.scene.names import word_for
 
 Report = Callable[[float], None]
 """Is told the share that is done."""
@@ -33,7 +34,7 @@ def caption_video(models: Models, video: Video, request: ClipRequest, report: Re
 
 
 def seen_in(passages: list[Passage]) -> list[SeenInClip]:
-    return [SeenInClip(_timed_of(event), event.sights) for passage in passages for event in passage.events]
+    return [SeenInClip(_timed_of(event), event.records) for passage in passages for event in passage.events]
 
 
 def result_of(models: Models, video: Video, request: ClipRequest, passages: list[Passage]) -> VideoResult:
@@ -68,12 +69,12 @@ def caption_as_live(models: Models, video: Video, request: ClipRequest, report: 
             yield Picture(*frame)
 
     finals = sorted(
-        (one for one in models.caption_unpaced(pictures()) if isinstance(one, Ended)), key=lambda end: end.number
+        (one for one in models.caption_unpaced(pictures()) if isinstance(one, Ended)), key=lambda end: end.start_s
     )
     events, weights = [], dict[str, float]()
     for end in finals:
         end_s = end.end_s if end.end_s < video.last_frame_s else video.read_s
-        events.append(_timed(end.start_s, end_s, end.text, end.confidence, end.confidence))
+        events.append(_timed(end.start_s, end_s, end, end.confidence))
         weights[end.text] = weights.get(end.text, 0) + (end_s - end.start_s) * end.confidence
     chosen = sorted(weights, key=weights.__getitem__, reverse=True)[: SENTENCES[request.length]]
     return _result(models, video, " ".join(text for text in weights if text in chosen), events, request)
@@ -84,16 +85,17 @@ def _share(done_s: float, video: Video) -> float:
 
 
 def _timed_of(event: Told) -> TimedCaption:
-    return _timed(event.start_s, event.end_s, event.selected.text, event.selected.confidence, event.score)
+    return _timed(event.start_s, event.end_s, event.selected, event.score)
 
 
-def _timed(start_s: float, end_s: float, text: str, confidence: float, score: float) -> TimedCaption:
+def _timed(start_s: float, end_s: float, caption: Wording | Ended, score: float) -> TimedCaption:
     return TimedCaption(
         start_s=round(start_s, 3),
         end_s=round(end_s, 3),
-        text=text,
-        confidence=round(confidence, 2),
+        text=caption.text,
+        confidence=round(caption.confidence, 2),
         score=round(score, 2),
+        **fields_of(caption.facts),
     )
 
 

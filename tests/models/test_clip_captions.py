@@ -7,17 +7,15 @@ from seesay_models.clips.chapters import chapters_of
 from seesay_models.clips.prominent import appearances
 from seesay_models.clips.recording import caption_recording
 from seesay_models.clips.summary import Summarizer, newsworthiness
-from seesay_models.clips.told import Evidence, Passage, Told, Wording
-from seesay_models.objects.tracks import Track
+from seesay_models.clips.told import KeyPicture, Passage, Told, Wording
+from seesay_models.memory.concepts import Rank
 from seesay_models.phrases import subject_of
-from seesay_models.picture import WHOLE_PICTURE
 from tests.media import man_in_car, street, timed
 
 
-def told(start_s, end_s, text="A man is talking.", **prominences):
-    wording = Wording(text, 0.6, 0.6, 1.0)
-    tracks = [Track(name, WHOLE_PICTURE, 2, 1, 0, prominence) for name, prominence in prominences.items()]
-    return Told(start_s, end_s, 0.8, wording, wording, "entropy", tracks, False)
+def told(start_s, end_s, text="A man is talking.", rank=Rank.ACTIVITY, topic="", **prominences):
+    wording = Wording(text, 0.6, rank, topic, mean_probability=0.6, mean_entropy=1.0)
+    return Told(start_s, end_s, 0.8, wording, wording, "entropy", prominences)
 
 
 def captioned(pictures, models):
@@ -32,11 +30,11 @@ def readings(models):
 
 @pytest.fixture(scope="module")
 def summarize(models, readings):
-    evidence = Evidence(readings[0].picture, models.embedder.picture(man_in_car()))
+    key = KeyPicture(readings[0].picture, models.embedder.picture(man_in_car()))
     summarizer = Summarizer(models.joint_decoder, models.embedder)
 
     def summary(events, length="short", sentences=()):
-        return summarizer.summarize([Passage(events, [events[0].selected.text, *sentences], evidence)], length)
+        return summarizer.summarize([Passage(events, [events[0].selected.text, *sentences], key)], length)
 
     return summary
 
@@ -51,7 +49,8 @@ def test_a_picture_without_weight_has_no_say(models, readings):
 
 
 def test_the_setting_decides_between_the_two_ways():
-    event = replace(told(0, 1), forward=Wording("Sharp.", 1, 0.5, 1), backward=Wording("Likely.", 1, 0.6, 1.5))
+    sharp = Wording("Sharp.", 1, mean_probability=0.5, mean_entropy=1)
+    event = replace(told(0, 1), forward=sharp, backward=Wording("Likely.", 1, mean_probability=0.6, mean_entropy=1.5))
     assert event.selected.text == "Sharp." and replace(event, selection="mean-probability").selected.text == "Likely."
     assert replace(event, backward=replace(event.backward, fit=5)).selected.text == "Likely."
 
@@ -59,8 +58,8 @@ def test_the_setting_decides_between_the_two_ways():
 def test_an_edit_is_captioned_shot_by_shot_and_nobody_is_seen_in_the_dark(models):
     (passage,) = captioned([man_in_car()] * 35 + [np.zeros_like(street())] * 35, models)
     man, dark = passage.events
-    assert man.selected.text.startswith("A man is") and [track.name for track in man.tracks][:1] == ["person"]
-    assert subject_of(dark.selected.text.lower()) is None and not dark.tracks
+    assert man.selected.text.startswith("A man is") and list(man.objects)[:1] == ["person"]
+    assert subject_of(dark.selected.text.lower()) is None and not dark.objects
     assert man.selected.text in passage.sentences
 
 
@@ -86,10 +85,7 @@ def test_a_longer_summary_tells_more_in_order_and_nothing_twice(summarize):
 
 def test_someone_down_leads_a_summary_and_is_not_taken_for_a_repeat(summarize):
     texts = [f"A person in dark clothes is {deed} near a bed." for deed in ("walking", "lying")]
-    events = [
-        replace(told(*times_s, text), follows_figures=True)
-        for times_s, text in zip([(0, 9), (9, 12)], texts, strict=True)
-    ]
+    events = [told(0, 9, texts[0], Rank.TRAVEL, "person walking"), told(9, 12, texts[1], Rank.INCIDENT, "person down")]
     assert max(events, key=newsworthiness) is events[1]
     assert summarize(events, "medium").text == " ".join(texts)
 
@@ -102,7 +98,7 @@ def test_an_object_that_comes_back_is_listed_again():
 def test_a_chapter_begins_where_the_pictures_change():
     vectors = np.eye(2, dtype=np.float32)[[0] * 6 + [1] * 4]
     minutes = [
-        Passage([told(60 * row, 60 * row + 60)], [], Evidence(None, vector)) for row, vector in enumerate(vectors)
+        Passage([told(60 * row, 60 * row + 60)], [], KeyPicture(None, vector)) for row, vector in enumerate(vectors)
     ]
     assert chapters_of(minutes, 600) == [minutes[:6], minutes[6:]]
     assert chapters_of(minutes[:6], 360) == chapters_of(minutes[:1], 3600) == []

@@ -5,15 +5,17 @@ from transformers import SmolVLMForConditionalGeneration
 from benchmarks.baseline import Baseline
 from benchmarks.generated import with_figure
 from seesay.settings import load_settings
-from seesay_models.decoder.decoder import ANSWER_OPENING, MAX_TOKENS, QUESTION, Decoder
+from seesay_models.decoder.decoder import MAX_TOKENS, QUESTION, Decoder
 from seesay_models.decoder.language import PICTURE_SLOT
 from seesay_models.errors import ModelError
 from seesay_models.memory.seed import seed_entries
 from seesay_models.options import CPU_DECODER
+from seesay_models.phrases import sentence_of
 from seesay_models.picture import resize
 from seesay_models.runtime.network import Runtime
 from seesay_models.samples import sample_pixels
-from tests.media import in_torch, is_of_the_man, man_in_car, street
+from seesay_models.words import subject_in
+from tests.media import in_torch, man_in_car, street
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def float_decoder(runtime):
 
 @pytest.fixture(scope="module")
 def guessing_decoder(runtime):
-    return Decoder(CPU_DECODER, runtime, [entry.phrase for entry in seed_entries()])
+    return Decoder(CPU_DECODER, runtime, [sentence_of(entry.phrase).rstrip(".") for entry in seed_entries()])
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +39,15 @@ def stock(runtime):
 
 
 def test_the_prompt_is_the_one_that_the_models_own_processor_builds(float_decoder, stock):
-    expected = stock.inputs(street(), QUESTION, f" {ANSWER_OPENING}")["input_ids"][0].tolist()
+    expected = stock.inputs(street(), QUESTION)["input_ids"][0].tolist()
     image_token = expected[float_decoder.prompt.index(PICTURE_SLOT)]
     assert [image_token if token == PICTURE_SLOT else token for token in float_decoder.prompt] == expected
 
 
 def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
     own, _ = float_decoder.write(float_decoder.new_patch_cache().encode(man_in_car()))
-    assert is_of_the_man(own.text)
-    assert stock.continuation(man_in_car(), QUESTION, ANSWER_OPENING, MAX_TOKENS)[: len(own.tokens)] == own.tokens
+    assert subject_in(own.text) == "person"
+    assert stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)[: len(own.tokens)] == own.tokens
 
 
 def test_in_float_no_draft_changes_what_is_written(float_decoder, guessing_decoder):
@@ -60,7 +62,7 @@ def test_in_float_no_draft_changes_what_is_written(float_decoder, guessing_decod
 
 def test_a_draft_scores_the_same_alone_and_among_others(float_decoder):
     picture = float_decoder.new_patch_cache().encode(man_in_car())
-    drafts = ["a man sitting in a car", "a man riding a horse", "an empty kitchen"]
+    drafts = ["A man is sitting in a car", "A man is riding a horse", "The kitchen is empty"]
     together = float_decoder.write(picture, drafts)[1]
     assert float_decoder.write(picture, drafts[1:2])[1][0].log_probs == pytest.approx(together[1].log_probs, abs=1e-3)
     for draft, in_slots in zip(float_decoder.write_from_drafts(picture, drafts)[1], together, strict=True):
@@ -95,7 +97,7 @@ def test_int8_mostly_picks_the_token_that_transformers_picks(models, stock):
         sample_pixels("bigbuckbunny.mp4", 90),
         sample_pixels("bikes.mp4", 50),
     ):
-        expected = stock.continuation(pixels, QUESTION, ANSWER_OPENING, MAX_TOKENS)
+        expected = stock.continuation(pixels, QUESTION, MAX_TOKENS)
         _, logits, _ = models.decoder.draft_logits(models.decoder.new_patch_cache().encode(pixels), [expected[:-1]])
         agreed += [ours == theirs for ours, theirs in zip(logits.argmax(-1).tolist(), expected, strict=True)]
     assert sum(agreed) / len(agreed) > 0.8

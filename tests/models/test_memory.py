@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 from seesay_models.errors import ModelError
 from seesay_models.memory.bank import CAPACITY, Entry, MemoryBank
-from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries, seed_tag
+from seesay_models.memory.concepts import CONCEPTS, Rank, concept_texts
+from seesay_models.memory.seed import SHIPPED_CONCEPTS, SHIPPED_VECTORS, seed_entries, seed_texts, tag_of
 from seesay_models.memory.vocabulary import vocabulary_entries
 from seesay_models.options import EMBEDDER
-from tests.media import man_in_car
+from tests.media import man_in_car, street
 
 AXES = np.eye(16, dtype=np.float32)
 
@@ -27,9 +28,19 @@ def knows(bank, stream, number):
 
 def test_the_shipped_vectors_are_of_todays_seed_sentences(models):
     entries, shipped = seed_entries(), np.load(SHIPPED_VECTORS)
-    assert shipped["tag"] == seed_tag(EMBEDDER, entries), "run `make seed`"
+    assert shipped["tag"] == tag_of(EMBEDDER, seed_texts(entries)), "run `make seed`"
     assert shipped["vectors"][100] @ models.embedder.phrase(entries[100].phrase) > 0.99
     assert len(entries) < CAPACITY / 2
+
+
+def test_the_shipped_vectors_are_of_todays_concepts():
+    assert np.load(SHIPPED_CONCEPTS)["tag"] == tag_of(EMBEDDER, concept_texts()), "run `make seed`"
+
+
+def test_each_concept_is_scored_by_itself_and_an_ordinary_picture_shows_no_incident(models):
+    man, road = (models.concepts.scores(models.embedder.picture(pixels)) for pixels in (man_in_car(), street()))
+    assert all(man[name] > road[name] for name in ("person", "sitting")) and road["animal"] < 0
+    assert all(max(man[name], road[name]) < 0 for name, one in CONCEPTS.items() if one.rank == Rank.INCIDENT)
 
 
 def test_a_real_picture_recalls_what_it_shows(models):

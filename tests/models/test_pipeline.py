@@ -7,6 +7,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
+from seesay_models.captions.captioner import UNEXAMINED_S
 from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Started
 from seesay_models.live import LiveRunner
 from seesay_models.memory.bank import Entry, MemoryBank
@@ -14,6 +15,7 @@ from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries
 from seesay_models.memory.vocabulary import vocabulary_entries
 from seesay_models.picture import Picture, resize
 from seesay_models.samples import sample_pixels
+from seesay_models.words import subject_in
 from tests.media import FPS, is_of_the_man, man_in_car, noisy, street, timed
 
 
@@ -21,7 +23,7 @@ def test_a_still_scene_is_described_once(models):
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
         outputs = models.caption_unpaced(timed(noisy([man_in_car()] * 10 * FPS)))
     assert [type(output) for output in outputs if type(output) is not Captioned] == [Started, Ended]
-    assert "person" in outputs[-1].text
+    assert is_of_the_man(outputs[-1].text)
     assert write.call_count == 1
 
 
@@ -38,7 +40,7 @@ def test_an_object_that_is_taken_away_leaves_the_caption_within_two_seconds(mode
 def test_on_a_snapshot_camera_each_final_is_of_its_own_scene(models):
     outputs = models.caption_unpaced(timed([man_in_car(), street()], fps=0.25))
     finals = sorted((output for output in outputs if isinstance(output, Ended)), key=lambda end: end.number)
-    assert [bool(is_of_the_man(final.text)) for final in finals] == [True, False]
+    assert [subject_in(final.text) == "person" for final in finals] == [True, False], [final.text for final in finals]
 
 
 def test_a_file_teaches_nothing_and_gives_the_same_result_twice(models):
@@ -57,14 +59,13 @@ def caption_as(stream, models):
     return outputs[-1]
 
 
-def test_a_named_stream_learns_a_confident_final_and_offers_it_to_the_decoder(models, monkeypatch):
-    monkeypatch.setattr("seesay_models.captions.captioner.LEARNED_CONFIDENCE", 0.2)
+def test_a_named_stream_learns_a_confident_final_and_offers_it_to_the_decoder(models):
     final = caption_as("learner", models)
     (learned,) = models.bank.recall(models.embedder.picture(man_in_car()), "learner").learned
     assert learned.statement == final.text
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
         caption_as("learner", models)
-    assert learned.phrase in write.call_args.args[1]
+    assert learned.statement.rstrip(".") in write.call_args.args[1]
 
 
 def test_a_wrong_learned_caption_gains_nothing_from_being_learned_often(models):
@@ -85,23 +86,26 @@ def test_a_sites_sentence_is_said_in_its_own_words_where_it_fits_and_only_there(
 
 
 def test_two_things_in_two_places_each_get_their_own_caption(models):
-    man, bunny = (resize(one, 190, 150) for one in (man_in_car(), sample_pixels("bigbuckbunny.mp4", 100)[:, 200:900]))
+    man, cars = (resize(one, 190, 150) for one in (man_in_car(), sample_pixels("bikes.mp4", 55)[:, 150:500]))
 
     def scene(step):
         pixels = np.full((360, 640, 3), 200, np.uint8)
         pixels[20 + step : 170 + step, 10:200] = man
-        pixels[190 - step : 340 - step, 440:630] = bunny
+        pixels[190 - step : 340 - step, 440:630] = cars
         return pixels
 
     outputs = models.caption_unpaced(timed(scene(int(35 * np.clip(n / FPS - 2.5, 0, 4))) for n in range(9 * FPS)))
     finals = [output for output in outputs if isinstance(output, Ended) and output.number > 0]
+    assert len(finals) == 2, [final.text for final in finals]
     left, right = sorted(finals, key=lambda final: final.region.x)
-    assert "person" in left.text and "person" not in right.text
+    assert [subject_in(final.text) == "person" for final in (left, right)] == [True, False]
 
 
-def test_the_frame_lane_goes_on_while_the_decoder_is_stuck_and_a_flood_is_dropped(models):
+def test_the_frame_lane_goes_on_while_the_decoder_is_stuck_and_a_flood_is_dropped(models, request):
     reports, released, write = [], threading.Event(), models.decoder.write
     runner, session = LiveRunner(models, lambda _, report: reports.append(report)), Session("stuck")
+    request.addfinalizer(runner.stop)
+    request.addfinalizer(released.set)
 
     def wait_for(kind, count=1):
         deadline = time.monotonic() + 60
@@ -116,12 +120,15 @@ def test_the_frame_lane_goes_on_while_the_decoder_is_stuck_and_a_flood_is_droppe
         time.sleep(0.6)
         for picture in timed([man_in_car()] * 100)[FPS:]:
             runner.push(session, picture)
+        # With no model free to examine it, motion is announced once it has waited this long.
+        for picture in timed([man_in_car()] * (100 + int((UNEXAMINED_S + 1) * FPS)))[100:]:
+            time.sleep(1 / FPS)
+            runner.push(session, picture)
         wait_for(Started, 2)
         assert not any(isinstance(report, Captioned) for report in reports)
         released.set()
         runner.close(session)
         wait_for(Closed)
-    runner.stop()
     assert sum(report.dropped for report in reports if isinstance(report, Progress)) > 0
     numbers = {
         kind: sorted(report.number for report in reports if isinstance(report, kind)) for kind in (Started, Ended)

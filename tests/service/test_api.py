@@ -99,7 +99,7 @@ print(next(held).type)
 def caption_of_the_man(socket):
     """A caption that only says who is there may come ahead of the decoder's."""
     first = until(socket, "caption")
-    caption = until(socket, "caption") if first["text"] == "There is a person in view." else first
+    caption = until(socket, "caption") if first["text"] == "A person is in view." else first
     assert is_of_the_man(caption["text"])
     return caption
 

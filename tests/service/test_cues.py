@@ -127,6 +127,12 @@ def test_overlapping_events_share_a_cue_and_a_late_caption_is_dropped():
     assert aired([(4.5, caption("a", 0, 2, "A car is driving."))], 0) == []
 
 
+@pytest.mark.parametrize(("delay_s", "shown_ms"), [(5, 1000), (0, 3800)])
+def test_an_event_that_is_announced_well_after_its_start_is_aired_as_early_as_the_delay_allows(delay_s, shown_ms):
+    arrivals = [(4, start("a", 1)), (4, caption("a", 1, 3.6, "A dog is running.")), (7, end("a", 1, 6, "A dog ran."))]
+    assert [(cue.start_ms, cue.lines) for cue in aired(arrivals, delay_s)] == [(shown_ms, ("A dog is running.",))]
+
+
 def test_a_recording_keeps_all_its_words_and_breaks_lines_between_phrases():
     assert [cue.lines for cue in cues_of_recording([(0, 10, LONG)], Layout())] == [
         ("A person in a grey top walked into view",),

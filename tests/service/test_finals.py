@@ -12,9 +12,9 @@ from seesay.store.store import Store
 from seesay.subtitles.cues import Cuer
 from seesay.subtitles.lines import Layout
 from seesay_client.messages import EventEnd, EventStart
-from seesay_models.events import Sighted, Started
+from seesay_models.events import Analysed, Started
 from seesay_models.picture import WHOLE_PICTURE
-from seesay_models.sights import Sight
+from seesay_models.records import FrameRecord
 from tests.stand_ins import eventually, gateway, vector_of
 
 NOT_EXAMINED = "This event was not examined."
@@ -30,11 +30,13 @@ START = {
 
 def test_an_event_that_the_worker_left_says_so_and_is_neither_reworded_nor_alerted_nor_subtitled(tmp_path):
     with gateway(tmp_path) as site:
-        taught = site.event("door", "A cat is sitting.", gist="")
+        taught = site.event("door", "A cat is sitting.", topic="")
         site.api.patch(f"events/{taught['event_id']}", json={"text": "A dog is sitting."}).raise_for_status()
         for phrase in ("a dog", "an event", "examined"):
             site.api.post("rules", json={"phrase": phrase}).raise_for_status()
-        site.report("door", Started(9, 20, WHOLE_PICTURE, None), Sighted(9, Sight(20, vector_of("a room"), 100.0, {})))
+        site.report(
+            "door", Started(9, 20, WHOLE_PICTURE, None), Analysed(9, FrameRecord(20, vector_of("a room"), 100.0, {}))
+        )
 
         async def lose_worker():
             site.service.hub.streams["door"].abandon_events()

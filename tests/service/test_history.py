@@ -17,7 +17,7 @@ from seesay_client import Client
 from seesay_client.clips import TimedCaption, VideoResult
 from seesay_models.events import Started
 from seesay_models.picture import WHOLE_PICTURE
-from seesay_models.sights import Sight
+from seesay_models.records import FrameRecord
 from tests.stand_ins import JPEG, gateway, vector_of
 
 DAY_S = 24 * 3600
@@ -37,10 +37,10 @@ def texts(site, **query):
 
 def finished_clip(site, text, shows):
     clip = site.api.post("clips", files={"file": ("a.mp4", b"video")}).json()
-    caption = TimedCaption(start_s=1, end_s=2, text=text, confidence=1, score=1)
+    caption = TimedCaption(start_s=1, end_s=2, text=text, confidence=1, score=1, counts={"animal": 1})
     known = {"source": "a.mp4", "duration_s": 2, "version": "", "model": "", "objects": [], "chapters": []}
     result = VideoResult(**known, summary=text, events=[caption]).model_dump_json()
-    seen = SeenInClip(caption, [Sight(1, vector_of(shows), 100, jpeg=JPEG)])
+    seen = SeenInClip(caption, [FrameRecord(1, vector_of(shows), 100, jpeg=JPEG)])
     site.service.store.jobs.finish(clip["id"], "done", result, seen=[seen])
     return clip["id"]
 
@@ -69,6 +69,7 @@ def test_a_clip_is_found_until_it_is_deleted_and_never_by_a_view_token(site):
     clip_id = finished_clip(site, "A dog is running.", "a beach")
     (found,) = site.get("events", q="a beach")["events"]
     assert (found["clip_id"], found["start_s"]) == (clip_id, 1) and texts(site, q="dogs") == [found["text"]]
+    assert found["counts"] == site.get(f"clips/{clip_id}")["events"][0]["counts"] == {"animal": 1}
     assert texts(site) == texts(site, q="dog", origin="cameras") == []
     viewer, picture = site.api_with(site.token("view", "door")), f"events/{found['event_id']}/picture"
     assert viewer.get("events?q=dog&origin=clips").json()["events"] == [] and viewer.get(picture).status_code == 404
@@ -158,8 +159,8 @@ def test_a_digest_puts_alerts_and_rare_events_first_and_counts_the_rest(site):
     site.api.post("rules", json={"phrase": "a person lying down"})
     for text in ("A person in a red top is walking.", "A person is walking.", "A person is walking."):
         site.event("door", text)
-    site.event("door", "A person is lying on the floor.", gist="person lying")
-    site.event("door", "A car is driving.", gist="vehicle driving", start_s=-3 * DAY_S)
+    site.event("door", "A person is lying on the floor.", topic="person down")
+    site.event("door", "A car is driving.", topic="vehicle driving", start_s=-3 * DAY_S)
     lines = site.get("digest", period="last hour", time_zone="Asia/Tokyo")["text"].splitlines()
     assert [line.partition(": ")[2] for line in lines] == [
         "4 events.",
@@ -179,8 +180,8 @@ def test_last_night_follows_the_clocks(hour, length_h):
 
 def test_a_corrected_fall_still_heads_the_digest(tmp_path):
     with gateway(tmp_path) as site:
-        site.event("door", "A person left.", gist="person left")
-        fall = site.event("door", "A person is lying on the floor.", gist="person lying")
+        site.event("door", "A person left.", topic="person left")
+        fall = site.event("door", "A person is lying on the floor.", topic="person down")
         site.api.patch(f"events/{fall['event_id']}", json={"text": "The porter has slipped."})
         assert site.get("digest")["streams"][0]["happenings"][0]["text"] == "The porter has slipped."
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.loopback import camera, mediamtx, program, receiver
 from benchmarks.running import TOKEN, running_service
+from seesay_models.records import Facts
 from seesay_models.samples import sample_video
 from tests.stand_ins import gateway
 
@@ -128,11 +129,12 @@ def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(s
             press("Zones Front door")
             for key in ("Enter", "ArrowLeft", "Enter", "ArrowUp", "Enter"):
                 page.locator("canvas").press(key)
+            dialog.get_by_label("Name of the new zone").fill("<b>hedge")
             press("Ignore this zone")
             press("Save zones")
             expect(dialog).to_be_hidden()
         zones = service.api().get("streams/Front door").json()["zones"]
-        assert zones == [{"mode": "ignore", "points": [[0.5, 0.5], [0.45, 0.5], [0.45, 0.45]]}]
+        assert zones == [{"mode": "ignore", "points": [[0.5, 0.5], [0.45, 0.5], [0.45, 0.45]], "name": "<b>hedge"}]
         press("Remove Front door")
         expect(tile).to_have_count(0)
 
@@ -180,6 +182,18 @@ def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_th
         assert page.request.post(f"{running.url}/sign-in", data={"secret": TOKEN}).ok
         page.goto(site.url)
         assert page.evaluate(script, [running.url, running.token("view", "door")]) == ["door", ["door"], False, "error"]
+
+
+def test_an_events_dialog_shows_its_tags_and_counts_as_text(tmp_path):
+    with gateway(tmp_path) as site, sync_playwright() as playwright:
+        site.event("hall", "A person fell.", facts=Facts({"fall": 0.91, "<b>down": 0.8}, (), {"person": 2}))
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.request.post(f"{site.url}/sign-in", data={"secret": TOKEN})
+        page.goto(site.url)
+        page.locator("#latest").get_by_text("A person fell.").click()
+        expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_text(
+            ["fall 91%", "<b>down 80%", "person \u00d7 2"]
+        )
 
 
 def test_editing_a_feed_keeps_its_restream_and_only_a_play_token_comes_with_its_addresses(tmp_path):

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from seesay_client.messages import WithFacts
+
 ClipStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 UNFINISHED: tuple[ClipStatus, ...] = ("queued", "running")
 MAX_TOP = 1_000_000
@@ -25,7 +27,7 @@ class ClipRequest(BaseModel):
     reference: str | None = Field(default=None, max_length=1000)
 
 
-class TimedCaption(BaseModel):
+class TimedCaption(WithFacts):
     start_s: float
     end_s: float
     text: str

@@ -5,20 +5,20 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from seesay_client.messages import EventEnd
+from seesay_client.messages import EventEnd, WithFacts
 
 
 class PastEvent(EventEnd):
     """Its `text` is the latest wording."""
 
     original_text: str
-    """As it was announced."""
+    """In Seesay's own words."""
     worded_by: Literal["seesay", "memory", "model", "person"]
     score: float | None = None
     """In a search, higher is better."""
 
 
-class ClipEvent(BaseModel):
+class ClipEvent(WithFacts):
     """An event of an uploaded clip."""
 
     type: Literal["clip.event"] = "clip.event"

@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 
@@ -19,6 +19,31 @@ class Region(BaseModel):
     y: float
     w: float
     h: float
+
+
+class Tag(BaseModel):
+    name: str
+    score: float
+
+
+class TrackedObject(BaseModel):
+    track_id: int
+    name: str
+    box: Region
+    zones: list[str]
+    """The named ones that it stands in."""
+
+
+class WithFacts(BaseModel):
+    """What stands behind a caption."""
+
+    tags: list[Tag] = Field(default_factory=list)
+    """What is happening, the main thing first."""
+    objects: list[TrackedObject] = Field(default_factory=list)
+    counts: dict[str, int] = Field(default_factory=dict)
+
+    def facts(self) -> dict[str, Any]:
+        return self.model_dump(include={*WithFacts.model_fields})
 
 
 class StreamMessage(BaseModel):
@@ -44,7 +69,7 @@ class EventStart(EventBoundary):
     type: Literal["event.start"] = "event.start"
 
 
-class Caption(EventMessage):
+class Caption(WithFacts, EventMessage):
     type: Literal["caption"] = "caption"
     start_s: Seconds
     t_s: Seconds
@@ -52,7 +77,7 @@ class Caption(EventMessage):
     confidence: float
 
 
-class EventEnd(EventBoundary):
+class EventEnd(WithFacts, EventBoundary):
     type: Literal["event.end"] = "event.end"
     end_s: Seconds
     end_time: datetime
@@ -66,13 +91,13 @@ class EventUpdate(EventMessage):
     worded_by: Literal["model", "person"]
 
 
-class Alert(EventMessage):
+class Alert(WithFacts, EventMessage):
     type: Literal["alert"] = "alert"
     alert_id: str
     rule_id: str
     phrase: str
     text: str
-    """What Seesay made of that moment."""
+    """What was seen that fired it."""
     score: float
     t_s: Seconds
     time: datetime

@@ -8,7 +8,7 @@ import numpy as np
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import EventTracker, Span, TrackerOptions
 from seesay_models.picture import Picture
-from seesay_models.zones import blurred_outside, covered
+from seesay_models.zones import blurred_outside, covered, masking
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +31,11 @@ class FrameLane:
         self._sensor, self._tracker = sensor, EventTracker(options)
 
     def observe(self, picture: Picture) -> Observation:
-        if picture.zones:
-            picture = replace(picture, pixels=blurred_outside(picture.pixels, picture.zones))
+        if zones := masking(picture.zones):
+            picture = replace(picture, pixels=blurred_outside(picture.pixels, zones))
         sensed = self._sensor(picture)
-        if picture.zones:
-            sensed = replace(sensed, changed=sensed.changed * covered(picture.zones, *sensed.changed.shape))
+        if zones:
+            sensed = replace(sensed, changed=sensed.changed * covered(zones, *sensed.changed.shape))
         return Observation(picture, sensed, self._tracker.update(sensed))
 
     def finish(self) -> list[Span]:

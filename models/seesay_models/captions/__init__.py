@@ -1,1 +1,1 @@
-"""The decoder lane: when to look at an event, and what to say of it."""
+"""From an event's frames to its caption: analyse, claim, verify, select, render."""

@@ -1,87 +1,80 @@
-"""Gives each decode point the least work that keeps its caption true: none, a look, or the decoder."""
+"""One live stream's events. Motion becomes an event once a track, a concept or a new view accounts for it."""
 
+import itertools
+import math
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.actions import Step
-from seesay_models.captions.describer import Describer, Description, Proposal
-from seesay_models.captions.look import Look, Looker
-from seesay_models.captions.schedule import (
-    SAME_PICTURE_DISTANCE,
-    SAME_SITUATION_DISTANCE,
-    Pace,
-    Task,
-    Watch,
-    differ,
-    view_is_fixed,
-)
-from seesay_models.captions.story import Story, movement
-from seesay_models.events import Captioned, Ended, Output, Sighted
-from seesay_models.objects.tracks import Sightings
-from seesay_models.phrases import gist, subject_of, verb_of
-from seesay_models.picture import WHOLE_PICTURE
+from seesay_models.captions.analysis import FALL_S, Camera, Evidence, Scene
+from seesay_models.captions.caption import SOMETHING_MOVES, UNRECOGNISED, Caption, caption_event
+from seesay_models.captions.from_decoder import Written, is_stale
+from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
+from seesay_models.captions.schedule import SAME_PICTURE_DISTANCE, SAME_SITUATION_DISTANCE, Pace, Task, Watch, differ
+from seesay_models.captions.writer import Writer, is_plain
+from seesay_models.events import Analysed, Captioned, Ended, Output, Started
+from seesay_models.memory.concepts import Rank
+from seesay_models.picture import key_frame
+from seesay_models.records import LIKELY
 
 # Past these waits, a first caption comes without the decoder and a final one from what is already known.
-# After a cut, any wait is too long: the new scene needs the models more.
 LATE_FIRST_S, LATE_FINAL_S = 0.3, 1.0
-# Past this, no model runs for a final caption, so that an overloaded stream's backlog stays bounded.
-GIVE_UP_S = 10.0
-# A picture that changes only slightly is looked at this often all the same.
-RELOOK_S = 2.0
-# The decoder's phrase is news to a caption that the other stages are less sure of than this.
-SURE_CONFIDENCE = 0.7
-LEARNED_CONFIDENCE = 0.75
-MAX_SECOND_VIEW_AREA = 0.35
+# Motion that has waited this long for its first analysis is announced without it. Past the second, no model runs for a
+# final caption, so that an overloaded stream's backlog stays bounded.
+UNEXAMINED_S, GIVE_UP_S = 1.5, 10.0
+# An event ends when nothing has accounted for its motion for this long. It lasts long enough to be read.
+IDLE_S, SHORTEST_S = 4.0, 2.0
+MOST_FRAMES, INTERIM_S = 64, 2.2
 
 
 @dataclass
-class _Scene:
-    """What is known since the last cut."""
-
-    sightings: Sightings = field(default_factory=Sightings)
-    description: Description | None = None
-    seen: Observation | None = None
+class _Event:
+    number: int
+    start_s: float
+    accounted_s: float
+    said: str = ""
+    incident: Caption | None = None
+    incident_s: float = -math.inf
+    """When one was first told."""
 
 
 @dataclass
-class _Event(Watch):
-    scene: _Scene = field(default_factory=_Scene)
-    story: Story = field(default_factory=Story)
-    look: Look | None = None
-    written: Observation | None = None
-    """The decoder's last frame."""
-    whole: Proposal | None = None
-    close: Proposal | None = None
-    has_had_second_view: bool = False
-    fruitless_writes: int = 0
-    """In a row: those after which the same was believed as before."""
+class _Motion(Watch):
+    scene: Scene = field(kw_only=True)
+    event: _Event | None = None
+    frames: deque[Evidence] = field(default_factory=lambda: deque(maxlen=MOST_FRAMES))
+    written: list[Written] = field(default_factory=list)
+    writes: int = 0
+    written_s: float = 0.0
 
 
 class Captioner:
     """`note` is called by the per-frame lane and is quick. `work` may run in another thread."""
 
-    def __init__(self, looker: Looker, describer: Describer, emit: Callable[[Output], None], pace: Pace) -> None:
-        self._looker, self._describer, self._emit, self._pace = looker, describer, emit, pace
-        self._lock = threading.Lock()
-        self._events: dict[int, _Event] = {}
+    def __init__(self, camera: Camera, writer: Writer, emit: Callable[[Output], None], pace: Pace) -> None:
+        self._camera, self._writer, self._emit, self._pace = camera, writer, emit, pace
+        self._lock = threading.RLock()
+        self._motions: dict[int, _Motion] = {}
+        self._numbers = itertools.count()
         self._now_s, self._stretch = 0.0, 1
-        self._scene = _Scene()
-        self._exactly_encoded: Observation | None = None
+        self._scene: Scene | None = None
 
     def note(self, observation: Observation) -> None:
         with self._lock:
             self._now_s = observation.picture.t_s
             for span in observation.spans:
-                if span.number not in self._events:
-                    self._scene = _Scene() if span.follows_cut else self._scene
-                    if span.takes_over is None:
-                        event = _Event(span, observation, scene=self._scene)
-                    else:
-                        event = replace(self._events[span.takes_over], said="", has_had_second_view=False)
-                    self._events[span.number] = event
-                self._events[span.number].note(span, observation)
+                motion, is_opening = self._motions.get(span.number), self._scene is None
+                if motion is None:
+                    scene = self._scene = Scene(self._camera) if span.follows_cut or not self._scene else self._scene
+                    motion = self._motions[span.number] = _Motion(span, observation, scene=scene)
+                    if span.takes_over is not None:
+                        self._take_over(motion, self._motions[span.takes_over])
+                motion.note(span, observation)
+                is_unexamined = not motion.frames and self._now_s - motion.first_s > UNEXAMINED_S
+                if motion.event is None and (is_opening or is_unexamined):
+                    self._announce(motion, span.start_s)
 
     def urgency_s(self) -> float | None:
         """None when there is nothing to do. Otherwise, how far ahead of other streams this one should go."""
@@ -96,161 +89,159 @@ class Captioner:
         self._stretch = 1 + batches_waiting
         if not (due := self._due()):
             return
-        task, waited_s, event = max(due, key=lambda entry: entry[0].value + entry[1])
-        if event.look is None and event.span.takes_over is None:
-            event.story.before = event.scene.description
+        task, waited_s, motion = max(due, key=lambda entry: entry[0].value + entry[1])
         if task is Task.FINAL:
-            return self._final(event, waited_s)
-        if task is Task.FIRST and event.look is None and waited_s > LATE_FIRST_S:
-            self._look(event)
-        elif event.is_steady and not event.is_settled:
-            self._settle(event)
-        else:
-            self._follow(event)
-        self._say(event)
+            return self._final(motion, waited_s)
+        caption = self._analyse(motion)
+        if caption and not (task is Task.FIRST and waited_s > LATE_FIRST_S) and self._needs_decoder(motion, caption):
+            # What the analysis has found is told first, because the decoder takes a second.
+            self._say(motion, caption, unless_vague=True)
+            caption = self._write(motion)
+        if caption:
+            self._say(motion, caption)
+        if motion.event and motion.checked_s - motion.event.accounted_s >= IDLE_S and not motion.span.end_s:
+            self._end(motion, self._idle_from_s(motion.event))
 
-    def _due(self) -> list[tuple[Task, float, _Event]]:
+    def _due(self) -> list[tuple[Task, float, _Motion]]:
         """Each with how long it has waited."""
         with self._lock:
-            tasks = [(*task, event) for event in self._events.values() if (task := event.next_task(self._pace))]
-            return [(task, self._now_s - due_s, event) for task, due_s, event in tasks if due_s <= self._now_s]
+            tasks = [(*task, motion) for motion in self._motions.values() if (task := motion.next_task(self._pace))]
+            return [(task, self._now_s - due_s, motion) for task, due_s, motion in tasks if due_s <= self._now_s]
 
-    def _follow(self, event: _Event) -> None:
-        seen, last = event.seen, event.look
-        is_known = last and (event.written or is_plain(event, last, event.story.latest))
-        if last and is_known and not event.is_travelling and not was_travelling(last):
-            is_old = seen.picture.t_s - last.seen.picture.t_s >= RELOOK_S
-            if not differ(seen, last.seen, SAME_PICTURE_DISTANCE if is_old else SAME_SITUATION_DISTANCE):
-                event.checked_s = seen.picture.t_s
-                return
-        look, description = self._look(event)
-        if self._needs_decoder(event, look, description):
-            self._write(event, look)
-
-    def _needs_decoder(self, event: _Event, look: Look, description: Description | None) -> bool:
-        if event.written is None and not is_plain(event, look, description):
-            return True
-        age_s = look.seen.picture.t_s - (event.written.picture.t_s if event.written else event.span.start_s)
-        if event.written and is_sure(description):
-            return age_s >= self._stretch * self._pace.sure_rewrite_s
-        rewrite_s = self._pace.rewrite_s / (1 if description else 2) * 2 ** min(event.fruitless_writes, 4)
-        return age_s >= self._stretch * min(rewrite_s, self._pace.sure_rewrite_s)
-
-    def _settle(self, event: _Event) -> None:
-        """Says how things ended up, with no patch that remembers what has gone."""
-        event.settled, seen, look = event.steady_since, event.seen, event.look
-        if look is None or was_travelling(look) or differ(seen, look.seen, SAME_PICTURE_DISTANCE):
-            look, description = self._look(event)
-        else:
-            event.look = look = look.come_to_rest(event.span, event.scene.sightings)
-            description = self._describe(event, look)
-        # With no one found, the decoder has the last word, and it must not remember what has gone.
-        is_found = description and subject_of(description.phrase) in look.cues.found | {"person"}
-        exact = not is_found and look.is_alone and differ(seen, self._exactly_encoded, SAME_SITUATION_DISTANCE)
-        is_unsure = not is_sure(description) and differ(seen, event.written, SAME_SITUATION_DISTANCE)
-        if exact or is_unsure or not (event.written or is_plain(event, look, description)):
-            self._write(event, look, exact=exact)
-
-    def _final(self, event: _Event, waited_s: float) -> None:
-        span, story = event.span, event.story
-        assert span.end_s is not None
-        if span.is_taken_over or waited_s > (0 if span.cut_off else LATE_FINAL_S):
-            if event.look is None and waited_s < GIVE_UP_S:
-                self._look(event)
-        elif event.is_steady and not event.is_settled:
-            self._settle(event)
-        elif not event.is_settled:
-            self._follow(event)
-        telling = story.final(span)
-        confidence = round(telling.confidence, 2)
-        self._emit(Ended(span.number, span.start_s, span.end_s, span.region, telling.text, confidence, telling.gist))
-        if story.latest and story.latest.confidence >= LEARNED_CONFIDENCE:
-            self._describer.learn(story.latest)
-        with self._lock:
-            del self._events[span.number]
-
-    def _look(self, event: _Event) -> tuple[Look, Description | None]:
-        with self._lock:
-            seen, span, at_rest = event.seen, event.span, event.is_steady
-        event.look = look = self._looker.look(seen, span, event.look, event.scene.sightings, at_rest=at_rest)
-        event.checked_s = event.looked_s = seen.picture.t_s
-        return look, self._describe(event, look)
-
-    def _write(self, event: _Event, look: Look, *, exact: bool = False) -> None:
-        """What the look found out is told first, because the decoder takes a second."""
-        latest = event.story.latest
-        if event.span.end_s is None and (not event.span.follows_cut or is_worth_saying(latest)):
-            self._say(event)
-        wants_second_view = shows_small_figure(look) and event.written and not exact and not event.has_had_second_view
-        if wants_second_view or shows_one_of_two(look):
-            event.has_had_second_view = True
-            event.close = self._describer.propose(look, close=True)
-        else:
-            event.whole = self._describer.propose(look, exact=exact)
-            if self._describer.encoded_exactly:
-                self._exactly_encoded = look.seen
-        event.written = look.seen
-        self._describe(event, look)
-        is_same = _gist_of(event.story.latest) == _gist_of(latest)
-        event.fruitless_writes = event.fruitless_writes + 1 if is_same else 0
-
-    def _describe(self, event: _Event, look: Look) -> Description | None:
-        scene, seen = event.scene, look.seen
-        proposals = [proposal for proposal in (event.whole, event.close) if proposal]
-        new = self._describer.describe(look, proposals, scene.sightings, event.story.latest)
-        self._emit(Sighted(event.span.number, self._describer.sight(look, new)))
-        if new is None:
-            event.story.take_back(seen.picture.t_s)
-        else:
-            event.story.add(
-                Step(seen.picture.t_s, new, event.is_settled, look.is_alone and view_is_fixed(seen, scene.seen))
-            )
-            if look.is_alone and (scene.seen is None or seen.picture.t_s >= scene.seen.picture.t_s):
-                scene.description = new
-                scene.seen = seen
-        return new
-
-    def _say(self, event: _Event) -> None:
-        telling = event.story.interim(event.span) or (None if event.said else movement(event.span))
-        if telling is None or telling.text == event.said:
+    def _take_over(self, motion: _Motion, earlier: _Motion) -> None:
+        """At a turn, which is found late, or when an event has grown too long."""
+        span, event = motion.span, earlier.event
+        motion.frames.extend(
+            [frame for frame in earlier.frames if frame.t_s >= span.start_s] or list(earlier.frames)[-1:]
+        )
+        motion.written, motion.writes, motion.written_s = earlier.written, earlier.writes, earlier.written_s
+        motion.first_s = earlier.first_s
+        # An incident that has just begun would otherwise be told twice.
+        if event and span.start_s < max(event.start_s + SHORTEST_S, event.incident_s + FALL_S):
+            motion.event, motion.frames, earlier.event = event, earlier.frames.copy(), None
             return
-        t_s, newest = event.checked_s, event.seen
-        if event.look and not differ(newest, event.look.seen, SAME_SITUATION_DISTANCE):
-            t_s = newest.picture.t_s
-        elif event.said and event.look and event.written is event.look.seen and newest.picture.t_s - t_s >= 1:
-            return  # the picture moved on while the decoder wrote: the next look checks its phrase first
-        event.said = telling.text
-        self._emit(Captioned(event.span.number, t_s, telling.text, round(telling.confidence, 2), telling.gist))
+        if event and (not earlier.frames or event.accounted_s >= earlier.frames[-1].t_s):
+            self._announce(motion, span.start_s, event.number if span.continues is not None else None)
+        while len(earlier.frames) > 1 and earlier.frames[-1].t_s > span.start_s:
+            earlier.frames.pop()
 
+    def _announce(self, motion: _Motion, start_s: float, continues: int | None = None) -> None:
+        with self._lock:
+            if motion.event is None:
+                motion.event = event = _Event(next(self._numbers), start_s, start_s)
+                jpeg = key_frame(motion.seen.picture.pixels)
+                self._emit(Started(event.number, start_s, motion.span.region, continues, jpeg))
 
-def _gist_of(description: Description | None) -> tuple[str, ...]:
-    return tuple(gist(description.phrase)) if description else ()
+    def _analyse(self, motion: _Motion) -> Caption | None:
+        """None while the motion is no event."""
+        with self._lock:
+            seen, span, at_rest = motion.seen, motion.span, motion.is_steady
+            motion.settled = motion.steady_since if at_rest else None
+        frame = motion.scene.analyse(seen, span, at_rest=at_rest)
+        with self._lock:
+            earlier_s = motion.frames[-1].t_s if motion.frames else frame.t_s
+            motion.frames.append(frame)
+            motion.analysed, motion.checked_s = seen, frame.t_s
+            motion.rested_s = frame.t_s if at_rest else motion.rested_s
+        caption = self._caption(motion, INTERIM_S)
+        shows_someone = span.follows_cut and len(motion.frames) == 1 and "person" in caption.facts.counts
+        has_news = shows_someone or frame.is_new_view or caption.has_news(frame.t_s - INTERIM_S)
+        has_news |= accounts_for_motion(frame)
+        with self._lock:
+            if motion.event is None and has_news:
+                self._backdate(motion, earlier_s)
+            if motion.event and (has_news or hints_at_someone(frame)):
+                motion.event.accounted_s = frame.t_s
+            return caption if motion.event else None
 
+    def _backdate(self, motion: _Motion, earlier_s: float) -> None:
+        """Announces it from the motion's start, unless that was long unaccounted for at the analysis before."""
+        span, t_s = motion.span, motion.checked_s
+        is_prompt = earlier_s - span.start_s <= SHORTEST_S
+        start_s = span.start_s if is_prompt else max(span.start_s, min(earlier_s, span.changed_s - 1))
+        motion.frames = deque((one for one in motion.frames if one.t_s >= min(start_s, t_s)), MOST_FRAMES)
+        self._announce(motion, start_s)
 
-def is_worth_saying(description: Description | None) -> bool:
-    """Of a new scene, before the decoder has seen it. The memory guesses at scenery that it does not know."""
-    return description is not None and (
-        bool(subject_of(description.phrase)) or description.confidence >= SURE_CONFIDENCE
-    )
+    def _caption(self, motion: _Motion, recent_s: float = math.inf) -> Caption:
+        with self._lock:
+            frames = list(motion.frames)
+        shown = frames[-1:] if recent_s < math.inf else [one for one in frames if one.scores["person"] > 0] or frames
+        embed = self._camera.embedder.phrase
+        written = [
+            one for one in motion.written if sum(is_stale(one, frame, embed) for frame in shown) <= len(shown) / 2
+        ]
+        return caption_event(frames, written, self._camera, recent_s)
 
+    def _needs_decoder(self, motion: _Motion, caption: Caption) -> bool:
+        frame = motion.frames[-1]
+        if is_plain(caption, frame):
+            return False
+        if not motion.written:
+            return True
+        is_due = frame.t_s - motion.written_s >= self._stretch * self._pace.rewrite_s * 2 ** min(motion.writes - 1, 2)
+        is_outdated = is_stale(motion.written[0], frame, self._camera.embedder.phrase)
+        return (is_due and (is_outdated or caption.confidence < LIKELY)) or (is_outdated and frame.at_rest)
 
-def is_plain(event: _Event, look: Look, description: Description | None) -> bool:
-    """Whether the detector and the memory are both sure of someone in a known scene, so that the decoder can wait."""
-    return not event.span.follows_cut and look.cues.is_sure and is_sure(description)
+    def _write(self, motion: _Motion) -> Caption:
+        assert motion.analysed
+        frame = motion.frames[-1]
+        motion.written = self._writer.write(motion.analysed, frame)
+        motion.writes, motion.written_s = motion.writes + 1, frame.t_s
+        return self._caption(motion, INTERIM_S)
 
+    def _say(self, motion: _Motion, caption: Caption, *, unless_vague: bool = False) -> None:
+        event, frame, newest = motion.event, motion.frames[-1], motion.seen
+        if event is None:
+            return
+        main = caption.main
+        if unless_vague and (main is None or main.rank == Rank.SCENE):
+            return
+        self._emit(Analysed(event.number, caption.record(frame)))
+        if caption.incidents:
+            event.incident, event.incident_s = caption, event.incident_s if event.incident else frame.t_s
+        if caption.text != event.said and not (event.said and main is None):
+            t_s = frame.t_s if differ(newest, motion.analysed, SAME_SITUATION_DISTANCE) else newest.picture.t_s
+            event.said, facts = caption.text, replace(caption.facts, objects=caption.record(frame).facts.objects)
+            self._emit(Captioned(event.number, t_s, caption.text, caption.confidence, caption.topic, facts))
 
-def shows_small_figure(look: Look) -> bool:
-    return look.cues.is_sure and look.view.area <= MAX_SECOND_VIEW_AREA
+    def _final(self, motion: _Motion, waited_s: float) -> None:
+        span = motion.span
+        assert span.end_s is not None
+        is_late = span.is_taken_over or waited_s > (0 if span.cut_off else LATE_FINAL_S)
+        is_known = (
+            not differ(motion.seen, motion.analysed, SAME_PICTURE_DISTANCE) and motion.is_settled >= motion.is_steady
+        )
+        is_known |= motion.settled is not None and span.changed_s <= motion.checked_s
+        if (not motion.frames and waited_s < GIVE_UP_S) or not (is_late or is_known):
+            caption = self._analyse(motion)
+            if caption and not is_late and self._needs_decoder(motion, caption):
+                caption = self._write(motion)
+            if caption and motion.event:
+                self._emit(Analysed(motion.event.number, caption.record(motion.frames[-1])))
+        elif not motion.frames:
+            self._announce(motion, span.start_s)
+        if event := motion.event:
+            is_idle = motion.frames and span.end_s - event.accounted_s >= IDLE_S
+            self._end(motion, self._idle_from_s(event) if is_idle else max(span.end_s, event.start_s))
+        with self._lock:
+            del self._motions[span.number]
 
+    def _idle_from_s(self, event: _Event) -> float:
+        return max(event.accounted_s + self._pace.analysis_s, event.start_s + SHORTEST_S)
 
-def shows_one_of_two(look: Look) -> bool:
-    """Of two events that are open at once."""
-    return not look.is_alone and look.view != WHOLE_PICTURE
-
-
-def was_travelling(look: Look) -> bool:
-    return bool(look.cues.person_travels or look.cues.vehicle_travels)
-
-
-def is_sure(description: Description | None) -> bool:
-    return description is not None and description.confidence >= SURE_CONFIDENCE and bool(verb_of(description.phrase))
+    def _end(self, motion: _Motion, end_s: float) -> None:
+        with self._lock:
+            event, motion.event = motion.event, None
+        if event is None:  # it has just been handed on
+            return
+        span = motion.span
+        caption = (
+            self._caption(motion) if motion.frames else Caption(UNRECOGNISED if span.follows_cut else SOMETHING_MOVES)
+        )
+        if event.incident and not event.incident.incidents <= caption.facts.tags.keys():
+            caption = event.incident
+        told = caption.text, caption.confidence, caption.topic, caption.facts, caption.key_s
+        self._emit(Ended(event.number, event.start_s, end_s, span.region, *told))
+        self._writer.learn(caption, motion.written)
+        with self._lock:
+            motion.frames, motion.written, motion.writes = deque(list(motion.frames)[-1:], MOST_FRAMES), [], 0

@@ -1,4 +1,4 @@
-"""When an event needs the decoder's lane. Plain rules on times and feature distances, no model."""
+"""When a patch of motion needs the models. Plain rules on times and feature distances, no model."""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -13,7 +13,11 @@ from seesay_models.picture import resize
 
 DECODE_INTERVAL_S = 0.5
 # Lets whatever opened an event come far enough into view to be recognised.
-FIRST_LOOK_DELAY_S = 0.3
+FIRST_DELAY_S = 0.3
+# So long after its start, every decode point is analysed. Short events have no more.
+EARLY_S = 2.0
+# A picture that changes only slightly is analysed this often.
+SLIGHT_CHANGE_S = 2.0
 STEADY_S = 0.3
 # Before this age, too little flow has been seen to call an event at rest.
 FIRST_STEADY_S = 0.7
@@ -27,15 +31,13 @@ FIXED_VIEW_SHARE = 0.25
 
 
 class Pace(NamedTuple):
-    """How often a changing picture gets the detector and the memory, and how often the decoder."""
+    """How often a changing picture is analysed, and how often at most the decoder writes of it."""
 
-    look_s: float
+    analysis_s: float
     rewrite_s: float
-    sure_rewrite_s: float
-    """While the other stages are sure of the caption."""
 
 
-CPU_PACE, GPU_PACE = Pace(1.0, 4.0, 12.0), Pace(DECODE_INTERVAL_S, DECODE_INTERVAL_S, 1.0)
+CPU_PACE, GPU_PACE = Pace(1.0, 4.0), Pace(DECODE_INTERVAL_S, DECODE_INTERVAL_S)
 
 
 class Task(Enum):
@@ -51,15 +53,13 @@ def differ(now: Observation, earlier: Observation | None, distance: float) -> bo
     return earlier is None or float(feature_distance(now.features, earlier.features).max()) > distance
 
 
-def view_is_fixed(now: Observation, earlier: Observation | None) -> bool:
-    if earlier is None:
-        return False
-    return bool(np.mean(feature_distance(now.features, earlier.features) < SAME_SITUATION_DISTANCE) >= FIXED_VIEW_SHARE)
+def view_is_fixed(features: np.ndarray, earlier: np.ndarray) -> bool:
+    return bool(np.mean(feature_distance(features, earlier) < SAME_SITUATION_DISTANCE) >= FIXED_VIEW_SHARE)
 
 
 @dataclass
 class Watch:
-    """What has been seen of one event, and what has been done about it."""
+    """What has been seen of one patch of motion, and what has been done about it."""
 
     span: Span
     seen: Observation
@@ -68,12 +68,13 @@ class Watch:
     """The oldest frame from which on the picture has stayed the same."""
     ended_s: float = np.inf
     checked_s: float = -np.inf
-    looked_s: float = -np.inf
+    rested_s: float = -np.inf
+    analysed: Observation | None = None
+    first_s: float = field(init=False)
     settled: Observation | None = None
-    said: str = ""
 
     def __post_init__(self) -> None:
-        self.steady_since = self.seen
+        self.steady_since, self.first_s = self.seen, self.seen.picture.t_s
 
     @property
     def is_steady(self) -> bool:
@@ -111,10 +112,12 @@ class Watch:
         span = self.span
         if span.end_s is not None:
             return Task.FINAL, self.ended_s
-        if not self.said:
-            return Task.FIRST, span.start_s + FIRST_LOOK_DELAY_S * (not span.follows_cut)
+        if self.analysed is None:
+            return Task.FIRST, span.start_s + FIRST_DELAY_S * (not span.follows_cut)
         if self.is_steady and not self.is_settled:
-            return Task.SETTLE, self.steady_s
+            return Task.SETTLE, max(self.steady_s, self.rested_s + 2 * pace.analysis_s)
+        is_new = self.is_travelling or differ(self.seen, self.analysed, SAME_PICTURE_DISTANCE)
         if span.changed_s > self.checked_s:
-            return Task.FOLLOW, max(self.checked_s + DECODE_INTERVAL_S, self.looked_s + pace.look_s)
+            interval_s = DECODE_INTERVAL_S if self.checked_s - self.first_s < EARLY_S else pace.analysis_s
+            return Task.FOLLOW, self.checked_s + (interval_s if is_new else SLIGHT_CHANGE_S)
         return None

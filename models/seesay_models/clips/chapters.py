@@ -15,7 +15,7 @@ def chapters_of(passages: list[Passage], duration_s: float) -> list[list[Passage
     """None for a clip under seven and a half minutes, or in which too little happens to divide."""
     count = round(duration_s / CHAPTER_S)
     starts_s = np.array([passage.events[0].start_s for passage in passages[1:]])
-    vectors = np.array([passage.evidence.vector for passage in passages])
+    vectors = np.array([passage.key.vector for passage in passages])
     likeness = (vectors[1:] * vectors[:-1]).sum(1)
     firsts = set[int]()
     for even_s in np.linspace(0, duration_s, count + 1)[1:-1] if len(starts_s) else ():

@@ -3,11 +3,13 @@
 import numpy as np
 
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.schedule import SAME_SITUATION_DISTANCE, differ
+from seesay_models.captions.schedule import SAME_SITUATION_DISTANCE, differ, view_is_fixed
 from seesay_models.clips.proposals import EventProposal
+from seesay_models.scene.motion import camera_moves
 
 KEY_FRAME_S, MOST_KEY_FRAMES = 4.0, 3
-LOOK_S, MOST_LOOKS = 1.5, 8
+ANALYSIS_S, MOST_ANALYSED = 0.8, 24
+FIXED_SHARE = 0.6
 
 
 def key_frames(proposal: EventProposal) -> list[Observation]:
@@ -22,10 +24,22 @@ def key_frames(proposal: EventProposal) -> list[Observation]:
     return chosen
 
 
-def moving_frames(proposal: EventProposal) -> list[Observation]:
-    """Evenly spread over the time in which something moves. The last shows how it ends."""
+def analysed_frames(proposal: EventProposal) -> tuple[list[Observation], Observation | None]:
+    """In order, and which of them is at rest. Tracks need frames close together, and are of little use in an edit."""
+    if proposal.take == "cut" or (proposal.take == "whole" and not _camera_is_fixed(proposal)):
+        return key_frames(proposal), None
+    moment, last = proposal.pictured[-1]
+    resting = proposal.at_rest or (last if proposal.is_still or not moment.movers else None)
     moving = [seen for moment, seen in proposal.pictured if moment.movers and not proposal.is_still]
-    if not moving:
-        return []
-    count = min(1 + round((moving[-1].picture.t_s - moving[0].picture.t_s) / LOOK_S), MOST_LOOKS, len(moving))
-    return [moving[round((len(moving) - 1) * (part + 0.5) / (count - 0.5))] for part in range(count)]
+    span_s = moving[-1].picture.t_s - moving[0].picture.t_s if moving else 0
+    count = min(2 + round(span_s / ANALYSIS_S), MOST_ANALYSED, len(moving))
+    chosen = [moving[round(row)] for row in np.linspace(0, len(moving) - 1, count)]
+    return [*chosen, resting] if resting else chosen, resting
+
+
+def _camera_is_fixed(event: EventProposal) -> bool:
+    """Someone may walk right past it, so most of the pictures will do."""
+    pictures = [seen for _, seen in event.pictured]
+    middle = pictures[len(pictures) // 2]
+    fixed = [view_is_fixed(seen.features, middle.features) for seen in pictures if not camera_moves(seen, [])]
+    return sum(fixed) >= FIXED_SHARE * len(pictures)

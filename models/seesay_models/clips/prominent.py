@@ -23,14 +23,14 @@ def appearances(events: Iterable[Told]) -> list[Appearance]:
     """The most prominent first."""
     found, latest = list[Appearance](), dict[str, Appearance]()
     for event in sorted(events, key=lambda event: event.start_s):
-        for track in event.tracks:
-            last = latest.get(track.name)
+        for name, prominence in event.objects.items():
+            last = latest.get(name)
             if last is None or event.start_s - last.end_s > MAX_GAP_S:
-                latest[track.name] = Appearance(track.name, event.start_s, event.end_s, track.prominence)
-                found.append(latest[track.name])
+                latest[name] = Appearance(name, event.start_s, event.end_s, prominence)
+                found.append(latest[name])
             elif (added_s := event.end_s - last.end_s) > 0:
                 last.end_s = event.end_s
-                last.prominence += (track.prominence - last.prominence) * added_s / (last.end_s - last.start_s)
+                last.prominence += (prominence - last.prominence) * added_s / (last.end_s - last.start_s)
     return sorted(found, key=lambda one: -one.prominence)
 
 
@@ -38,5 +38,5 @@ def overall_prominence(events: list[Told]) -> dict[str, float]:
     """Over all the time in which something happens, the most prominent first."""
     total_s, sums = sum(event.duration_s for event in events), Counter[str]()
     for event in events:
-        sums.update({track.name: track.prominence * event.duration_s / total_s for track in event.tracks})
+        sums.update({name: value * event.duration_s / total_s for name, value in event.objects.items()})
     return dict(sums.most_common())

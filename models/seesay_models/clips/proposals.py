@@ -133,7 +133,7 @@ def _stretches(window: list[Moment], edges_s: np.ndarray) -> Iterator[tuple[int,
 
 def _shows_another_view(still: EventProposal, before: EventProposal) -> bool:
     """As after a dissolve or a pan."""
-    return not before.pictured or not view_is_fixed(still.pictured[-1][1], before.pictured[0][1])
+    return not before.pictured or not view_is_fixed(still.pictured[-1][1].features, before.pictured[0][1].features)
 
 
 def _ending_in(event: EventProposal, still: EventProposal) -> EventProposal:

@@ -6,15 +6,14 @@ from functools import cache
 
 import numpy as np
 
-from seesay_models.captions.story import MOVEMENT_CONFIDENCE
 from seesay_models.clips.prominent import overall_prominence
-from seesay_models.clips.scenes import written_phrase
-from seesay_models.clips.told import Passage, Told, deed_in
+from seesay_models.clips.told import Passage, Told
 from seesay_models.decoder.joint import JointDecoder
+from seesay_models.memory.concepts import Rank
 from seesay_models.memory.embedder import Embedder
-from seesay_models.objects.names import PEOPLE, mention, word_for
-from seesay_models.phrases import DANGLING, as_sentence, phrase_of, with_article
-from seesay_models.sights import LOGIT_SCALE
+from seesay_models.phrases import DANGLING, as_sentence, cleaned, phrase_of, uncapitalized, with_article
+from seesay_models.records import LOGIT_SCALE
+from seesay_models.scene.names import mention, word_for
 
 SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}
@@ -26,9 +25,7 @@ SAME_WORDS = 0.6
 # A round is discarded if the sentence's fit to the pictures, or its tokens' mean log probability, falls this far.
 MAX_FIT_LOSS_LOGITS, MAX_FLUENCY_LOSS = 1.5, 0.7
 PLACINGS = ("with", "near", "on", "in", "at")
-PASSING = re.compile(r" (left|(into|out of) view|the picture)\.")
-ENDS_CHANGED = re.compile(r" now (?!standing)|^a person (in .+ )?(lying|falling) ")
-PAUSES = ("", "standing", "parked")
+NEWS = {Rank.SCENE: 0.2, Rank.POSTURE: 0.4, Rank.TRAVEL: 1, Rank.ACTIVITY: 1, Rank.CHANGE: 2, Rank.INCIDENT: 20}
 PERSON_OPENINGS = ("A person", "People are")
 
 
@@ -46,7 +43,7 @@ class Summarizer:
         events = [event for passage in passages for event in passage.events]
         main = _most_typical(passages)
         lead, others = main.sentences[0], _other_sentences(main.sentences[0], events, SENTENCES[length] - 1)
-        lead_s = max(main.events, key=lambda event: _likeness(lead, event.selected.text)).start_s
+        lead_s = max(main.events, key=lambda event: likeness(lead, event.selected.text)).start_s
 
         def text() -> str:
             return " ".join(sentence for _, sentence in sorted([(lead_s, lead), *others], key=lambda entry: entry[0]))
@@ -71,8 +68,8 @@ class _Rewriter:
 
     def __init__(self, decoder: JointDecoder, embedder: Embedder, passage: Passage) -> None:
         self._decoder, self._embedder, self._passage = decoder, embedder, passage
-        self._reading = cache(lambda: decoder.read(passage.evidence.picture))
-        self._seen = {track.name for event in passage.events for track in event.tracks}
+        self._reading = cache(lambda: decoder.read(passage.key.picture))
+        self._seen = {name for event in passage.events for name in event.objects}
 
     def naming(self, name: str, sentence: str) -> str | None:
         """The likeliest sentence that names this object too. None if each is less true or less fluent."""
@@ -90,30 +87,33 @@ class _Rewriter:
 
     def _options(self, name: str, sentence: str) -> list[str]:
         """The passage's other sentences; new ones that open with a person; or this one with a thing placed."""
-        follows_figures = any(event.follows_figures for event in self._passage.events)
+        composed = next(
+            (one.selected for one in self._passage.events if one.selected.topic and one.selected.text == sentence), None
+        )
         options = [one for one in self._passage.sentences if mention(name, one.lower())]
         # A large thing that the decoder never speaks of is furniture, and a screen is often the video itself.
-        if name not in self._seen or name == "tv" or not (options or follows_figures or name in PEOPLE):
+        if name not in self._seen or name == "tv" or not (options or composed or name == "person"):
             return []
-        if name in PEOPLE and not follows_figures:
-            written = (written_phrase(self._decoder, {self._reading(): 1.0}, opening) for opening in PERSON_OPENINGS)
-            options += [as_sentence(phrase) for phrase in written if phrase]
-        elif name not in PEOPLE and len(sentence.split()) + 3 <= MOST_WORDS and not PASSING.search(sentence):
-            stem, thing = sentence.removesuffix(".").removesuffix(" in view"), with_article(word_for(name))
+        if name == "person" and not composed:
+            written = (self._decoder.write({self._reading(): 1.0}, opening) for opening in PERSON_OPENINGS)
+            options += [as_sentence(phrase) for text in written if (phrase := cleaned(uncapitalized(text)))]
+        elif (
+            name != "person"
+            and len(sentence.split()) + 3 <= MOST_WORDS
+            and (not composed or composed.rank == Rank.POSTURE)
+        ):
+            stem, thing = sentence.removesuffix("."), with_article(word_for(name))
             # On a small figure, "on" and "with" are guesses.
-            placings = ("near",) if follows_figures else PLACINGS
+            placings = ("near",) if composed else PLACINGS
             options += [f"{stem} {word} {thing}." for word in placings if f" {word} " not in stem]
         return options
 
     def _fit(self, sentence: str) -> float:
-        return LOGIT_SCALE * float(self._embedder.phrase(phrase_of(sentence)) @ self._passage.evidence.vector)
+        return LOGIT_SCALE * float(self._embedder.phrase(phrase_of(sentence)) @ self._passage.key.vector)
 
 
 def newsworthiness(event: Told) -> float:
-    """A deed goes before a mere presence or a pause, and a change of stance, or someone down, before either."""
-    phrase = phrase_of(event.selected.text)
-    news = 3.0 if ENDS_CHANGED.search(phrase) else 0.3 if deed_in(phrase) in PAUSES else 1.0
-    return event.score * news * event.duration_s**0.5
+    return event.score * NEWS[event.selected.rank] * event.duration_s**0.5
 
 
 def _most_typical(passages: list[Passage]) -> Passage:
@@ -128,14 +128,16 @@ def _most_typical(passages: list[Passage]) -> Passage:
 def _other_sentences(lead: str, events: list[Told], most: int) -> list[tuple[float, str]]:
     chosen: list[tuple[float, str]] = []
     for event in sorted(events, key=newsworthiness, reverse=True):
-        text = event.selected.text
-        if event.follows_figures and event.selected.confidence <= MOVEMENT_CONFIDENCE:
-            continue  # "Something moves" adds nothing to a summary
+        text, topic = event.selected.text, event.selected.topic
         said = [lead, *(sentence for _, sentence in chosen)]
-        if event.follows_figures:
-            # Two such captions can share all their words but the one that matters.
-            said = [sentence for sentence in said if deed_in(phrase_of(sentence)) == deed_in(phrase_of(text))]
-        if len(chosen) < most and all(_likeness(text, sentence) < SAME_WORDS for sentence in said):
+        if topic:
+            # Two composed captions can share all their words but the one that matters.
+            is_new = topic != "scene" and all(
+                one.selected.topic != topic for one in events if one.selected.text in said
+            )
+        else:
+            is_new = all(likeness(text, sentence) < SAME_WORDS for sentence in said)
+        if is_new and len(chosen) < most:
             chosen.append((event.start_s, text))
     return chosen
 
@@ -154,5 +156,5 @@ def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return len(first & second) / max(1, min(len(first), len(second)) + len(first ^ second) / 4)
 
 
-def _likeness(first: str, second: str) -> float:
+def likeness(first: str, second: str) -> float:
     return _overlap(_words(first), _words(second))

@@ -1,33 +1,27 @@
 """What is made of one event, and how one of its two captions is selected (DVC-DCSL, section 3.3)."""
 
-import re
 from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from seesay_models.captions.story import PAST
-from seesay_models.objects.tracks import Track
+from seesay_models.memory.concepts import Rank
 from seesay_models.options import Selection
-from seesay_models.phrases import subject_of, verb_of
-from seesay_models.sights import Sight, Vector
+from seesay_models.records import Facts, FrameRecord, Vector
 
 # A decoder is as sure of a stock phrase as of a true one, so a logit of fit counts for this much in either measure.
 FIT_NATS, FIT_PROBABILITY = 0.2, 0.06
-
-
-def deed_in(phrase: str) -> str:
-    """What someone does, or did as they passed. Empty for a mere presence, and for scenery."""
-    if passing := re.search(rf" ({'|'.join(PAST.values())}|came into view(,| and) was \w+) ", phrase):
-        return passing[1].split()[-1]
-    return verb_of(phrase) if subject_of(phrase) and verb_of(phrase).endswith(("ing", "ed")) else ""
 
 
 @dataclass(frozen=True)
 class Wording:
     text: str
     confidence: float
-    mean_probability: float
-    mean_entropy: float
+    rank: Rank = Rank.ACTIVITY
+    topic: str = ""
+    """Empty where the sentence is the decoder's, and not composed from claims."""
+    facts: Facts = field(default_factory=Facts)
+    mean_probability: float = 0.0
+    mean_entropy: float = 0.0
     fit: float = 0.0
     """How well it suits the pictures under the memory's model, in logits."""
 
@@ -40,10 +34,9 @@ class Told:
     forward: Wording
     backward: Wording
     selection: Selection
-    tracks: list[Track]
-    """Those that a second model has confirmed."""
-    follows_figures: bool
-    sights: list[Sight] = field(default_factory=list)
+    objects: dict[str, float]
+    """The prominence of each that a second model has confirmed."""
+    records: list[FrameRecord] = field(default_factory=list)
     """Only the key one has its picture."""
 
     @property
@@ -64,7 +57,7 @@ class Told:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class KeyPicture:
     """What a sentence about some footage can still be checked against when its pictures are gone."""
 
     picture: Tensor
@@ -79,4 +72,4 @@ class Passage:
     events: list[Told]
     sentences: list[str]
     """That could stand for all of it, the best first."""
-    evidence: Evidence
+    key: KeyPicture

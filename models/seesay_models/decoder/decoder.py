@@ -20,9 +20,9 @@ from seesay_models.runtime.network import Blueprint, Runtime, TorchNetwork
 from seesay_models.runtime.stages import Stage
 from seesay_models.samples import calibration_pixels
 
-# Asked who is doing what, the small decoders invent someone. The first clause of a description is far truer.
-QUESTION = "Describe this image in one short sentence."
-ANSWER_OPENING = "The image shows"
+# Asked to describe the image, the small decoders list the furniture. Asked this, they say who does what, and invent
+# someone where nobody is, which the tracks then refute.
+QUESTION = "What is happening in this video? Answer in one short sentence."
 END_OF_TURN = "<end_of_utterance>"
 MAX_TOKENS = 18
 MIN_TOKENS = 4
@@ -52,7 +52,7 @@ class Decoder:
         self._full_stop = self._encode(".")[0]
         self._endings = {self._encode(text)[0] for text in (".", "\n", END_OF_TURN)}
         self._joins = {self._encode(text)[0] for text in CLAUSE_JOINS}
-        self.prompt = self.prompt_for(QUESTION, f" {ANSWER_OPENING}")
+        self.prompt = self._prompt()
         self._guesser = Guesser(map(self.tokenize, known_phrases))
         self.vision = runtime.load(self._vision_blueprint(model))
         self.language = runtime.load(self._language_blueprint(model))
@@ -64,13 +64,6 @@ class Decoder:
 
     def new_patch_cache(self) -> PatchCache:
         return PatchCache(self._vision)
-
-    def prompt_for(self, question: str, opening: str = "") -> Tokens:
-        return (
-            *self._encode("<|im_start|>User:<fake_token_around_image><global-img>"),
-            *[PICTURE_SLOT] * self.shapes.picture_tokens,
-            *self._encode(f"<fake_token_around_image>{question}{END_OF_TURN}\nAssistant:{opening}"),
-        )
 
     def tokenize(self, phrase: str) -> Tokens:
         return self._encode(f" {phrase}")
@@ -138,6 +131,13 @@ class Decoder:
             written += (choice.token,)
             choice = following(written)
         return Phrase(self._tokenizer.decode(written).strip(), written, tuple(chances[: len(written)]))
+
+    def _prompt(self) -> Tokens:
+        return (
+            *self._encode("<|im_start|>User:<fake_token_around_image><global-img>"),
+            *[PICTURE_SLOT] * self.shapes.picture_tokens,
+            *self._encode(f"<fake_token_around_image>{QUESTION}{END_OF_TURN}\nAssistant:"),
+        )
 
     def _ends_here(self, length: int, following: Choice) -> bool:
         could_end = length >= MIN_TOKENS and following.full_stop_log_prob > COULD_END_LOG_PROB

@@ -11,7 +11,6 @@ from seesay_models.decoder.decoder import Decoder
 from seesay_models.decoder.drafts import DraftTree, Tokens
 from seesay_models.decoder.language import empty_language_cache
 
-QUESTION = "What is happening in this video? Answer in one short sentence."
 # Names, numbers and quotations are the decoder's guesses, and it hears nothing. So it is not given the words.
 OPENINGS = r" ?(An?|Two|Three|Four|Several|Some|People|Someone)"
 WORDS = r"(?! (about|discuss\w*|named|called|titled|possibly|likely|probably)$)( ?[a-z]+|'s|-|\.)"
@@ -38,7 +37,7 @@ class Reading:
 class JointDecoder:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder
-        *prompt, self._last_token = decoder.prompt_for(QUESTION)
+        *prompt, self._last_token = decoder.prompt
         self._prompt = tuple(prompt)
         self._bans = torch.full((2, decoder.shapes.vocabulary), -torch.inf)
         for bans, allowed in zip(self._bans, (OPENINGS, WORDS), strict=True):

@@ -8,8 +8,8 @@ import faiss
 import numpy as np
 from scipy.special import softmax
 
+from seesay_models.records import LOGIT_SCALE, Vector
 from seesay_models.runtime.stages import Stage
-from seesay_models.sights import LOGIT_SCALE, Vector
 
 CAPACITY = 10_000
 STREAM_QUOTA = 500

@@ -9,11 +9,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from seesay_models.picture import Pixels
+from seesay_models.records import Vector
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
 from seesay_models.runtime.stages import Stage
 from seesay_models.samples import calibration_pixels
-from seesay_models.sights import Vector
 
 # The model was trained on lower-case text padded to this length, and reads the last position.
 TEXT_TOKENS = 64

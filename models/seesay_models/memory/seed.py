@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from seesay_models.memory.bank import Entry
+from seesay_models.memory.concepts import concept_texts
 from seesay_models.memory.embedder import Embedder
 from seesay_models.options import ModelOptions
 from seesay_models.phrases import phrase_of
@@ -16,7 +17,7 @@ from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.network import Runtime
 
 SENTENCES_FILE = Path(__file__).with_name("seed.toml")
-SHIPPED_VECTORS = Path(__file__).with_name("seed.npz")
+SHIPPED_VECTORS, SHIPPED_CONCEPTS = (Path(__file__).with_name(name) for name in ("seed.npz", "concepts.npz"))
 
 
 def seed_entries() -> list[Entry]:
@@ -31,23 +32,29 @@ def seed_entries() -> list[Entry]:
     return entries
 
 
-def seed_tag(model: str, entries: list[Entry]) -> str:
-    digest = hashlib.sha256("\n".join(entry.phrase for entry in entries).encode()).hexdigest()[:12]
+def seed_texts(entries: list[Entry]) -> list[list[str]]:
+    return [[entry.phrase] for entry in entries]
+
+
+def tag_of(model: str, rows: list[list[str]]) -> str:
+    digest = hashlib.sha256("\n".join(map("|".join, rows)).encode()).hexdigest()[:12]
     return f"{model} {digest}"
 
 
-def write_vectors(entries: list[Entry], embedder: Embedder, path: Path) -> None:
-    vectors = np.stack([embedder.phrase(entry.phrase) for entry in tqdm(entries, "Preparing the memory")])
-    np.savez_compressed(path, tag=seed_tag(embedder.model, entries), vectors=vectors.astype(np.float16))
+def write_vectors(rows: list[list[str]], embedder: Embedder, path: Path) -> None:
+    """For each row, the mean of its texts' vectors."""
+    vectors = [np.mean([*map(embedder.phrase, texts)], 0) for texts in tqdm(rows, "Preparing the memory")]
+    np.savez_compressed(path, tag=tag_of(embedder.model, rows), vectors=np.array(vectors, np.float16))
 
 
-def vectors_of(entries: list[Entry], embedder: Embedder, folder: ModelsFolder) -> np.ndarray:
-    """The shipped vectors if they are of this model and these sentences; otherwise ones prepared here."""
-    tag, path = seed_tag(embedder.model, entries), SHIPPED_VECTORS
-    if np.load(path)["tag"] != tag:
+def vectors_of(rows: list[list[str]], embedder: Embedder, folder: ModelsFolder) -> np.ndarray:
+    """The shipped vectors if they are of this model and these texts; otherwise ones prepared here."""
+    tag = tag_of(embedder.model, rows)
+    path = next((path for path in (SHIPPED_VECTORS, SHIPPED_CONCEPTS) if np.load(path)["tag"] == tag), None)
+    if path is None:
         name = f"seed-{tag.rpartition(' ')[2]}"
         prepared = folder.derived(
-            embedder.model, name, lambda target: write_vectors(entries, embedder, target / "seed.npz")
+            embedder.model, name, lambda target: write_vectors(rows, embedder, target / "seed.npz")
         )
         path = prepared / "seed.npz"
     return np.load(path)["vectors"].astype(np.float32)
@@ -55,5 +62,7 @@ def vectors_of(entries: list[Entry], embedder: Embedder, folder: ModelsFolder) -
 
 if __name__ == "__main__":
     options = ModelOptions()
-    runtime = Runtime.start(options)
-    write_vectors(seed_entries(), Embedder(options.embedder, runtime), SHIPPED_VECTORS)
+    embedder = Embedder(options.embedder, Runtime.start(options))
+    for texts, shipped in ((seed_texts(seed_entries()), SHIPPED_VECTORS), (concept_texts(), SHIPPED_CONCEPTS)):
+        if not shipped.exists() or np.load(shipped)["tag"] != tag_of(embedder.model, texts):
+            write_vectors(texts, embedder, shipped)

@@ -1,4 +1,4 @@
-"""Checks every look and every caption of an open event against the rules."""
+"""Checks the records and wordings of an open event against the rules."""
 
 import asyncio
 import logging
@@ -10,14 +10,17 @@ from datetime import datetime, timedelta
 
 from seesay.alerts.rules import Rule, RuleSettings
 from seesay.errors import Refused
+from seesay.facts import fields_of
 from seesay.gateway.feed import Feed
 from seesay.store.log import Entry
 from seesay.store.store import Store
 from seesay.store.tables import StoredRule
 from seesay_client.messages import Alert, EventStart
-from seesay_models.phrases import sentence_of
-from seesay_models.sights import Sight, Vector
-from seesay_models.watchwords import THRESHOLD, Watchword
+from seesay_models.events import Ended
+from seesay_models.phrases import without_action
+from seesay_models.queries import Match, RuleQuery
+from seesay_models.records import LIKELY, Facts, FrameRecord, Vector
+from seesay_models.words import as_phrase
 
 log = logging.getLogger(__name__)
 
@@ -26,39 +29,43 @@ Embed = Callable[[str], Awaitable[Vector]]
 
 
 @dataclass
-class Suspect:
-    """An open event."""
-
+class OpenEvent:
     start: EventStart
-    jpeg: bytes
-    """Its latest picture."""
     fired: set[str]
     """The rules that have. It is shared with the events that continue this one."""
+
+
+def in_final(query: RuleQuery, own_text: str, confidence: float, taught: str | None) -> Match:
+    """A rule can be in Seesay's words or in a person's."""
+    return max(query.in_words(own_text, confidence), query.in_words(taught or "", 1.0))
 
 
 class Alerter:
     def __init__(self, store: Store, feed: Feed, embed: Embed) -> None:
         self._store, self._feed, self._embed = store, feed, embed
-        self._rules: dict[str, tuple[Rule, Watchword]] = {}
+        self._rules: dict[str, tuple[Rule, RuleQuery]] = {}
         for row in store.all(StoredRule):
             rule = Rule(id=row.id, **row.settings)
-            self._rules[row.id] = rule, Watchword(rule.phrase, row.vector if row.embedder == store.embedder else None)
+            plain = row.plain_vector if row.embedder == store.embedder else None
+            self._rules[row.id] = rule, RuleQuery(rule.phrase, None if plain is None else (row.vector, plain))
         self._last_alerts: dict[tuple[str, str], datetime] = store.history.last_alerts()
 
     @property
     def rules(self) -> list[Rule]:
         return [rule for rule, _ in self._rules.values()]
 
-    async def watchword(self, phrase: str) -> Watchword:
-        return Watchword(phrase, await self._embed(phrase))
+    async def query(self, phrase: str) -> RuleQuery:
+        return RuleQuery(phrase, await self._vectors(phrase))
 
     async def put(self, rule_id: str, settings: RuleSettings) -> Rule:
         if rule_id not in self._rules and len(self._rules) >= MAX_RULES:
             raise Refused(409, f"The limit of {MAX_RULES} rules is reached.")
-        watchword, fields = await self.watchword(settings.phrase), settings.model_dump(mode="json", exclude={"id"})
-        row = StoredRule(id=rule_id, settings=fields, embedder=self._store.embedder, vector=watchword.vector)
+        vectors, fields = await self._vectors(settings.phrase), settings.model_dump(mode="json", exclude={"id"})
+        row = StoredRule(
+            id=rule_id, settings=fields, embedder=self._store.embedder, vector=vectors[0], plain_vector=vectors[1]
+        )
         await asyncio.to_thread(self._store.put, row)
-        self._rules[rule_id] = Rule(id=rule_id, **fields), watchword
+        self._rules[rule_id] = Rule(id=rule_id, **fields), RuleQuery(settings.phrase, vectors)
         return self._rules[rule_id][0]
 
     async def delete(self, rule_id: str) -> None:
@@ -66,30 +73,35 @@ class Alerter:
         self._rules.pop(rule_id, None)
 
     async def embed_anew(self) -> None:
-        """The rules that were saved under another embedder."""
-        while stale := next((rule for rule, watchword in self._rules.values() if watchword.vector is None), None):
+        """The rules that were saved under another embedder, or with one vector."""
+        while stale := next((rule for rule, query in self._rules.values() if query.vectors is None), None):
             with suppress(Refused):  # the worker is restarting
-                watchword = await self.watchword(stale.phrase)
+                query = await self.query(stale.phrase)
                 if stale in self.rules:
-                    self._rules[stale.id] = stale, watchword
+                    self._rules[stale.id] = stale, query
 
-    def see(self, suspect: Suspect, sight: Sight) -> None:
-        suspect.jpeg = sight.jpeg
-        text = sentence_of(sight.phrase) if sight.phrase else ""
-        self._check(suspect, sight.t_s, text, lambda watchword: watchword.in_sight(sight))
+    def see(self, event: OpenEvent, record: FrameRecord) -> None:
+        self._check(event, record.t_s, record.facts, record.jpeg, lambda query: query.in_frame(record))
 
-    def hear(self, suspect: Suspect, t_s: float, text: str, confidence: float) -> None:
-        self._check(suspect, t_s, text, lambda watchword: watchword.in_caption(text, confidence))
+    def hear(self, event: OpenEvent, final: Ended, taught: str | None, jpeg: bytes) -> None:
+        self._check(
+            event, final.end_s, final.facts, jpeg, lambda query: in_final(query, final.text, final.confidence, taught)
+        )
 
-    def _check(self, suspect: Suspect, t_s: float, text: str, score_of: Callable[[Watchword], float]) -> None:
-        start = suspect.start
+    async def _vectors(self, phrase: str) -> tuple[Vector, Vector]:
+        return await self._embed(phrase), await self._embed(without_action(as_phrase(phrase)))
+
+    def _check(
+        self, event: OpenEvent, t_s: float, facts: Facts, jpeg: bytes, match_of: Callable[[RuleQuery], Match]
+    ) -> None:
+        start = event.start
         time = start.start_time + timedelta(seconds=t_s - start.start_s)
-        for rule, watchword in self._rules.values():
+        for rule, query in self._rules.values():
             key = rule.id, start.stream
-            if rule.id in suspect.fired or not rule.is_armed(start.stream, time, self._last_alerts.get(key)):
+            if rule.id in event.fired or not rule.is_armed(start.stream, time, self._last_alerts.get(key)):
                 continue
-            if (score := score_of(watchword)) >= THRESHOLD:
-                suspect.fired.add(rule.id)
+            if (match := match_of(query)).score >= LIKELY:
+                event.fired.add(rule.id)
                 self._last_alerts[key] = time
                 alert = Alert(
                     stream=start.stream,
@@ -98,12 +110,13 @@ class Alerter:
                     alert_id=uuid.uuid4().hex,
                     rule_id=rule.id,
                     phrase=rule.phrase,
-                    text=text,
-                    score=round(score, 2),
+                    text=match.text,
+                    score=round(match.score, 2),
                     t_s=t_s,
                     time=time,
+                    **fields_of(facts),
                 )
-                self._feed.publish(Entry(alert, suspect.jpeg))
+                self._feed.publish(Entry(alert, jpeg))
                 log.info(
                     "A rule fired.", extra={"stream": start.stream, "rule_id": rule.id, "event_id": start.event_id}
                 )

@@ -1,15 +1,19 @@
-"""What a rule would have done, from the looks that are kept of past events."""
+"""What a rule would have done, from the records that are kept of past events."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from seesay.alerts.alerter import in_final
 from seesay.alerts.rules import RuleSettings
-from seesay.store.history import HistoryStore
+from seesay.store.history import PAGE, HistoryStore
 from seesay.store.scope import Scope
 from seesay_client.history import PastEvent
-from seesay_models.watchwords import THRESHOLD, Watchword
+from seesay_models.queries import RuleQuery
+from seesay_models.records import LIKELY, FrameRecord
 
 MOST_TRIED, MOST_LISTED = 5_000, 100
 
@@ -22,23 +26,40 @@ class Trial(BaseModel):
     """The newest on which it would have fired."""
 
 
-def try_rule(rule: RuleSettings, watchword: Watchword, history: HistoryStore, period: Scope) -> Trial:
+class _Hit(NamedTuple):
+    shown_time: datetime
+    """When the live rule was shown it. A final caption follows all of its event's records, even those past its end."""
+    time: datetime
+    score: float
+    event: PastEvent
+
+
+def try_rule(rule: RuleSettings, query: RuleQuery, history: HistoryStore, period: Scope) -> Trial:
+    """Events overlap, so their matches are gone through in the order in which they came."""
     events = history.finals(replace(period, streams=rule.streams), None, MOST_TRIED)
-    sights = history.sights([event.event_id for event in events])
+    hits: list[_Hit] = []
+    for at in range(0, len(events), PAGE):
+        records = history.records([event.event_id for event in events[at : at + PAGE]])
+        for event in events[at : at + PAGE]:
+            hits += _hits(query, event, records.get(event.event_id, []))
+    firsts: dict[str, str] = {}
+    for event in sorted(events, key=lambda event: event.start_time):
+        firsts[event.event_id] = firsts.get(event.continues, event.continues) if event.continues else event.event_id
     last_alerts: dict[str, datetime] = {}
-    fired, spent = [], set[str | None]()
-    for event in reversed(events):
-        if event.continues in spent:
-            spent.add(event.event_id)
-            continue
-        scores = [(sight.t_s, watchword.in_sight(sight)) for sight in sights.get(event.event_id, ())]
-        is_taught = event.worded_by in ("memory", "person")
-        heard = (event.text, 1.0) if is_taught else (event.original_text, event.confidence)
-        for t_s, score in [*scores, (event.end_s, watchword.in_caption(*heard))]:
-            time = event.start_time + timedelta(seconds=t_s - event.start_s)
-            if score >= THRESHOLD and rule.is_armed(event.stream, time, last_alerts.get(event.stream)):
-                last_alerts[event.stream] = time
-                spent.add(event.event_id)
-                fired.append(event.model_copy(update={"score": round(score, 2)}))
-                break
-    return Trial(tried=len(events), fired=len(fired), events=fired[::-1][:MOST_LISTED])
+    fired: dict[str, PastEvent] = {}
+    for _, time, score, event in sorted(hits, key=lambda hit: hit.shown_time):
+        if firsts[event.event_id] not in fired and rule.is_armed(event.stream, time, last_alerts.get(event.stream)):
+            last_alerts[event.stream] = time
+            fired[firsts[event.event_id]] = event.model_copy(update={"score": round(score, 2)})
+    return Trial(tried=len(events), fired=len(fired), events=[*reversed(fired.values())][:MOST_LISTED])
+
+
+def _hits(query: RuleQuery, event: PastEvent, records: list[FrameRecord]) -> Iterator[_Hit]:
+    taught = event.text if event.worded_by in ("memory", "person") else None
+    final = in_final(query, event.original_text, event.confidence, taught)
+    shown_time = event.start_time
+    for t_s, match in [*((record.t_s, query.in_frame(record)) for record in records), (event.end_s, final)]:
+        time = event.start_time + timedelta(seconds=t_s - event.start_s)
+        shown_time = max(shown_time, time)
+        if match.score >= LIKELY:
+            yield _Hit(shown_time, time, match.score, event)

@@ -1,13 +1,13 @@
 """What a user says about a camera."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, SecretStr
+from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, model_validator
 
 from seesay.broadcast.restream import Destination
 from seesay.errors import Refused
-from seesay.fields import Typed, address_of
+from seesay.fields import Typed, address_of, one_line
 from seesay_client.address import CAMERA_SCHEMES, parse_address
 from seesay_client.network import Remote, Transport
 from seesay_models.zones import Zone
@@ -18,14 +18,22 @@ LOGIN_FIELDS = ("username", "password")
 MAX_LOGIN_LENGTH = 4000
 
 Share = Annotated[float, Field(ge=0, le=1)]
+PlaceName = Annotated[str, StringConstraints(min_length=1, max_length=40), BeforeValidator(one_line)]
 
 
 class DrawnZone(Typed):
-    mode: Literal["watch", "ignore"]
+    mode: Literal["watch", "ignore", "label"]
     points: list[tuple[Share, Share]] = Field(min_length=3, max_length=64, examples=[[[0, 0.5], [1, 0.5], [0.5, 1]]])
+    name: PlaceName | None = Field(None, description="What captions call the place.", examples=["driveway"])
+
+    @model_validator(mode="after")
+    def _label_has_name(self) -> Self:
+        if self.mode == "label" and self.name is None:
+            raise ValueError("A label zone only names a place, so it needs a name.")
+        return self
 
     def zone(self) -> Zone:
-        return Zone(self.mode, tuple(self.points))
+        return Zone(self.mode, tuple(self.points), self.name)
 
 
 DrawnZones = Annotated[list[DrawnZone], Field(max_length=32)]

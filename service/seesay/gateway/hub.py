@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from seesay.gateway.placement import Loads
 from seesay.gateway.stream import LiveStream, Readers, end_message
 from seesay.links import Close, Laps, PushedImage, Watched, WorkerLost
+from seesay.store.log import Entry
 from seesay.store.store import Store
 from seesay.waiting import is_set_within
 from seesay.workers.pool import Pool, Worker
@@ -51,7 +52,8 @@ class Hub:
     async def run(self, on_tick: Callable[[], None]) -> None:
         for row in self._store.log.open_events():
             seq = self.feed.next_seq()
-            self.feed.publish(end_message(row.start_message(), seq, row.latest_s, row.text, row.confidence))
+            final = end_message(row.start_message(), seq, row.latest_s, row.text, row.confidence, row.facts)
+            self.feed.publish(Entry(final, topic=row.topic, own_text=row.own_text))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._workers.run(self._route))
             while True:

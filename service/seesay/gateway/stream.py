@@ -3,11 +3,12 @@
 import asyncio
 import time
 import uuid
-from collections import deque
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from seesay.alerts.alerter import Alerter, Suspect
+from seesay.alerts.alerter import Alerter, OpenEvent
+from seesay.facts import fields_of
 from seesay.gateway.feed import Feed
 from seesay.gateway.health import Health
 from seesay.history.teaching import Teaching
@@ -18,11 +19,9 @@ from seesay.store.log import Entry
 from seesay.workers.pool import Worker
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
-from seesay_models.events import Captioned, Closed, Ended, Progress, Session, Sighted, Started
+from seesay_models.events import Analysed, Captioned, Closed, Ended, Progress, Session, Started
 from seesay_models.picture import Region as WorkerRegion
-from seesay_models.sights import Sight, key_sight
-
-REMEMBERED_SIGHTS = 64
+from seesay_models.records import FrameRecord
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,24 @@ class Readers:
 
 
 @dataclass
-class _Open:
-    suspect: Suspect
-    sights: deque[Sight] = field(default_factory=lambda: deque(maxlen=REMEMBERED_SIGHTS))
+class _Open(OpenEvent):
+    first_jpeg: bytes
+    pictures: dict[float, bytes]
+    """By their times. Any of them may turn out to be the key frame."""
+    analysed: list[FrameRecord] = field(default_factory=list)
+    kept: list[FrameRecord] = field(default_factory=list)
+    """Those that the rules were shown, for a trial to see the same."""
     said: Captioned | None = None
 
+    def key_frame(self, key_s: float | None) -> bytes:
+        if key_s is None or not self.pictures:
+            return self.analysed[-1].jpeg if self.analysed else self.first_jpeg
+        return self.pictures[min(self.pictures, key=lambda t_s: abs(t_s - key_s))]
 
-def end_message(start: EventStart, seq: int, end_s: float, text: str, confidence: float) -> EventEnd:
+
+def end_message(
+    start: EventStart, seq: int, end_s: float, text: str, confidence: float, facts: dict[str, Any]
+) -> EventEnd:
     return EventEnd(
         **start.model_dump(exclude={"type", "seq"}),
         seq=seq,
@@ -51,6 +61,7 @@ def end_message(start: EventStart, seq: int, end_s: float, text: str, confidence
         end_time=start.start_time + timedelta(seconds=end_s - start.start_s),
         text=text or NOT_EXAMINED,
         confidence=confidence,
+        **facts,
     )
 
 
@@ -86,11 +97,8 @@ class LiveStream:
         match report:
             case Started() if self._feed.takes_events:
                 self._start(report)
-            case Sighted(number, sight) if event := self._open.get(number):
-                if event.sights and event.sights[-1].t_s == sight.t_s:
-                    event.sights.pop()
-                event.sights.append(sight)
-                self._readers.alerter.see(event.suspect, sight)
+            case Analysed(number, record) if event := self._open.get(number):
+                self._note_record(event, record)
             case Captioned(number) if event := self._open.get(number):
                 self._caption(event, report)
             case Ended(number) if event := self._open.pop(number, None):
@@ -120,10 +128,11 @@ class LiveStream:
     def abandon_events(self) -> None:
         """Ends open events with their last caption, for when the worker no longer can."""
         for number, event in list(self._open.items()):
-            start = event.suspect.start
+            start = event.start
             said = event.said or Captioned(number, start.start_s, "", 0.0)
             region = WorkerRegion(**start.region.model_dump())
-            self.receive(Ended(number, start.start_s, said.t_s, region, said.text, said.confidence, said.gist))
+            told = said.text, said.confidence, said.topic, said.facts
+            self.receive(Ended(number, start.start_s, said.t_s, region, *told))
 
     def update_status(self) -> None:
         rewriter = self._readers.rewriter.state if self._readers.rewriter else None
@@ -144,34 +153,51 @@ class LiveStream:
             start_s=started.start_s,
             start_time=self._time_of(started.start_s),
             region=Region(**started.region._asdict()),
-            continues=continued.suspect.start.event_id if continued else None,
+            continues=continued.start.event_id if continued else None,
         )
-        self._open[started.number] = _Open(
-            Suspect(start, started.jpeg, continued.suspect.fired if continued else set())
-        )
+        # A change point is found late, so an event's first frames may have been analysed as those of the one before.
+        pictures = {
+            one.t_s: one.jpeg
+            for other in self._open.values()
+            for one in other.analysed
+            if one.t_s >= started.start_s or one is other.analysed[-1]
+        }
+        self._open[started.number] = _Open(start, continued.fired if continued else set(), started.jpeg, pictures)
         self._feed.publish(Entry(start, started.jpeg))
 
+    def _note_record(self, event: _Open, record: FrameRecord) -> None:
+        if event.analysed and event.analysed[-1].t_s == record.t_s:
+            event.analysed.pop()
+        event.analysed.append(record)
+        event.pictures[record.t_s] = record.jpeg
+        self._show_to_rules(event, record)
+
+    def _show_to_rules(self, event: _Open, record: FrameRecord) -> None:
+        if record.is_news(event.kept):
+            event.kept.append(replace(record, jpeg=b""))
+            self._readers.alerter.see(event, record)
+
     def _caption(self, event: _Open, said: Captioned) -> None:
-        event.said, start = said, event.suspect.start
-        text = self._worded(event, said, said.t_s)
-        known = start.model_dump(include={"stream", "event_id", "start_s"})
-        self._feed.publish(
-            Caption(**known, seq=self._feed.next_seq(), t_s=said.t_s, text=text, confidence=said.confidence)
+        event.said = said
+        if taught := self._readers.teaching.wording(self.name, event.analysed, said):
+            self._show_to_rules(event, replace(event.analysed[-1], claims={taught: 1.0}, caption=taught))
+        caption = Caption(
+            **event.start.model_dump(include={"stream", "event_id", "start_s"}),
+            seq=self._feed.next_seq(),
+            t_s=said.t_s,
+            text=taught or said.text,
+            confidence=said.confidence,
+            **fields_of(said.facts),
         )
+        self._feed.publish(Entry(caption, topic=said.topic, own_text=said.text if taught else None))
         self._readers.metrics.note_caption(self.name, (datetime.now(UTC) - self._time_of(said.t_s)).total_seconds())
 
     def _end(self, event: _Open, said: Ended) -> None:
-        text = self._worded(event, said, said.end_s) if said.text else ""
-        start = event.suspect.start.model_copy(update={"region": Region(**said.region._asdict())})
-        final = end_message(start, self._feed.next_seq(), said.end_s, text, said.confidence)
-        jpeg = key_sight(event.sights, said.text).jpeg if event.sights else b""
-        sights = [replace(sight, jpeg=b"") for sight in event.sights]
-        self._feed.publish(Entry(final, jpeg, sights, said.gist, is_taught=text != said.text))
-
-    def _worded(self, event: _Open, said: Captioned | Ended, t_s: float) -> str:
-        """In a person's words, if they have taught any for this. Rules hear both wordings."""
-        taught = self._readers.teaching.wording(self.name, event.sights, said.gist, is_final=isinstance(said, Ended))
-        if taught:
-            self._readers.alerter.hear(event.suspect, t_s, taught, 1.0)
-        self._readers.alerter.hear(event.suspect, t_s, said.text, said.confidence)
-        return taught or said.text
+        taught = self._readers.teaching.wording(self.name, event.analysed, said)
+        jpeg = event.key_frame(said.key_s)
+        self._readers.alerter.hear(event, said, taught, jpeg)
+        start = event.start.model_copy(update={"region": Region(**said.region._asdict())})
+        seq, facts = self._feed.next_seq(), fields_of(said.facts)
+        final = end_message(start, seq, said.end_s, taught or said.text, said.confidence, facts)
+        analysed = [replace(record, jpeg=b"") for record in event.analysed]
+        self._feed.publish(Entry(final, jpeg, said.topic, said.text if taught else None, analysed, event.kept))

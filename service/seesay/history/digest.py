@@ -1,4 +1,4 @@
-"""A period in a few lines: alerts first, then what was rare, then what was usual."""
+"""A period in a few lines: alerts first, then incidents, then what was rare, then what was usual."""
 
 from collections import defaultdict
 from datetime import datetime, tzinfo
@@ -8,7 +8,6 @@ from seesay.store.history import HistoryStore
 from seesay.store.scope import Scope
 from seesay_client.history import Digest, Happening, StreamDigest
 from seesay_client.messages import NOT_EXAMINED
-from seesay_models.phrases import says_nothing
 
 MOST_LISTED, MOST_TOLD = 50, 8
 
@@ -16,10 +15,10 @@ MOST_LISTED, MOST_TOLD = 50, 8
 def digest(history: HistoryStore, scope: Scope, zone: tzinfo | None) -> Digest:
     tallies = history.tally(scope)
     events, alerts = map(_by_stream_and_kind, tallies)
-    falls = {row[:2] for row in tallies[0] if row[-1]}
+    incidents = {row[:2] for row in tallies[0] if row[-1]}
     streams = []
     for name in sorted(events.keys() | alerts.keys()):
-        kinds = sorted(events[name].items(), key=lambda item: ((name, item[0]) not in falls, _dullness(*item)))
+        kinds = sorted(events[name].items(), key=lambda item: ((name, item[0]) not in incidents, _dullness(*item)))
         streams.append(
             StreamDigest(
                 stream=name,
@@ -47,7 +46,7 @@ def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str, Happening
 
 
 def _dullness(kind: str, happening: Happening) -> tuple[bool, int, datetime]:
-    return kind in ("scene", NOT_EXAMINED) or says_nothing(kind), happening.count, happening.first_time
+    return kind in ("scene", NOT_EXAMINED), happening.count, happening.first_time
 
 
 def _told(stream: StreamDigest, zone: tzinfo | None) -> str:

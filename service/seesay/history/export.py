@@ -1,12 +1,14 @@
 """Events as JSON Lines or CSV, a page at a time."""
 
 import io
+import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from defusedcsv import csv
 
 from seesay.store.vectors import Origin
 from seesay_client.history import ClipEvent, PastEvent
+from seesay_client.messages import WithFacts
 
 Pages = Iterable[Sequence[PastEvent | ClipEvent]]
 
@@ -23,9 +25,14 @@ def as_json_lines(pages: Pages) -> Iterator[str]:
 
 
 def as_csv(pages: Pages, origin: Origin) -> Iterator[str]:
-    columns = COLUMNS[origin]
+    columns = (*COLUMNS[origin], *WithFacts.model_fields)
     yield f"{BYTE_ORDER_MARK}{','.join(columns)}\r\n"
     for page in pages:
         text = io.StringIO()
-        csv.DictWriter(text, columns).writerows(event.model_dump(mode="json", include={*columns}) for event in page)
+        csv.DictWriter(text, columns).writerows(_row(event, columns) for event in page)
         yield text.getvalue()
+
+
+def _row(event: PastEvent | ClipEvent, columns: Sequence[str]) -> dict[str, object]:
+    facts = {name: json.dumps(fact, ensure_ascii=False) for name, fact in event.facts().items()}
+    return event.model_dump(mode="json", include={*columns}) | facts

@@ -8,7 +8,7 @@ from seesay.store.moments import MomentStore, word_tokens
 from seesay.store.scope import Scope
 from seesay.store.vectors import Origin
 from seesay_client.history import ClipEvent, PastEvent
-from seesay_models.sights import LOGIT_SCALE, Vector
+from seesay_models.records import LOGIT_SCALE, Vector
 from seesay_models.words import key_words
 
 # Scores are in logits. Some pictures suit every sentence, so part of their best fit in the memory is taken off.

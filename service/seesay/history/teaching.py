@@ -8,23 +8,26 @@ from typing import Literal
 from seesay.errors import Refused
 from seesay.gateway.feed import Feed
 from seesay.store.store import Store
-from seesay.store.tables import Correction, Event, Picture
+from seesay.store.tables import Event, Picture, StoredCorrection
 from seesay_client.messages import EventUpdate
-from seesay_models.memory.lessons import Lesson, lesson_for
-from seesay_models.sights import Sight, mean_vector
+from seesay_models.events import Captioned, Ended
+from seesay_models.incidents import incidents_in
+from seesay_models.memory.corrections import Correction, Likeness, correction_for
+from seesay_models.records import FrameRecord, mean_vector
 
 
 class Teaching:
     def __init__(self, store: Store, feed: Feed) -> None:
         self._store, self._feed = store, feed
-        self._lessons = self._read_lessons()
+        self._corrections = self._read_corrections()
         self._changing = asyncio.Lock()
 
-    def wording(self, stream: str, sights: Sequence[Sight], gist: str, *, is_final: bool) -> str | None:
-        if not sights or stream not in self._lessons:
+    def wording(self, stream: str, records: Sequence[FrameRecord], said: Captioned | Ended) -> str | None:
+        if not records or not said.text or stream not in self._corrections:
             return None
-        lesson = lesson_for(self._lessons[stream], mean_vector(sights), gist, is_final=is_final)
-        return lesson.text if lesson else None
+        event = Likeness(mean_vector(records), said.topic, incidents_in(said.topic, said.facts.tags))
+        correction = correction_for(self._corrections[stream], event, is_final=isinstance(said, Ended))
+        return correction.text if correction else None
 
     async def reword(self, event_id: str, text: str, by: Literal["model", "person"]) -> None:
         """Returns once it is stored and announced. A model never overrules a person."""
@@ -43,19 +46,20 @@ class Teaching:
             await self._feed.flush()
             if by == "person":
                 self._feed.check_storing()  # the service may have stopped before there was room
-                self._lessons = await asyncio.to_thread(self._read_lessons)
+                self._corrections = await asyncio.to_thread(self._read_corrections)
 
     async def forget(self, correction_id: str) -> None:
         self._feed.check_storing()
         async with self._changing:
             await asyncio.to_thread(self._store.delete, Picture, Picture.id == correction_id)
-            await asyncio.to_thread(self._store.delete, Correction, Correction.id == correction_id)
-            self._lessons = await asyncio.to_thread(self._read_lessons)
+            await asyncio.to_thread(self._store.delete, StoredCorrection, StoredCorrection.id == correction_id)
+            self._corrections = await asyncio.to_thread(self._read_corrections)
 
-    def _read_lessons(self) -> dict[str, list[Lesson]]:
-        lessons = defaultdict(list)
-        rows = self._store.all(Correction, Correction.embedder == self._store.embedder)
+    def _read_corrections(self) -> dict[str, list[Correction]]:
+        corrections = defaultdict(list)
+        rows = self._store.all(StoredCorrection, StoredCorrection.embedder == self._store.embedder)
         for row in sorted(rows, key=lambda row: row.created_time):
             if row.vector is not None:
-                lessons[row.stream].append(Lesson(row.text, row.vector, row.gist))
-        return dict(lessons)
+                made_on = Likeness(row.vector, row.topic, frozenset(row.incidents))
+                corrections[row.stream].append(Correction.of(row.text, made_on))
+        return dict(corrections)

@@ -20,6 +20,7 @@ from seesay_client.address import parse_address
 from seesay_client.history import Digest
 from seesay_client.messages import NOT_EXAMINED, EventEnd, RewriterState
 from seesay_client.proxy_routing import ProxyTransport, UnusableProxy
+from seesay_models.queries import tells_of
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ CAPTION_PROMPT = (
 )
 DIGEST_PROMPT = (
     "Below is a log of what some cameras saw. Sum it up for their operator in a few sentences in {language}, with"
-    " any alerts first. Keep the cameras' names and the times, and add nothing.\n\n{text}"
+    " any alerts, falls, fights and fires first. Keep the cameras' names and the times, and add nothing.\n\n{text}"
 )
 
 
@@ -89,8 +90,14 @@ class Rewriter:
         text = await self._ask([{"type": "image_url", "image_url": image}, {"type": "text", "text": prompt}])
         if len(text) > MAX_CAPTION_CHARACTERS:
             self._note("down", "It answers with more than a sentence.")
-        elif text := str(one_line(text)):
+        elif text := self._with_incidents(str(one_line(text)), event):
             await self._teaching.reword(event_id, text, "model")
+
+    def _with_incidents(self, text: str, event: Event) -> str:
+        """Empty if it drops one. Only English can be checked, so another language follows Seesay's own sentence."""
+        if not text or tells_of(text, event.incidents):
+            return text
+        return "" if "english" in self._settings.rewriter_language.lower() else f"{event.text} {text}"
 
     async def _ask(self, content: object) -> str:
         """Empty if there is no answer."""

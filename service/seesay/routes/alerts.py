@@ -48,8 +48,8 @@ async def add_rule(service: TheService, settings: RuleSettings) -> Rule:
 @rules.post("/try")
 async def try_against_history(service: TheService, settings: RuleSettings, period: Asked) -> Trial:
     """The past events on which a rule would have fired. Nothing is saved or sent."""
-    watchword = await service.alerter.watchword(settings.phrase)
-    return await asyncio.to_thread(try_rule, settings, watchword, service.store.history, period)
+    query = await service.alerter.query(settings.phrase)
+    return await asyncio.to_thread(try_rule, settings, query, service.store.history, period)
 
 
 @rules.put("/{id}")

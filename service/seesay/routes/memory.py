@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from seesay.errors import Refused
 from seesay.routes.parameters import ADMIN_ONLY, Streams, TheService, stored_picture
-from seesay.store.tables import Correction
+from seesay.store.tables import StoredCorrection
 
 router = APIRouter(prefix="/memory", tags=["Teaching"])
 
@@ -30,7 +30,7 @@ class Memory(BaseModel):
 
 @router.get("")
 def list_corrections(service: TheService, streams: Streams) -> Memory:
-    rows = service.store.all(Correction, *([Correction.stream.in_(streams)] if streams else []))
+    rows = service.store.all(StoredCorrection, *([StoredCorrection.stream.in_(streams)] if streams else []))
     entries = [
         MemoryEntry(**vars(row), is_in_use=row.vector is not None and row.embedder == service.store.embedder)
         for row in rows
@@ -41,7 +41,7 @@ def list_corrections(service: TheService, streams: Streams) -> Memory:
 @router.delete("/{id}", status_code=204, dependencies=ADMIN_ONLY)
 async def forget(service: TheService, id: str) -> None:
     """Later events are no longer worded by it. Past ones keep their text."""
-    if not await asyncio.to_thread(service.store.get, Correction, id):
+    if not await asyncio.to_thread(service.store.get, StoredCorrection, id):
         raise Refused(404, "There is no such entry.")
     await service.teaching.forget(id)
 

@@ -9,13 +9,13 @@ from sqlalchemy import ColumnElement, Row, case, delete, exists, false, func, se
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, unpacked
 from seesay.store.scope import Scope
-from seesay.store.tables import Correction, Event, Fact, FiredAlert, Moment, Picture
+from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection
 from seesay_client.history import PastEvent
 from seesay_client.messages import Alert
-from seesay_models.sights import Sight
+from seesay_models.incidents import INCIDENT_TOPICS
+from seesay_models.records import FrameRecord
 
 PAGE = 500
-FALL = "person lying"
 HAS_ENDED = Event.end_seq > 0
 
 
@@ -40,8 +40,8 @@ class HistoryStore:
             yield page
             after = page[-1].seq
 
-    def sights(self, event_ids: list[str]) -> dict[str, list[Sight]]:
-        query = select(Picture.id, Picture.sights).join(Moment, Moment.event_id == Picture.id)
+    def records(self, event_ids: list[str]) -> dict[str, list[FrameRecord]]:
+        query = select(Picture.id, Picture.records).join(Moment, Moment.event_id == Picture.id)
         query = query.where(Picture.id.in_(event_ids), Moment.embedder == self._moments.embedder)
         with self._database.reading() as session:
             return {event_id: [unpacked(one) for one in kept or ()] for event_id, kept in session.execute(query)}
@@ -59,16 +59,22 @@ class HistoryStore:
             return {(rule_id, stream): time for rule_id, stream, time in rows}
 
     def tally(self, scope: Scope) -> tuple[list[Row[Any]], list[Row[Any]]]:
-        """Of events and of alerts: stream, kind, text, count, first and last time, an event, and whether any was seen
-        as a fall. A model's wordings are all different, so they are counted under the first one."""
+        """Of events and of alerts: stream, kind, text, count, first and last time, an event, and whether any was an
+        incident. A model's wordings are all different, so they are counted under the first one."""
         text = case((Event.worded_by == "person", Event.updated_text), else_=Event.text)
-        kind = case((Event.worded_by.in_(("person", "memory")) | (Event.gist == ""), text), else_=Event.gist)
+        kind = case((Event.worded_by.in_(("person", "memory")) | (Event.topic == ""), text), else_=Event.topic)
         queries = [
-            select(*key, func.count(), func.min(time), func.max(time), func.min(event_id), func.max(is_fall))
+            select(*key, func.count(), func.min(time), func.max(time), func.min(event_id), func.max(is_incident))
             .where(*within)
             .group_by(*key)
-            for key, time, event_id, is_fall, within in (
-                ((Event.stream, kind, text), Event.start_time, Event.event_id, Event.gist == FALL, _events_in(scope)),
+            for key, time, event_id, is_incident, within in (
+                (
+                    (Event.stream, kind, text),
+                    Event.start_time,
+                    Event.event_id,
+                    Event.topic.in_(INCIDENT_TOPICS),
+                    _events_in(scope),
+                ),
                 (
                     (FiredAlert.stream, FiredAlert.phrase.label("kind"), FiredAlert.phrase),
                     FiredAlert.time,
@@ -113,7 +119,7 @@ class HistoryStore:
 
     def remove_orphaned_pictures(self) -> None:
         """A correction's picture is kept no longer than its event."""
-        orphans = select(Correction.id).where(~exists().where(Event.event_id == Correction.event_id))
+        orphans = select(StoredCorrection.id).where(~exists().where(Event.event_id == StoredCorrection.event_id))
         with self._database.writing() as session:
             session.execute(delete(Picture).where(Picture.id.in_(orphans)))
 

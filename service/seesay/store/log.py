@@ -1,8 +1,9 @@
 """Commits the feed's numbered messages, and reads them back for a subscriber who resumes."""
 
+import json
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,14 +13,14 @@ from sqlalchemy.orm import Session, undefer
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, packed, tokens_of
 from seesay.store.outbox import enqueue
-from seesay.store.tables import Correction, Event, Fact, FiredAlert, Moment, Picture, Stream
+from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection, Stream
 from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
-from seesay_models.sights import Sight, distinct
+from seesay_models.records import FrameRecord
 
 Numbered = EventStart | Caption | EventEnd | EventUpdate | Alert
 
-# An event's rows and index entries, and each sight that is kept of it.
-ROW_BYTES, SIGHT_BYTES = 3_000, 2_400
+# An event's rows and index entries, and each record that is kept of it.
+ROW_BYTES, RECORD_BYTES = 3_000, 2_400
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,13 @@ class Entry:
 
     message: Numbered
     jpeg: bytes = b""
-    sights: Sequence[Sight] = field(default=())
-    gist: str = ""
-    is_taught: bool = False
+    topic: str = ""
+    own_text: str | None = None
+    """Seesay's words, where the message has a taught wording."""
+    analysed: Sequence[FrameRecord] = ()
+    """All of an ended event's records, which search averages."""
+    kept: Sequence[FrameRecord] = ()
+    """Those that the rules were shown."""
 
 
 class EventLog:
@@ -58,7 +63,7 @@ class EventLog:
                 match message:
                     case Caption():
                         row.caption_seq, row.latest_s = message.seq, message.t_s
-                        row.text, row.confidence = message.text, message.confidence
+                        _caption(row, message, entry)
                     case EventEnd():
                         moments.append(self._end(session, row, pictures.get(row.event_id), message, entry))
                     case EventUpdate():
@@ -99,13 +104,14 @@ class EventLog:
 
     def _end(self, session: Session, row: Event, picture: Picture | None, message: EventEnd, entry: Entry) -> Moment:
         row.end_seq, row.latest_s, row.end_time = message.seq, message.end_s, message.end_time
-        row.text, row.confidence, row.region = message.text, message.confidence, message.region.model_dump()
-        row.gist, row.worded_by = entry.gist, "memory" if entry.is_taught else "seesay"
+        row.region, row.worded_by = message.region.model_dump(), "memory" if entry.own_text else "seesay"
+        _caption(row, message, entry)
+        row.size_bytes += len(json.dumps(row.facts))
         if picture:
-            kept, jpeg = distinct(entry.sights), entry.jpeg or picture.jpeg
-            row.size_bytes += len(jpeg) - len(picture.jpeg) + SIGHT_BYTES * len(kept)
-            picture.jpeg, picture.sights = jpeg, [packed(sight) for sight in kept]
-        return self._moments.add_of_stream(session, message, entry.sights)
+            jpeg = entry.jpeg or picture.jpeg
+            row.size_bytes += len(jpeg) - len(picture.jpeg) + RECORD_BYTES * len(entry.kept)
+            picture.jpeg, picture.records = jpeg, [packed(record) for record in entry.kept]
+        return self._moments.add_of_stream(session, message, entry.analysed)
 
     def _rows(self, query: Select[Any]) -> list[Any]:
         with self._database.reading() as session:
@@ -138,9 +144,15 @@ def _start(session: Session, message: EventStart, jpeg: bytes) -> tuple[Event, P
     return row, picture
 
 
+def _caption(row: Event, message: Caption | EventEnd, entry: Entry) -> None:
+    row.text, row.confidence, row.facts = message.text, message.confidence, message.facts()
+    row.topic, row.own_text = entry.topic, entry.own_text
+
+
 def _alert(session: Session, row: Event, message: Alert, jpeg: bytes) -> None:
-    row.size_bytes += len(jpeg)
-    session.add(FiredAlert(**message.model_dump(exclude={"type"})))
+    facts = message.facts()
+    row.size_bytes += len(jpeg) + len(json.dumps(facts))
+    session.add(FiredAlert(**message.model_dump(exclude={"type", *facts}), facts=facts))
     session.add(Picture(id=message.alert_id, stream=message.stream, jpeg=jpeg))
     enqueue(session, "alert", message)
 
@@ -154,16 +166,17 @@ def _update(session: Session, row: Event, message: EventUpdate) -> None:
     )
     if message.worded_by != "person":
         return
-    earlier = delete(Correction).where(Correction.event_id == row.event_id).returning(Correction.id)
+    earlier = delete(StoredCorrection).where(StoredCorrection.event_id == row.event_id).returning(StoredCorrection.id)
     session.execute(delete(Picture).where(Picture.id.in_(session.scalars(earlier).all())))
-    correction = Correction(
+    correction = StoredCorrection(
         id=uuid.uuid4().hex,
         event_id=row.event_id,
         stream=row.stream,
         text=message.text,
-        original_text=row.text,
+        original_text=row.original_text,
         created_time=datetime.now(UTC),
-        gist=row.gist,
+        topic=row.topic,
+        incidents=sorted(row.incidents),
         embedder=moment.embedder,
         vector=moment.vector,
     )

@@ -3,6 +3,7 @@
 import base64
 import uuid
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,10 +18,12 @@ from seesay.store.tables import Event, Job, Moment, Picture
 from seesay.store.vectors import BLOCK_ROWS, Origin, VectorIndex
 from seesay_client.history import ClipEvent, PastEvent
 from seesay_client.messages import EventEnd
-from seesay_models.sights import Sight, Vector, mean_vector
-from seesay_models.words import implied_words, key_words
+from seesay_models.phrases import with_article
+from seesay_models.records import FrameRecord, Vector, mean_vector
+from seesay_models.words import implied_words, key_words, subject_in
 
 CANDIDATES, PAGE = 500, 500
+STORED_FIELDS = ("t_s", "vector", "best_logit", "claims", "caption", "confidence")
 INDEXED = (Moment.number, Moment.stream, Moment.start_time, Moment.end_time, Moment.embedder, Moment.vector)
 NEWEST_WITH_WORDS = text(
     "SELECT rowid FROM moment_words WHERE moment_words MATCH :words AND rowid BETWEEN :first AND :last"
@@ -57,23 +60,23 @@ class MomentStore:
             ]
         )
 
-    def add_of_stream(self, session: Session, final: EventEnd, sights: Sequence[Sight]) -> Moment:
+    def add_of_stream(self, session: Session, final: EventEnd, records: Sequence[FrameRecord]) -> Moment:
         known = final.model_dump(include={"event_id", "stream", "start_time", "end_time"})
-        return self._add(session, sights, words=tokens_of(final.text, final.stream), **known)
+        return self._add(session, records, words=tokens_of(final.text, final.stream), **known)
 
     def add_of_clip(self, session: Session, job: Job, seen: SeenInClip) -> Moment:
         event_id = uuid.uuid4().hex
-        session.add(Picture(id=event_id, jpeg=max((sight.jpeg for sight in seen.sights), default=b"")))
+        session.add(Picture(id=event_id, jpeg=max((record.jpeg for record in seen.records), default=b"")))
         return self._add(
             session,
-            seen.sights,
+            seen.records,
             event_id=event_id,
             stream=None,
             clip_id=job.id,
             start_time=job.created_time,
             end_time=job.created_time,
             words=tokens_of(seen.caption.text, None),
-            in_clip=seen.caption.model_dump(include={"start_s", "end_s", "text"}) | {"source": job.source},
+            in_clip=seen.caption.model_dump(exclude={"confidence", "score"}) | {"source": job.source},
         )
 
     def delete(self, session: Session, condition: ColumnElement[bool]) -> list[int]:
@@ -123,10 +126,10 @@ class MomentStore:
             if one.clip_id or one.event_id in past
         ]
 
-    def _add(self, session: Session, sights: Sequence[Sight], **fields: Any) -> Moment:
+    def _add(self, session: Session, records: Sequence[FrameRecord], **fields: Any) -> Moment:
         moment = Moment(**fields, embedder=self.embedder, best_logit=0.0, vector=None)
-        if sights:
-            moment.vector, moment.best_logit = mean_vector(sights), float(np.mean([one.best_logit for one in sights]))
+        if records:
+            moment.vector, moment.best_logit = mean_vector(records), float(np.mean([one.best_logit for one in records]))
         session.add(moment)
         return moment
 
@@ -155,11 +158,24 @@ def _within(streams: Iterable[str | None]) -> list[str]:
     return [f"({either})"] if either else []
 
 
-def packed(sight: Sight) -> list[Any]:
-    vector = base64.b64encode(sight.vector.astype("<f2").tobytes()).decode()
-    return [sight.t_s, vector, sight.best_logit, sight.beliefs, sight.phrase, sight.confidence]
+def packed(record: FrameRecord) -> dict[str, Any]:
+    vector = base64.b64encode(record.vector.astype("<f2").tobytes()).decode()
+    return {name: getattr(record, name) for name in STORED_FIELDS} | {"vector": vector}
 
 
-def unpacked(fields: list[Any]) -> Sight:
-    t_s, vector, *rest = fields
-    return Sight(t_s, np.frombuffer(base64.b64decode(vector), "<f2").astype(np.float32), *rest)
+def unpacked(stored: dict[str, Any] | list[Any]) -> FrameRecord:
+    fields = dict(stored) if isinstance(stored, dict) else _from_before_claims(stored)
+    fields["vector"] = np.frombuffer(base64.b64decode(fields["vector"]), "<f2").astype(np.float32)
+    return FrameRecord(**fields)
+
+
+def _from_before_claims(stored: list[Any]) -> dict[str, Any]:
+    """Its phrases shared one probability between them, so their subject is as likely as they are together."""
+    fields = dict(zip(STORED_FIELDS, stored, strict=True))
+    subjects = defaultdict[str, float](float)
+    for phrase, chance in fields["claims"].items():
+        if subject := subject_in(phrase):
+            subjects[with_article(subject)] += chance
+    claims = fields["claims"] | {subject: min(1.0, chance) for subject, chance in subjects.items()}
+    claims[fields["caption"]] = max(fields["confidence"], claims.get(fields["caption"], 0))
+    return fields | {"claims": claims}

@@ -10,7 +10,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from seesay_client.clips import CaptionedClip, Clip, ClipRequest, ClipStatus, Length, VideoResult
 from seesay_client.history import PastEvent
 from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
-from seesay_models.sights import Vector
+from seesay_models.incidents import incidents_in
+from seesay_models.records import Vector
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -76,28 +77,42 @@ class Event(Table):
     region: Mapped[dict[str, float]]
     text: Mapped[str]
     confidence: Mapped[float]
-    gist: Mapped[str] = mapped_column(server_default="")
+    own_text: Mapped[str | None]
+    """Seesay's words, where `text` is a taught wording."""
+    topic: Mapped[str] = mapped_column("gist", server_default="")
+    facts: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    """`tags`, `objects` and `counts`, as messages have them."""
     worded_by: Mapped[str] = mapped_column(server_default="seesay")
     update_seq: Mapped[int | None] = mapped_column(index=True)
     updated_text: Mapped[str | None]
     size_bytes: Mapped[int] = mapped_column(server_default="0")
     """With all that is kept for it."""
 
+    @property
+    def original_text(self) -> str:
+        return self.own_text or self.text
+
+    @property
+    def incidents(self) -> frozenset[str]:
+        return incidents_in(self.topic, (tag["name"] for tag in self.facts.get("tags", ())))
+
     def start_message(self) -> EventStart:
         return EventStart.model_validate(vars(self) | {"seq": self.start_seq, "region": self.start_region})
 
     def caption_message(self) -> Caption:
-        return Caption.model_validate(vars(self) | {"seq": self.caption_seq, "t_s": self.latest_s})
+        return Caption.model_validate(vars(self) | self.facts | {"seq": self.caption_seq, "t_s": self.latest_s})
 
     def end_message(self) -> EventEnd:
-        return EventEnd.model_validate(vars(self) | {"seq": self.end_seq, "end_s": self.latest_s})
+        return EventEnd.model_validate(vars(self) | self.facts | {"seq": self.end_seq, "end_s": self.latest_s})
 
     def update_message(self) -> EventUpdate:
         return EventUpdate.model_validate(vars(self) | {"seq": self.update_seq, "text": self.updated_text})
 
     def past(self, score: float | None = None) -> PastEvent:
-        wording = {"text": self.updated_text or self.text, "original_text": self.text, "score": score}
-        return PastEvent.model_validate(vars(self) | {"seq": self.end_seq, "end_s": self.latest_s} | wording)
+        wording = {"text": self.updated_text or self.text, "original_text": self.original_text, "score": score}
+        return PastEvent.model_validate(
+            vars(self) | self.facts | {"seq": self.end_seq, "end_s": self.latest_s} | wording
+        )
 
 
 class Picture(Table):
@@ -108,7 +123,7 @@ class Picture(Table):
     id: Mapped[str] = mapped_column(primary_key=True)
     stream: Mapped[str | None]
     """None in a clip."""
-    sights: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    records: Mapped[list[Any] | None] = mapped_column("sights", deferred=True)
     """An event's, for trying rules."""
     jpeg: Mapped[bytes] = mapped_column(deferred=True)
 
@@ -147,9 +162,10 @@ class FiredAlert(Table):
     score: Mapped[float]
     t_s: Mapped[float]
     time: Mapped[datetime]
+    facts: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
 
     def message(self) -> Alert:
-        return Alert.model_validate(vars(self))
+        return Alert.model_validate(vars(self) | self.facts)
 
 
 class StoredRule(Table):
@@ -159,9 +175,11 @@ class StoredRule(Table):
     settings: Mapped[dict[str, Any]]
     embedder: Mapped[str]
     vector: Mapped[Vector] = mapped_column(Halves)
+    plain_vector: Mapped[Vector | None] = mapped_column(Halves)
+    """Of the phrase without its action."""
 
 
-class Correction(Table):
+class StoredCorrection(Table):
     """It holds all that it needs, and so outlives its event."""
 
     __tablename__ = "corrections"
@@ -172,7 +190,9 @@ class Correction(Table):
     text: Mapped[str]
     original_text: Mapped[str]
     created_time: Mapped[datetime]
-    gist: Mapped[str]
+    topic: Mapped[str] = mapped_column("gist")
+    incidents: Mapped[list[Any]] = mapped_column(server_default="[]")
+    """Like `topic`, of the event that it was made on."""
     embedder: Mapped[str]
     vector: Mapped[Vector | None] = mapped_column(Halves)
 

@@ -11,7 +11,7 @@ import faiss
 import numpy as np
 
 from seesay.store.scope import Scope
-from seesay_models.sights import Vector
+from seesay_models.records import Vector
 
 Origin = Literal["all", "cameras", "clips"]
 Indexed = tuple[int, str | None, datetime, datetime, Any]

@@ -24,7 +24,7 @@ export function eventCard(event) {
 export function alertCard(alert) {
   const picture = seesay.address(`/v1/alerts/${alert.alert_id}/picture`);
   const detail = [alert.stream, timeOf(alert.time), alert.text].filter(Boolean).join(" · ");
-  const onclick = () => show(`${alert.stream} · ${timeOf(alert.time)}`, picture, alert.text, `The rule: ${alert.phrase}`);
+  const onclick = () => show(`${alert.stream} · ${timeOf(alert.time)}`, picture, alert, `The rule: ${alert.phrase}`);
   return card({ picture, text: `Alert: ${alert.phrase}`, detail, className: "alert", onclick });
 }
 
@@ -36,11 +36,15 @@ export function reword({ event_id, text, worded_by }) {
   }
 }
 
-function show(title, picture, text, about, correct) {
+function show(title, picture, { text, tags, counts }, about, correct) {
   const form = byId("correction");
   byId("event-title").textContent = title;
   byId("event-picture").src = picture;
   byId("event-about").textContent = about;
+  byId("event-tags").replaceChildren(
+    ...tags.map(({ name, score }) => element("li", {}, `${name} `, element("span", {}, `${Math.round(100 * score)}%`))),
+    ...Object.entries(counts).map(([kind, count]) => element("li", { className: "count" }, `${kind} × ${count}`)),
+  );
   Object.assign(form.elements.text, { value: text, readOnly: !correct });
   form.querySelector(".primary").hidden = !correct;
   form.onsubmit = attempt(async () => {
@@ -52,8 +56,8 @@ function show(title, picture, text, about, correct) {
 
 async function openEvent(id) {
   const event = await api("GET", `events/${id}`);
-  const about = event.text === event.original_text ? `Confidence ${event.confidence}.` : `First said: ${event.original_text}`;
+  const about = event.text === event.original_text ? `Confidence ${event.confidence}.` : `In Seesay's words: ${event.original_text}`;
   const correct = async (text) => reword(await api("PATCH", `events/${id}`, { body: { text } }));
   const title = `${event.stream} · ${timeOf(event.start_time)}`;
-  show(title, seesay.keyFrameUrl(id), event.text, about, caller.role === "admin" && correct || undefined);
+  show(title, seesay.keyFrameUrl(id), event, about, caller.role === "admin" && correct || undefined);
 }

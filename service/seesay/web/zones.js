@@ -2,7 +2,7 @@
 import { streamPath } from "./cameras.js";
 import { api, attempt, byId, counted, openDialog } from "./elements.js";
 
-const COLOURS = { watch: "#62d3a5", ignore: "#ff7b7b", unfinished: "#ffffff" };
+const COLOURS = { watch: "#62d3a5", ignore: "#ff7b7b", label: "#7db8ff", unfinished: "#ffffff" };
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const STEP = 0.05;
 const WIDTH_PX = 960;
@@ -15,6 +15,7 @@ export async function editZones(stream, picture) {
   const canvas = Object.assign(byId("zone-canvas"), { width: WIDTH_PX, height: (WIDTH_PX * still.height) / still.width });
   const pen = Object.assign(canvas.getContext("2d"), { lineWidth: 3 });
   const zones = [...stream.zones];
+  const naming = Object.assign(byId("zone-name"), { value: "" });
   let corners = [];
   let cursor;
 
@@ -30,11 +31,23 @@ export async function editZones(stream, picture) {
     points.map(inPixels).forEach(([x, y]) => pen.strokeRect(x - 4, y - 4, 8, 8));
   }
 
+  function write(name, points) {
+    const mean = (axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length;
+    Object.assign(pen, { font: "600 26px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+    const half = pen.measureText(name).width / 2 + 8;
+    const [middle, y] = inPixels([mean(0), mean(1)]);
+    const x = Math.min(Math.max(middle, half), canvas.width - half);
+    Object.assign(pen, { fillStyle: "#000b" }).fillRect(x - half, y - 19, 2 * half, 38);
+    Object.assign(pen, { fillStyle: "#fff" }).fillText(name, x, y);
+  }
+
   function draw() {
     pen.drawImage(still, 0, 0, canvas.width, canvas.height);
     zones.forEach(({ mode, points }) => outline(points, COLOURS[mode]));
+    zones.forEach(({ name, points }) => name && write(name, points));
     outline(cursor ? [...corners, cursor] : corners, COLOURS.unfinished);
     byId("zone-watch").disabled = byId("zone-ignore").disabled = corners.length < 3;
+    byId("zone-label").disabled = corners.length < 3 || !naming.value.trim();
     byId("zone-count").textContent = `${counted(zones.length, "zone")}, ${counted(corners.length, "new corner")}`;
   }
 
@@ -53,16 +66,18 @@ export async function editZones(stream, picture) {
     if (event.key === "Enter") corners.push(cursor);
     else cursor = cursor.map((share, axis) => inside(share + STEP * STEPS[event.key][axis]));
   });
-  for (const mode of ["watch", "ignore"]) {
+  naming.oninput = draw;
+  for (const mode of ["watch", "ignore", "label"]) {
     byId(`zone-${mode}`).onclick = drawing(() => {
-      zones.push({ mode, points: corners });
+      zones.push({ mode, points: corners, name: naming.value.trim() || null });
+      naming.value = "";
       corners = [];
       byId("save-zones").focus();
     });
   }
   byId("zone-undo").onclick = drawing(() => (corners.length ? corners : zones).pop());
   byId("save-zones").onclick = attempt(async () => {
-    if (corners.length) throw new Error("Choose whether to watch or ignore the new zone, or undo its corners.");
+    if (corners.length) throw new Error("Choose what the new zone is for, or undo its corners.");
     stream.zones = (await api("PUT", `${streamPath(stream.name)}/zones`, { body: { zones } })).zones;
     byId("zones-dialog").close();
   });

@@ -16,7 +16,7 @@ from seesay.settings import Settings
 from seesay.workers.local import Ingest, LocalWorker
 from seesay_models.events import Session
 from seesay_models.options import default_threads
-from seesay_models.sights import Vector
+from seesay_models.records import Vector
 from seesay_models.words import as_phrase
 
 log = logging.getLogger(__name__)

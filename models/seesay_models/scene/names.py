@@ -2,11 +2,14 @@
 
 import re
 
-from seesay_models.phrases import SUBJECT_NOUNS
+from seesay_models.phrases import SUBJECT_NOUNS, Subject
 
-PEOPLE = frozenset({"person"})
-VEHICLES = frozenset({"car", "truck", "bus", "train", "boat", "airplane"})
-ANIMALS = frozenset({"dog", "cat", "bird", "horse", "cow", "sheep", "bear", "elephant", "zebra", "giraffe"})
+KINDS: dict[str, Subject] = {
+    "person": "person",
+    **dict.fromkeys(("car", "truck", "bus", "train", "boat", "airplane"), "vehicle"),
+    **dict.fromkeys(("dog", "cat", "bird", "horse", "cow", "sheep", "bear", "elephant", "zebra", "giraffe"), "animal"),
+}
+"""Of whatever can come and go by itself."""
 
 # The first word is the one that is said.
 WORDS = {

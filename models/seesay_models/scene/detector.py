@@ -18,7 +18,7 @@ from seesay_models.samples import varied_pixels
 
 INPUT_WIDTH, INPUT_HEIGHT = 352, 320
 MIN_SCORE = 0.5
-SAME_OBJECT_OVERLAP = 0.5
+SAME_OBJECT_OVERLAP, PART_OVERLAP = 0.5, 0.9
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Detection:
     name: str
     score: float
     box: Region
+
+
+def _is_part_of(one: Detection, other: Detection) -> bool:
+    """DETR often finds a figure once whole and once in part."""
+    return one.name == other.name and one.box.overlap(other.box) > PART_OVERLAP * min(one.box.area, other.box.area)
 
 
 class Detr(nn.Module):
@@ -74,10 +79,11 @@ class Detector:
         kept = cv2.dnn.NMSBoxesBatched(
             boxes.tolist(), scores.tolist(), classes.tolist(), MIN_SCORE, SAME_OBJECT_OVERLAP
         )
-        return [
+        found = [
             Detection(self._names[str(int(classes[row]))], float(scores[row]), Region(*boxes[row].tolist()))
             for row in kept
         ]
+        return [one for place, one in enumerate(found) if not any(_is_part_of(one, surer) for surer in found[:place])]
 
     def _detect(self, views: Sequence[Pixels]) -> Iterable[tuple[Tensor, ...]]:
         return zip(*(output.float().cpu() for output in self.network(self._network_input(views))), strict=True)

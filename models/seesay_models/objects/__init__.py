@@ -1,1 +1,0 @@
-"""What a detector finds, and how it keeps a caption honest (ProCap)."""
