@@ -1,50 +1,53 @@
 """Each stage of captioning switched off, by patching it out of the product's own pipeline."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
-from seesay_models.captions import captioner, look
-from seesay_models.captions.cues import Cues, cues_of
-from seesay_models.captions.describer import Describer, Proposal
-from seesay_models.captions.story import Story, Telling, movement
-from seesay_models.objects.detector import Detector
-from seesay_models.picture import WHOLE_PICTURE
+import numpy as np
+
+from benchmarks.cache import RememberingModels
+from seesay_models.boundaries.sensor import Sensed
+from seesay_models.captions.writer import Writer
+from seesay_models.memory.bank import MemoryBank
+from seesay_models.memory.concepts import CONCEPTS, PLACES, Concepts
+from seesay_models.scene.tracks import Tracker
+
+CUT_SHARE = 0.45
 
 
-def _all(*patches: AbstractContextManager) -> ExitStack:
-    stack = ExitStack()
-    for each in patches:
-        stack.enter_context(each)
-    return stack
+def without_ode(frames: list[Sensed], cut_share: float = CUT_SHARE) -> Iterator[Sensed]:
+    """Every changed block is real, and a cut is a jump in the share of blocks that changed."""
+    before = 0.0
+    for sensed in frames:
+        share = float(np.mean(sensed.changed > 0))
+        yield replace(sensed, start=np.ones_like(sensed.start), cut=float(share - before > cut_share))
+        before = share
 
 
-def _no_rectifier() -> AbstractContextManager:
-    return patch.object(Describer, "rectify", lambda self, phrase, *_: phrase)
+def _no_ode() -> AbstractContextManager:
+    sensed = RememberingModels.sensed
+    return patch.object(RememberingModels, "sensed", lambda *arguments: list(without_ode(sensed(*arguments))))
 
 
-def _blind_cues(*arguments, **flags) -> Cues:
-    return replace(cues_of(*arguments, **flags), found=Cues().found)
-
-
-def _last_sight(story: Story, span) -> Telling:
-    steps = story._within(span)[1]
-    return Telling(steps[-1].description.sentence, steps[-1].description.confidence) if steps else movement(span)
+@contextmanager
+def _no_memory() -> Iterator[None]:
+    """No concept, place or sentence is retrieved. The scores that only support other sources' claims are neutral."""
+    recall = MemoryBank.recall
+    scores = {name: -10.0 if concept.says else 0.0 for name, concept in CONCEPTS.items()}
+    with (
+        patch.object(Concepts, "scores", lambda *_: dict(scores)),
+        patch.object(Concepts, "place", lambda *_: (PLACES[0], 0.0)),
+        patch.object(Concepts, "thing", lambda *_: ("", 0.0)),
+        patch.object(MemoryBank, "recall", lambda *arguments: replace(recall(*arguments), statements={}, learned=[])),
+    ):
+        yield
 
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager]] = {
-    "memory": lambda: patch.object(Describer, "_retrieved", lambda *_: []),
-    "decoder": lambda: patch.object(
-        Describer, "propose", lambda self, looked, **_: Proposal(looked.seen, None, None, 0, {})
-    ),
-    "detector": lambda: _all(
-        patch.object(Detector, "__call__", lambda *_: []), patch.object(look, "cues_of", _blind_cues), _no_rectifier()
-    ),
-    "rectifier": _no_rectifier,
-    "motion": lambda: patch.object(Cues, "reconciled", lambda self, phrase: phrase),
-    "close-views": lambda: _all(
-        patch.object(look, "close_view", lambda *_: WHOLE_PICTURE), patch.object(captioner, "MAX_SECOND_VIEW_AREA", 0)
-    ),
-    "running-memory": lambda: patch.object(Story, "final", _last_sight),
+    "decoder": lambda: patch.object(Writer, "write", lambda *_: []),
+    "memory": _no_memory,
+    "tracks": lambda: patch.object(Tracker, "update", lambda *_: []),
+    "ODE": _no_ode,
 }

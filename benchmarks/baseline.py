@@ -40,9 +40,9 @@ class Baseline:
             tokens = self._model.generate(**inputs, max_new_tokens=MAX_NEW_TOKENS, do_sample=False, use_cache=True)
         return self._processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
 
-    def continuation(self, pixels: Pixels, question: str, opening: str, most: int) -> tuple[int, ...]:
-        """The greedy tokens after an answer's opening, to the end of its first sentence."""
-        inputs = self.inputs(pixels, question, f" {opening}")
+    def continuation(self, pixels: Pixels, question: str, most: int) -> tuple[int, ...]:
+        """The greedy tokens to the end of the answer's first sentence."""
+        inputs = self.inputs(pixels, question)
         endings = self._processor.tokenizer.convert_tokens_to_ids([".", "<end_of_utterance>"])
         with self._all_cores():
             tokens = self._model.generate(
@@ -50,9 +50,9 @@ class Baseline:
             )
         return tuple(tokens[0, inputs["input_ids"].shape[1] :].tolist())
 
-    def inputs(self, pixels: Pixels, question: str, opening: str = "") -> dict:
+    def inputs(self, pixels: Pixels, question: str) -> dict:
         turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}
-        text = self._processor.apply_chat_template([turn], add_generation_prompt=True) + opening
+        text = self._processor.apply_chat_template([turn], add_generation_prompt=True)
         inputs = self._processor(
             text=text, images=[Image.fromarray(pixels)], do_image_splitting=False, return_tensors="pt"
         )

@@ -4,7 +4,7 @@ import inspect
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -134,16 +134,22 @@ class RememberingModels:
         joint_tag, real = digest(tag, inspect.getsource(joint)), models.joint_decoder
         models.joint_decoder = _Joint(real, answers, joint_tag)
 
-    def sensed(self, video: str) -> list[sensor.Sensed]:
+    def sensed(self, video: str, slowed: float = 1) -> list[sensor.Sensed]:
         sources = map(inspect.getsource, (change, drift, features, ode, sensor, signals))
         key = digest(Path(video).read_bytes(), self.models.resnet_name, *self.models.ode.parameters(), *sources)
         sense = sensor.Sensor(self.models.extractor, self.models.ode)
-        return self.answers.get("frames", key, lambda: [sense(Picture(*frame)) for frame in frames_of(video)])
+        return self.answers.get(
+            "frames", key + f"{slowed}" * (slowed != 1), lambda: [*map(sense, _pictures(video, slowed))]
+        )
 
-    def caption(self, video: str) -> list[Output]:
+    def caption(self, video: str, slowed: float = 1) -> list[Output]:
         """What `seesay caption --live` runs."""
-        sensed = iter(self.sensed(video))
+        sensed = iter(self.sensed(video, slowed))
         self.models.embedder.phrase.cache_clear()
         lane = FrameLane(lambda _: next(sensed), self.models.tracker_options)
         with patch.object(self.models, "frame_lane", lambda: lane):
-            return self.models.caption_unpaced(Picture(*frame) for frame in frames_of(video))
+            return self.models.caption_unpaced(_pictures(video, slowed))
+
+
+def _pictures(video: str, slowed: float) -> Iterator[Picture]:
+    return (Picture(slowed * t_s, pixels) for t_s, pixels in frames_of(video))

@@ -18,9 +18,9 @@ from seesay_models.boundaries.scoring import overlaps
 MOST_CONSTANTS = 200
 
 
-def matched(video: Labelled, events: list[Sentence]) -> list[str]:
-    """For each labelled sentence, the caption of the event that overlaps it most, or nothing."""
-    table = overlaps(times_of(video.sentences), times_of(events))
+def matched(sentences: list[Sentence], events: list[Sentence]) -> list[str]:
+    """For each sentence, the caption of the event that overlaps it most, or nothing."""
+    table = overlaps(times_of(sentences), times_of(events))
     return [events[row.argmax()].text if row.any() else "" for row in table]
 
 
@@ -48,7 +48,7 @@ def report_captions(videos: list[Labelled], methods: dict[str, list[list[Sentenc
     references = tokenized([sentence.text for video in videos for sentence in video.sentences])
     owners = np.repeat(np.arange(len(videos)), [len(video.sentences) for video in videos])
     said = {
-        name: [text for video, events in zip(videos, runs, strict=True) for text in matched(video, events)]
+        name: [text for video, events in zip(videos, runs, strict=True) for text in matched(video.sentences, events)]
         for name, runs in methods.items()
     }
     if len(videos) > 1:

@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 from pycocoevalcap.cider.cider import Cider
 
-from benchmarks.caption_scores import report_captions, tokenized
-from benchmarks.fall_reports import DOWN
+from benchmarks.caption_scores import tokenized
+from benchmarks.contestants import Contestants
 from benchmarks.footage import items_of, machine, parser_with_data
+from benchmarks.incident_reports import incident_reports
 from benchmarks.intervals import paired_interval
-from benchmarks.labels import Labelled, Sentence, labelled_set
-from benchmarks.quality import Contestants, stock_chunks
+from benchmarks.labels import Labelled, labelled_set
 from seesay.recorded import passages_of
 from seesay_client.video import Video
 from seesay_models.clips.summary import SENTENCES, Summarizer
 from seesay_models.clips.told import Passage, Told
 from seesay_models.models import Models
-from seesay_models.objects.names import mention, word_for
 from seesay_models.options import ModelOptions
+from seesay_models.scene.names import mention, word_for
 
 HALVES = {"tuning": slice(0, 100), "test": slice(100, 200)}
 MOMENTS_SCORED = 8
@@ -124,23 +124,16 @@ def summaries(items: list[dict], models: Models, contestants: Contestants) -> No
         print(f"  {item['id']}  {text}")
 
 
-def surveillance(data: Path, models: Models, contestants: Contestants) -> None:
-    videos = labelled_set(data, "uca")
-    runs = [events_of(captioned(video.video, models)) for video in videos]
-    methods = {"Stock decoder on chunks": [stock_chunks(video, contestants) for video in videos]}
-    for name, text in WORDINGS.items():
-        methods[name] = [[Sentence(event.start_s, event.end_s, text(event)) for event in events] for events in runs]
-    report_captions(videos, methods)
-    told: dict[bool, list[bool]] = {True: [], False: []}
-    for clip in labelled_set(data, "falls"):
-        summary = Summarizer(models.joint_decoder, models.embedder).summarize(captioned(clip.video, models), "short")
-        told[clip.fall_s is not None].append(bool(DOWN.search(summary.text)))
-    print(f"Falls in the short summary: {sum(told[True])} of {len(told[True])}; in other clips, {sum(told[False])}")
+def falls(data: Path, models: Models) -> None:
+    clips, summarizer = labelled_set(data, "falls"), Summarizer(models.joint_decoder, models.embedder)
+    runs = [[(clip.duration_s, summarizer.summarize(captioned(clip.video, models), "short").text)] for clip in clips]
+    told, _, others = incident_reports("fall", clips, runs).split(" | ")
+    print(f"Falls in the short summary: {told}; in other clips, {others}")
 
 
 def main() -> None:
     parser = parser_with_data(__doc__)
-    parser.add_argument("--parts", nargs="+", choices=[*HALVES, "surveillance"], default=["test", "surveillance"])
+    parser.add_argument("--parts", nargs="+", choices=[*HALVES, "falls"], default=["test", "falls"])
     parser.add_argument("--cached", action="store_true", help="reuse the models' answers, which voids the timing")
     parser.add_argument("--output", type=Path, default=Path("benchmark-results"), help="for the cache")
     arguments = parser.parse_args()
@@ -151,7 +144,7 @@ def main() -> None:
         if part in HALVES:
             summaries(items_of(arguments.data, "msrvtt")[HALVES[part]], models, contestants)
         else:
-            surveillance(arguments.data, models, contestants)
+            falls(arguments.data, models)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,16 @@
 """Event F1 of the live pipeline and of recorded clips, beside blind chunks and PySceneDetect."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 from scenedetect import AdaptiveDetector, detect
 
-from benchmarks.cache import RememberingModels
+from benchmarks.contestants import OURS, Contestants
 from benchmarks.footage import frames_of
 from benchmarks.intervals import paired_interval
 from benchmarks.labels import Labelled, times_of
 from seesay_models.boundaries.scoring import Interval, event_f1, precision_and_recall
-from seesay_models.boundaries.sensor import Sensed
-from seesay_models.boundaries.tracker import TURN_THRESHOLDS, intervals_of
 from seesay_models.clips.partition import PartitionOptions
 from seesay_models.clips.proposals import passages
 from seesay_models.clips.survey import FOLLOWING, survey
@@ -21,7 +18,6 @@ from seesay_models.picture import Picture
 
 CHUNKS_S = (8, 9, 10, 11, 12)
 SHUFFLES = 100
-CUT_SHARES = (0.3, 0.45, 0.6)
 PARTITIONS = [PartitionOptions(*values) for values in itertools.product((8, 10, 12), (1, 1.5, 2, 2.5), (0.4, 0.5, 0.6))]
 
 
@@ -47,22 +43,12 @@ def leaving_each_out(settings: Sequence[np.ndarray]) -> np.ndarray:
     )
 
 
-def without_ode(frames: list[Sensed], cut_share: float) -> Iterator[Sensed]:
-    """Every changed block is real, and a cut is a jump in the share of blocks that changed."""
-    before = 0.0
-    for sensed in frames:
-        share = float(np.mean(sensed.changed > 0))
-        yield replace(sensed, start=np.ones_like(sensed.start), cut=float(share - before > cut_share))
-        before = share
-
-
-def report_events(videos: list[Labelled], remembering: RememberingModels) -> None:
-    options, random = remembering.models.tracker_options, np.random.default_rng(0)
+def report_events(videos: list[Labelled], contestants: Contestants) -> None:
+    remembering, random = contestants.remembering, np.random.default_rng(0)
 
     def scored(video: Labelled) -> dict[str, np.ndarray]:
         """For each method, its precision and recall under each of its settings."""
-        frames = remembering.sensed(video.video)
-        ours, no_turns = intervals_of(frames, [options.turn_threshold, np.inf])
+        live = {method: times_of(contestants.finals(method, video)) for method in contestants.methods}
         scenes = detect(video.video, AdaptiveDetector(), start_in_scene=True)
         pictures = (Picture(*frame) for frame in frames_of(video.video))
         moments = list(survey(pictures, lambda: video.duration_s, remembering.models.frame_lane(FOLLOWING)))
@@ -76,13 +62,8 @@ def report_events(videos: list[Labelled], remembering: RememberingModels) -> Non
             "PySceneDetect": [[(start.seconds, end.seconds) for start, end in scenes]],
             "Recorded, default settings": [recorded(PartitionOptions())],
             "Recorded, settings chosen without the scored video": [*map(recorded, PARTITIONS)],
-            "Live, default settings": [ours],
-            "Live, threshold chosen without the scored video": intervals_of(frames, TURN_THRESHOLDS),
-            "Live, lengths shuffled, mean": [shuffled(ours, video.duration_s, random) for _ in range(SHUFFLES)],
-            "Live, no turns": [no_turns],
-            "Live, a threshold on the change map for the ODE, chosen likewise": [
-                run for share in CUT_SHARES for run in intervals_of(without_ode(frames, share), TURN_THRESHOLDS)
-            ],
+            **{f"Live, {method}": [events] for method, events in live.items()},
+            "Live, lengths shuffled, mean": [shuffled(live[OURS], video.duration_s, random) for _ in range(SHUFFLES)],
         }
         labelled = times_of(video.sentences)
         return {name: np.array([precision_and_recall(run, labelled) for run in runs]) for name, runs in methods.items()}

@@ -30,13 +30,14 @@ from seesay.gateway.hub import Hub
 from seesay.ingest.processes import IDLE_PREVIEW_INTERVAL_S
 from seesay.links import Links, Preview, WorkerReady, follow_parent
 from seesay.settings import Settings
-from seesay_models.events import Captioned, Ended, Progress, Session, Sighted, Started
+from seesay_models.events import Analysed, Captioned, Ended, Progress, Session, Started
 from seesay_models.picture import WHOLE_PICTURE
-from seesay_models.sights import Sight
+from seesay_models.records import Facts, FrameRecord, Tracked
 
 DELAY_S, EVENT_S, PROGRESS_S = 0.3, 10.0, 0.5
 JPEG_BYTES = 30_000
 TEXT = "A person in a grey top is walking to the left."
+TOPIC, FACTS = "person walking", Facts({"walking": 0.9}, (Tracked(1, "person", WHOLE_PICTURE),), {"person": 1})
 WARM_UP_S = 12
 
 
@@ -51,10 +52,10 @@ def reports_of(caption_s: float, now: float) -> Iterator[tuple[float, object]]:
             for t_s in np.arange(start_s, start_s + EVENT_S - 0.01, caption_s).tolist():
                 yield (
                     t_s,
-                    Sighted(number, Sight(t_s, vector, 10, {"a person walking": 0.9}, "a person walking", 0.9, jpeg)),
+                    Analysed(number, FrameRecord(t_s, vector, 10, {"a person walking": 0.9}, TEXT, 0.9, jpeg, FACTS)),
                 )
-                yield t_s, Captioned(number, t_s, TEXT, 0.9)
-            yield start_s + EVENT_S, Ended(number, start_s, start_s + EVENT_S, WHOLE_PICTURE, TEXT, 0.9)
+                yield t_s, Captioned(number, t_s, TEXT, 0.9, TOPIC, FACTS)
+            yield start_s + EVENT_S, Ended(number, start_s, start_s + EVENT_S, WHOLE_PICTURE, TEXT, 0.9, TOPIC, FACTS)
 
     progress = ((t_s, Progress(8, 0, False)) for t_s in itertools.count(now, PROGRESS_S))
     previews = ((t_s, Preview(t_s, jpeg)) for t_s in itertools.count(now, IDLE_PREVIEW_INTERVAL_S))

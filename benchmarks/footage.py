@@ -14,6 +14,7 @@ from seesay_client.video import Video
 from seesay_models.runtime.hardware import Hardware
 
 SETS = ("uca", "falls", "fixed-camera", "msrvtt")
+HALVES = ("tuning", "test")
 
 
 def parser_with_data(description: str | None) -> argparse.ArgumentParser:
@@ -26,6 +27,13 @@ def items_of(data: Path, name: str) -> list[dict]:
     """Of `fixed-camera`, only the scenes."""
     items = json.loads((data / name / "manifest.json").read_text())["items"]
     return [item | {"video": str(data / name / item["video"])} for item in items if item.get("kind") != "sign"]
+
+
+def half_of(data: Path, name: str, half: str) -> list[dict]:
+    """Source videos go to the two halves in turn, in the order of their names."""
+    items = items_of(data, name)
+    sources = sorted({item.get("group", item["id"]) for item in items})
+    return [item for item in items if HALVES[sources.index(item.get("group", item["id"])) % 2] == half]
 
 
 def scene(data: Path, name: str) -> str:

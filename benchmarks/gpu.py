@@ -1,7 +1,7 @@
 """Busy streams through every stage on a GPU, and the decoder beside transformers. Needs no hub and no footage.
 
-The weights are random. This is the worst case: every 0.5 s each stream gets a look and the decoder, which accepts no
-draft and writes all its tokens.
+The weights are random. This is the worst case: every 0.5 s each stream gets an analysis and the decoder, which
+accepts no draft and writes all its tokens.
 """
 
 import argparse
@@ -52,16 +52,15 @@ def load(options: ModelOptions, device: str) -> Models:
     return models
 
 
-def _always_write(captioner: Captioner, event: object) -> None:
-    captioner._write(event, captioner._look(event)[0])
-
-
 def work(options: ModelOptions, device: str, length_s: float, start: object, streams: int) -> tuple[Played, int, tuple]:
     models = load(options, device)
     models.warm_up()
     jpegs = [key_frame(pixels) for pixels in scenery()]
     start.wait(600)
-    with patch.object(Captioner, "_follow", _always_write):
+    with (
+        patch.object(Captioner, "_needs_decoder", lambda *_: True),
+        patch("seesay_models.captions.captioner.accounts_for_motion", lambda _: True),
+    ):
         played = play(models, jpegs, streams, length_s)
     return played, torch.cuda.max_memory_reserved() if device == "cuda" else 0, count_graphs()
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,19 +21,21 @@ from seesay_models.picture import resize
 SHEET_ROWS, SHEET_COLUMNS, FRAME_WIDTH = 3, 3, 440
 # The last frame shows how the event ended up.
 AFTER_END_S = 0.4
-VERDICTS = ("false", "specific", "vague")
+VERDICTS = ("good", "miss", "false")
 CONFIDENCE_BANDS = (0, 0.5, 0.75, 1.01)
+# By the least number in each.
+HEAD_COUNTS = {"none": 0, "one": 1, "two": 2, "a few": 3, "many": 6}
+VAGUE = re.compile(r"\bin view\b|^Something moves|is recognised")
 INSTRUCTIONS = """Each sheet shows nine frames of one event, in reading order, with their times. Label each caption:
-- "false" if anything that it states is contradicted by the frames, or is asserted with no support in them;
-- "specific" if all of it is true and it names what someone or something does (walks, sits, stands, holds, drives,
-  comes in, leaves). "Moves", "is in view", "is seen", "is parked" and descriptions of a scene do not count;
-- "vague" if it is true and names no such action.
-A caption may be about any part of the event and any one of the people in it.
-Write a JSON object from each caption's id to its label, as verdicts*.json in this folder."""
+- "false" if the frames contradict something that it states, or give no support for it;
+- "good" if it is true and tells the main thing: who, about how many, doing what. If nothing happens, what is there;
+- "miss" if it is true and misses the main thing, or is too vague to tell it.
+Answer each sheet's "-people" id with how many people are in view: "none", "one", "two", "a few" (3 to 5) or "many".
+Write a JSON object from each id to its answer, as verdicts*.json in this folder."""
 PAGE = jinja2.Template(
     """<!doctype html><meta charset="utf-8"><title>Seesay's captions</title>
 <style>body{font:16px system-ui;margin:2em} section{display:flex;gap:1.5em;margin-bottom:2em} img{width:55%}
-section>div{flex:1} td{padding:.2em .5em;vertical-align:top} .false{color:#b00} .specific{color:#070}</style>
+section>div{flex:1} td{padding:.2em .5em;vertical-align:top} .false{color:#b00} .good{color:#070}</style>
 {% for row in rows %}<section><img src="sheets/{{ row.key }}.png" loading="lazy" alt="The event's frames"><div>
 <h3>{{ row.video.name }}, {{ "%.1f" % row.event.start_s }} to {{ "%.1f" % row.event.end_s }} s</h3><table>
 {% for method, text in row.captions.items() %}{% if loop.first or text != row.event.text %}
@@ -55,6 +58,10 @@ class Row:
     def key(self) -> str:
         return digest(self.video.name, round(self.event.start_s, 1), round(self.event.end_s, 1))[:6]
 
+    @property
+    def people_id(self) -> str:
+        return f"{self.key}-people"
+
     def id_of(self, text: str) -> str:
         return f"{self.key}-{digest(text)[:4]}"
 
@@ -72,7 +79,8 @@ def write_for_review(rows: list[Row], folder: Path) -> dict[str, str]:
         if not (sheet := folder / f"sheets/{row.key}.png").exists():
             cv2.imwrite(str(sheet), _sheet(row)[..., ::-1])
         # The ids are hashes, so their order says nothing of the methods.
-        asked = sorted((row.id_of(text), text) for text in row.captions.values() if row.id_of(text) not in verdicts)
+        asked = sorted((row.id_of(text), text) for text in row.captions.values() if text)
+        asked = [one for one in [*asked, (row.people_id, "How many people?")] if one[0] not in verdicts]
         questions |= {f"../sheets/{sheet.name}": dict(asked)} if asked else {}
     (judged / "questions.json").write_text(json.dumps(dict(sorted(questions.items())), indent=1))
     (judged / "README.txt").write_text(INSTRUCTIONS)
@@ -81,6 +89,8 @@ def write_for_review(rows: list[Row], folder: Path) -> dict[str, str]:
 
 
 def report_verdicts(rows: list[Row], verdicts: dict[str, str]) -> None:
+    """A method that has no event at that time misses the point."""
+    verdicts = verdicts | {row.id_of(""): "miss" for row in rows}
     labels = {method: [verdicts.get(row.id_of(row.captions[method])) for row in rows] for method in rows[0].captions}
     ours = next(iter(labels.values()))
     names = sorted({row.video.name for row in rows})
@@ -95,15 +105,23 @@ def report_verdicts(rows: list[Row], verdicts: dict[str, str]) -> None:
         ]
         return paired_interval(lambda parts: 100 * np.concatenate(parts).mean(), *tallies)
 
-    print(f"\n| {len(rows)} final captions | False | Specific | Vague | Not judged | False, against Seesay's (95%) "
-          "| Specific, likewise |\n| --- | --- | --- | --- | --- | --- | --- |")  # fmt: skip
+    print(f"\n| {len(rows)} final captions | Good | Miss | False | Not judged | Good, against Seesay's (95%) "
+          "| False, likewise |\n| --- | --- | --- | --- | --- | --- | --- |")  # fmt: skip
     for method, given in labels.items():
         counts = Counter(given)
-        leads = ["" if given is ours or counts[None] else lead(given, verdict) for verdict in VERDICTS[:2]]
+        leads = ["" if given is ours or counts[None] else lead(given, verdict) for verdict in ("good", "false")]
         print(f"| {method} | {' | '.join([*(str(counts[verdict]) for verdict in (*VERDICTS, None)), *leads])} |")
     for low, high in itertools.pairwise(CONFIDENCE_BANDS):
-        band = [label for row, label in zip(rows, ours, strict=True) if label and low <= row.event.confidence < high]
-        print(f"Confidence {low:.2f} to {min(high, 1):.2f}: {band.count('false')} of {len(band)} false")
+        band = Counter(label for row, label in zip(rows, ours, strict=True) if low <= row.event.confidence < high)
+        print(
+            f"Confidence {low:.2f} to {min(high, 1):.2f}: {band['good']} good, {band['false']} false of {band.total()}"
+        )
+    counted = sum(verdicts.get(row.people_id) == head_count(row.event.facts.counts.get("person", 0)) for row in rows)
+    print(f"People counted right in {counted}; {sum(bool(VAGUE.search(row.event.text)) for row in rows)} are vague")
+
+
+def head_count(people: int) -> str:
+    return [name for name, least in HEAD_COUNTS.items() if people >= least][-1]
 
 
 def _sheet(row: Row) -> np.ndarray:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.footage import items_of
+from benchmarks.footage import half_of, items_of
 
 SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov")
 
@@ -22,19 +22,21 @@ class Labelled:
     video: str
     duration_s: float
     sentences: list[Sentence]
-    fall_s: float | None = None
+    incident: str = ""
+    incident_s: float = 0.0
 
 
-def labelled_set(data: Path, name: str) -> list[Labelled]:
+def labelled_set(data: Path, name: str, half: str | None = None) -> list[Labelled]:
     return [
         Labelled(
             item["id"],
             item["video"],
             item["duration_s"],
             [Sentence(event["start_s"], event["end_s"], event["text"]) for event in item["events"]],
-            next((event["start_s"] for event in item["events"] if event.get("fall")), None),
+            next((one for one in ("fight", "fall") if item.get(one)), item.get("kind", "")),
+            next((event["start_s"] for event in item["events"] if event.get("fall")), 0.0),
         )
-        for item in items_of(data, name)
+        for item in (half_of(data, name, half) if half else items_of(data, name))
     ]
 
 

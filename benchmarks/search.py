@@ -60,7 +60,7 @@ def recall(items: list[dict], models: Models, store: Store, live: int, reference
         store.jobs.add(Job(id=name, source=name, length="short", sha256="", created_time=datetime.now(UTC)))
         store.jobs.finish(name, "done", seen=seen_in(captioned(item["video"], models)))
     for item in items[uploaded:]:
-        outputs = models.caption_unpaced((Picture(*frame) for frame in frames_of(item["video"])), sights=True)
+        outputs = models.caption_unpaced((Picture(*frame) for frame in frames_of(item["video"])), records=True)
         asyncio.run(_as_stream(store, item["id"], outputs))
 
     def is_found(item: dict, query: str) -> bool:

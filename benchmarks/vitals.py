@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.fall_reports import fall_reports
+from benchmarks.incident_reports import incident_reports
 from benchmarks.labels import Labelled, labelled_set
 from benchmarks.running import TOKEN, Service
 from seesay_client import Alert, Caption, Client, EventStart
@@ -45,7 +45,7 @@ def compare(samples: Sequence[dict[str, float]], ages_s: Sequence[Sequence[float
 
 
 def falls_in(data: Path) -> list[Labelled]:
-    return [video for video in labelled_set(data, "falls") if video.fall_s is not None][:FALLS]
+    return [video for video in labelled_set(data, "falls") if video.incident == "fall"][:FALLS]
 
 
 def report_falls(service: Service, data: Path, stream: str) -> None:
@@ -56,6 +56,7 @@ def report_falls(service: Service, data: Path, stream: str) -> None:
         zero_s = next(one.start_s for one in heard if isinstance(one, EventStart))
         runs.append([(one.t_s - zero_s, one.text) for one in heard if isinstance(one, Caption)])
         alerts += any(isinstance(one, Alert) for one in heard)
-        print(f"A fall at {video.fall_s} s:", *(f"{t_s:.1f} {text}" for t_s, text in runs[-1]))
-    print(f"Falls captioned in time, slowest, false: {fall_reports(videos, runs)}. Alerts: {alerts} of {len(videos)}")
+        print(f"A fall at {video.incident_s} s:", *(f"{t_s:.1f} {text}" for t_s, text in runs[-1]))
+    told = incident_reports("fall", videos, runs)
+    print(f"Falls told, slowest, false: {told}. Alerts: {alerts} of {len(videos)}")
     print(f"Tracebacks in the log: {service.log.read_text().count('Traceback')}")

@@ -7,8 +7,9 @@ from benchmarks.ablations import ABLATIONS
 from benchmarks.cache import Answers, _Patches
 from benchmarks.caption_scores import matched
 from benchmarks.event_scores import leaving_each_out, shuffled
-from benchmarks.fall_reports import fall_reports
+from benchmarks.footage import HALVES, half_of
 from benchmarks.generated import with_figure
+from benchmarks.incident_reports import incident_reports
 from benchmarks.labels import Labelled, Sentence, annotated
 from seesay_models.events import Ended
 from tests.media import man_in_car, street, timed
@@ -33,8 +34,8 @@ def test_annotation_files_are_read_for_the_videos_at_hand(tmp_path, content, fil
 
 
 def test_a_sentence_gets_the_event_that_overlaps_it_most_or_nothing():
-    video = Labelled("", "", 30, [Sentence(3, 9, ""), Sentence(20, 25, "")])
-    assert matched(video, [Sentence(0, 4, "first"), Sentence(4, 10, "second")]) == ["second", ""]
+    sentences = [Sentence(3, 9, ""), Sentence(20, 25, "")]
+    assert matched(sentences, [Sentence(0, 4, "first"), Sentence(4, 10, "second")]) == ["second", ""]
 
 
 def test_a_video_has_no_say_in_its_own_threshold():
@@ -47,10 +48,17 @@ def test_shuffling_keeps_the_lengths():
     assert sorted(end - start for start, end in events) == [2, 4, 7] and events != [(0, 2), (2, 9), (12, 16)]
 
 
-def test_a_fall_counts_only_when_told_after_its_start_and_in_time():
-    fall, other = Labelled("", "", 9, [], fall_s=2), Labelled("", "", 9, [])
-    runs = [[(t_s, "A person is lying down.")] for t_s in (1, 4, 5.5, 1)]
-    assert fall_reports([fall, fall, fall, other], runs) == "1 of 3 | 2.0 s | 1 of 1"
+def test_a_fall_counts_only_when_told_as_one_and_after_its_start():
+    fall, other = Labelled("", "", 9, [], "fall", 2), Labelled("", "", 9, [])
+    runs = [[(1, "A person fell.")], [(4, "A person fell.")], [(4, "A person is lying down.")], [(1, "A person fell.")]]
+    assert incident_reports("fall", [fall, fall, fall, other], runs) == "1 of 3 | 2.0 s | 1 of 1"
+
+
+def test_no_source_video_is_in_both_halves(tmp_path):
+    items = [{"id": f"clip-{number}", "video": "", "group": number % 3} for number in range(9)]
+    (tmp_path / "manifest.json").write_text(json.dumps({"items": items}))
+    halves = [[item["group"] for item in half_of(tmp_path.parent, tmp_path.name, half)] for half in HALVES]
+    assert [sorted(half) for half in halves] == [[0, 0, 0, 2, 2, 2], [1, 1, 1]]
 
 
 def test_cached_patches_answer_as_the_real_ones_do_after_hits(models, tmp_path):
