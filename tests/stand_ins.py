@@ -38,6 +38,13 @@ def vector_of(phrase):
     return vector / np.linalg.norm(vector)
 
 
+def analysed(number, t_s, text, jpeg=JPEG):
+    """What a worker sends before that caption."""
+    return Analysed(
+        number, FrameRecord(t_s, vector_of("a room"), 100.0, {phrase_of(text): 0.9}, text, 0.9, jpeg, Facts())
+    )
+
+
 class _Worker(LocalWorker):
     async def run(self, listener):
         self.listener, self.orders = listener, []

@@ -26,12 +26,12 @@ from seesay.ingest.processes import Source
 from seesay.links import Outlet, Preview, Pull
 from seesay_client import InputError
 from seesay_client.video import Video, played
-from seesay_models.events import Captioned, Progress, Session, Started
+from seesay_models.events import Progress, Session, Started
 from seesay_models.freezes import FreezeWatch
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.samples import sample_video
 from tests.media import jpeg, noisy, street
-from tests.stand_ins import gateway
+from tests.stand_ins import analysed, gateway
 
 FPS = 10
 # A quarter of real time.
@@ -153,7 +153,7 @@ def test_a_slow_camera_reads_behind_and_its_alerts_have_the_time_of_arrival(tmp_
         site.report("door", Progress(1, 0, False))
         if len(seen) == 8:
             site.report(
-                "door", Started(0, picture.t_s, WHOLE_PICTURE, None), Captioned(0, picture.t_s, "A cat is sitting.", 1)
+                "door", Started(0, picture.t_s, WHOLE_PICTURE, None), analysed(0, picture.t_s, "A cat is sitting.")
             )
         time.sleep(SLOW_S * (len(seen) < 12))
 

@@ -18,7 +18,7 @@ from seesay.gateway.stream import LiveStream
 from seesay.store.tables import Delivery
 from seesay_models.events import Captioned, Progress, Session, Started
 from seesay_models.picture import WHOLE_PICTURE
-from tests.stand_ins import JPEG, eventually, gateway
+from tests.stand_ins import JPEG, analysed, eventually, gateway
 
 pytestmark = pytest.mark.needs("mosquitto")
 
@@ -85,6 +85,7 @@ def open_event(site, number, text, jpeg):
         stream = LiveStream(Session("door"), site.service.hub._readers, None)
         stream.receive(Progress(1, 0, False))
         stream.receive(Started(number, number, WHOLE_PICTURE, None, jpeg))
+        stream.receive(analysed(number, number, text, jpeg))
         stream.receive(Captioned(number, number, text, 0.9, "cat"))
         await site.service.feed.flush()
 
