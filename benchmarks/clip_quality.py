@@ -14,7 +14,7 @@ from benchmarks.footage import items_of, machine, parser_with_data
 from benchmarks.incident_reports import incident_reports
 from benchmarks.intervals import paired_interval
 from benchmarks.labels import Labelled, labelled_set
-from seesay.recorded import passages_of
+from seesay.clips.recorded import passages_of
 from seesay_client.video import Video
 from seesay_models.clips.summary import SENTENCES, Summarizer
 from seesay_models.clips.told import Passage, Told

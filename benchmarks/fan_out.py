@@ -25,11 +25,11 @@ from websockets.asyncio.client import connect
 
 from benchmarks.loopback import HOST, free_port, wait_for_port
 from benchmarks.running import TOKEN
-from seesay.gateway import server
-from seesay.gateway.hub import Hub
+from seesay.app import server
 from seesay.ingest.processes import IDLE_PREVIEW_INTERVAL_S
-from seesay.links import Links, Preview, WorkerReady, follow_parent
+from seesay.ipc.links import Links, Preview, WorkerReady, follow_parent
 from seesay.settings import Settings
+from seesay.streams.hub import Hub
 from seesay_models.events import Analysed, Captioned, Ended, Progress, Session, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, FrameRecord, Tracked

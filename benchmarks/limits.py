@@ -19,7 +19,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from benchmarks.awkward import H264, ffmpeg
 from benchmarks.running import TOKEN, Service, running_service
-from seesay.gateway.server import MAX_MESSAGE_BYTES, allow_many_sockets
+from seesay.app.server import MAX_MESSAGE_BYTES, allow_many_sockets
 from seesay.settings import Settings
 from seesay_client import Client, Error, ServiceError
 from seesay_client.clips import UNFINISHED

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from seesay import cli
-from seesay.links import Links
+from seesay.ipc.links import Links
 from seesay.workers.process import run_worker
 from seesay_models.memory.bank import CAPACITY, STREAM_QUOTA, Entry, MemoryBank
 from seesay_models.options import ModelOptions

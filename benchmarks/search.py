@@ -16,16 +16,17 @@ from benchmarks.clip_quality import HALVES, captioned
 from benchmarks.footage import frames_of, items_of, machine, parser_with_data
 from benchmarks.running import running_service
 from seesay.alerts.alerter import Alerter
-from seesay.gateway.feed import Feed
-from seesay.gateway.stream import LiveStream, Readers
+from seesay.clips.recorded import seen_in
 from seesay.history.search import search
 from seesay.history.teaching import Teaching
 from seesay.outputs.metrics import Metrics
-from seesay.recorded import seen_in
 from seesay.store.moments import tokens_of
 from seesay.store.scope import Scope
 from seesay.store.store import Store
 from seesay.store.tables import Event, Job, Moment, Stream
+from seesay.streams.feed import Feed
+from seesay.streams.readers import Readers
+from seesay.streams.stream import LiveStream
 from seesay_models.events import Output, Session
 from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries
 from seesay_models.models import Models

@@ -13,12 +13,12 @@ from tenacity import retry, retry_if_result, stop_after_delay, wait_fixed
 
 from benchmarks.loopback import HOST
 from benchmarks.running import TOKEN
-from seesay.gateway.server import Server, listen
-from seesay.gateway.service import Service
-from seesay.gateway.stream import LiveStream
-from seesay.links import Close, Embed, Embedded, WorkerReady
+from seesay.app.server import Server, listen
+from seesay.app.service import Service
+from seesay.ipc.links import Close, Embed, Embedded, WorkerReady
 from seesay.settings import Settings
 from seesay.store.store import Store
+from seesay.streams.stream import LiveStream
 from seesay.workers.local import LocalWorker
 from seesay_models.events import Analysed, Captioned, Closed, Ended, Progress, Session, Started
 from seesay_models.phrases import phrase_of

@@ -1,10 +1,18 @@
-"""The pipeline's facts, as the fields of a message."""
+"""What the pipeline saw, as messages and the store take it."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from seesay_models.records import Facts
+from seesay_client.clips import TimedCaption
+from seesay_models.records import Facts, FrameRecord
 
 BOX_DIGITS = 4
+
+
+@dataclass(frozen=True)
+class SeenInClip:
+    caption: TimedCaption
+    records: list[FrameRecord]
 
 
 def fields_of(facts: Facts) -> dict[str, Any]:

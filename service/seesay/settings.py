@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from seesay.cameras.camera import CameraSettings
+from seesay.camera_settings import CameraSettings
 from seesay.errors import SetupError, explain
 from seesay.fields import Name, Sentence, WebAddress, address_of
 from seesay_models.errors import ModelError

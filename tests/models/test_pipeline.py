@@ -140,7 +140,7 @@ def test_the_packages_keep_to_their_own_libraries():
     for package, forbidden in {
         "seesay_models.live": {"av", "fastapi", "sqlalchemy", "seesay", "seesay_client"},
         "seesay_client": {"torch", "cv2", "seesay", "seesay_models"},
-        "seesay.gateway.server": {"torch", "onnxruntime", "ray"},
+        "seesay.app.server": {"torch", "onnxruntime", "ray"},
     }.items():
         loaded = subprocess.check_output(
             [sys.executable, "-c", f"import sys, {package}; print(*sys.modules)"], text=True

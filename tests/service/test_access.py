@@ -161,7 +161,7 @@ def test_an_audience_is_not_told_why_there_is_no_video(tmp_path, monkeypatch):
         audience, master = site.api_with(site.token("play", "show")), "streams/show/hls/master.m3u8"
         eventually(lambda: "127.0.0.1" in site.api.get(master).text)
         assert audience.get(master).json() == {"detail": "The stream show has no video yet."}
-        site.service.cameras.broadcasts["show"].problems["video"] = "rtmp://127.0.0.1 sends mjpeg."
+        site.service.broadcasts.by_stream["show"].problems["video"] = "rtmp://127.0.0.1 sends mjpeg."
         assert audience.get(master).json() == {"detail": "The video of the stream show cannot be played."}
 
 

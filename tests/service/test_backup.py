@@ -10,8 +10,8 @@ import pytest
 from sqlalchemy.exc import DatabaseError
 
 from benchmarks.running import start_service, stop
+from seesay.app import server
 from seesay.errors import SetupError
-from seesay.gateway import server
 from seesay.settings import Settings
 from seesay.store.tables import Event
 from tests.service.test_cli import seesay

@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.loopback import HOST
 from benchmarks.running import TOKEN
-from seesay.cameras.camera import CameraSettings
+from seesay.camera_settings import CameraSettings
 from tests.service.test_page import CHROMIUM
 from tests.stand_ins import gateway
 

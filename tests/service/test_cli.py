@@ -15,8 +15,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchmarks.generated import events_in, with_figure
+from seesay.clips.results import Format, render
 from seesay.errors import SetupError
-from seesay.results import Format, render
 from seesay.settings import load_settings
 from seesay_client.clips import Chapter, TimedCaption, VideoResult
 from seesay_models.boundaries.ode import BoundaryOde

@@ -6,7 +6,7 @@ import json
 
 from benchmarks.limits import socket_to
 from benchmarks.running import TOKEN
-from seesay.links import PushedImage
+from seesay.ipc.links import PushedImage
 from seesay.settings import load_settings
 from seesay_client import Client
 from seesay_models.events import Analysed, Captioned, Ended, Started

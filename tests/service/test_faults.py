@@ -20,11 +20,11 @@ from sqlalchemy import event
 from benchmarks.limits import socket_to
 from benchmarks.loopback import HOST, free_port, mosquitto, receiver
 from benchmarks.running import TOKEN
-from seesay import wall_clock
+from seesay.app import server
 from seesay.errors import SetupError
-from seesay.gateway import server
+from seesay.ipc.supervisor import run_child
 from seesay.settings import Settings
-from seesay.supervisor import run_child
+from seesay.store import wall_clock
 from seesay_client import Error
 from seesay_models.errors import ModelError
 from seesay_models.events import Ended, Progress, Started
@@ -66,7 +66,7 @@ def happen(site, stream, *numbers):
 
 
 def test_a_full_disk_is_named_and_events_wait_for_room_within_a_bound(tmp_path, monkeypatch):
-    monkeypatch.setattr("seesay.gateway.feed.MOST_HELD", 4)
+    monkeypatch.setattr("seesay.streams.feed.MOST_HELD", 4)
     with gateway(tmp_path) as site, socket_to(site, "captions") as subscriber, socket_to(site, "streams/door/frames"):
         earlier = site.event("door", "A cat is sitting.")
         with full_disk(site):

@@ -11,15 +11,16 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
 from seesay.alerts.alerter import Alerter
-from seesay.gateway import feed as feed_module
-from seesay.gateway.feed import Feed
-from seesay.gateway.stream import LiveStream, Readers
 from seesay.history.search import load_index, search
 from seesay.history.teaching import Teaching
 from seesay.outputs.metrics import Metrics
 from seesay.store.scope import Scope
 from seesay.store.store import Store
 from seesay.store.tables import Table
+from seesay.streams import feed as feed_module
+from seesay.streams.feed import Feed
+from seesay.streams.readers import Readers
+from seesay.streams.stream import LiveStream
 from seesay_models.events import Captioned, Ended, Session, Started
 from seesay_models.picture import WHOLE_PICTURE, Region
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.limits import socket_to
-from seesay.links import PushedImage
+from seesay.ipc.links import PushedImage
 from seesay_client.messages import MAX_T_S
 from seesay_models.picture import resize
 from tests.media import jpeg, man_in_car, street

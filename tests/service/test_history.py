@@ -9,9 +9,9 @@ import pytest
 from websockets.sync.client import connect
 
 from benchmarks.running import TOKEN
+from seesay.facts import SeenInClip
 from seesay.history.periods import period_of
 from seesay.history.retention import Retention
-from seesay.links import SeenInClip
 from seesay.store import vectors
 from seesay_client import Client
 from seesay_client.clips import TimedCaption, VideoResult

@@ -23,7 +23,7 @@ from seesay.broadcast.programme import _pass_on
 from seesay.broadcast.segments import Segment
 from seesay.broadcast.timeline import Timeline
 from seesay.ingest.processes import Source
-from seesay.links import Outlet, Preview, Pull
+from seesay.ipc.links import Outlet, Preview, Pull
 from seesay_client import InputError
 from seesay_client.video import Video, played
 from seesay_models.events import Progress, Session, Started

@@ -14,8 +14,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.loopback import HOST, free_port, mosquitto
-from seesay.gateway.stream import LiveStream
 from seesay.store.tables import Delivery
+from seesay.streams.stream import LiveStream
 from seesay_models.events import Captioned, Progress, Session, Started
 from seesay_models.picture import WHOLE_PICTURE
 from tests.stand_ins import JPEG, analysed, eventually, gateway

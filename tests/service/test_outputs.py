@@ -12,7 +12,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.loopback import HOST, free_port, mosquitto, receiver
-from seesay import wall_clock
+from seesay.store import wall_clock
 from seesay.store.tables import Delivery
 from seesay_client.messages import NOT_EXAMINED
 from seesay_models.events import Progress

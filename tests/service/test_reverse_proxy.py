@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.loopback import free_port, nginx, program
 from seesay.broadcast.segments import Segment
-from seesay.links import Preview
+from seesay.ipc.links import Preview
 from seesay_models.events import Captioned, Started
 from seesay_models.picture import WHOLE_PICTURE
 from tests.media import jpeg, street
@@ -117,7 +117,7 @@ def addresses_for_an_audience(page, url):
 
 def check_hls(site, page, url, master):
     async def publish():
-        hls = site.service.cameras.broadcasts["show"].hls
+        hls = site.service.broadcasts.by_stream["show"].hls
         hls.hold(Segment(0, 2, False, (64, 36), b"video"))
         hls.advance(2, [])
 

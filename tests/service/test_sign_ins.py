@@ -55,11 +55,11 @@ def test_a_sign_in_is_void_for_good_once_its_token_is_revoked_or_the_admin_token
 
 
 def test_sign_ins_expire_and_a_token_holds_only_so_many(tmp_path, monkeypatch):
-    monkeypatch.setattr("seesay.gateway.sign_ins.MOST_A_TOKEN", 2)
+    monkeypatch.setattr("seesay.routes.access.sign_ins.MOST_A_TOKEN", 2)
     with gateway(tmp_path) as site:
         admin, token = sign_in(site), site.token("view", "door")
         viewers = [sign_in(site, token) for _ in range(3)]
-        monkeypatch.setattr("seesay.gateway.sign_ins.LIFETIME", timedelta(seconds=0.1))
+        monkeypatch.setattr("seesay.routes.access.sign_ins.LIFETIME", timedelta(seconds=0.1))
         brief = sign_in(site)
         time.sleep(0.1)
         assert statuses(site, admin, *viewers, brief) == [200, 401, 200, 200, 401]

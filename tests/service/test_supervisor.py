@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from benchmarks.running import TOKEN, running_service
-from seesay import supervisor
+from seesay.ipc import supervisor
 from seesay_client import Client, EventEnd
 from tests.media import is_of_the_man, jpeg, man_in_car
 from tests.stand_ins import eventually

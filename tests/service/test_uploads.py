@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from seesay.clips.queue import ClipQueue
-from seesay.gateway.access import Access
+from seesay.routes.access.tokens import Access
 from seesay.routes.clips import clip_routes
 from seesay.settings import Settings
 from seesay.store.store import Store

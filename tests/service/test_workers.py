@@ -8,7 +8,7 @@ from websockets.sync.client import connect
 from benchmarks.loopback import receiver
 from benchmarks.peer import peer_holds
 from benchmarks.running import TOKEN
-from seesay.links import WorkerFailed, WorkerLost, WorkerReady
+from seesay.ipc.links import WorkerFailed, WorkerLost, WorkerReady
 from seesay_models.events import Captioned, Progress, Started
 from seesay_models.picture import WHOLE_PICTURE
 from tests.stand_ins import eventually, gateway

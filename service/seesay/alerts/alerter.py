@@ -5,17 +5,17 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from seesay.alerts.rules import Rule, RuleSettings
 from seesay.errors import Refused
 from seesay.facts import fields_of
-from seesay.gateway.feed import Feed
 from seesay.store.log import Entry
 from seesay.store.store import Store
 from seesay.store.tables import StoredRule
-from seesay_client.messages import Alert, EventStart
+from seesay.streams.feed import Feed
+from seesay.streams.readers import OpenEvent
+from seesay_client.messages import Alert
 from seesay_models.events import Ended
 from seesay_models.phrases import without_action
 from seesay_models.queries import Match, RuleQuery
@@ -26,13 +26,6 @@ log = logging.getLogger(__name__)
 
 MAX_RULES = 200
 Embed = Callable[[str], Awaitable[Vector]]
-
-
-@dataclass
-class OpenEvent:
-    start: EventStart
-    fired: set[str]
-    """The rules that have. It is shared with the events that continue this one."""
 
 
 def in_final(query: RuleQuery, own_text: str, confidence: float, taught: str | None) -> Match:

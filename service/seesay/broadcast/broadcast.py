@@ -16,15 +16,16 @@ from seesay.broadcast.hls import Hls
 from seesay.broadcast.programme import pull_programme
 from seesay.broadcast.restream import Arrived, Destination, inbox_of, restream
 from seesay.broadcast.segments import Segment
-from seesay.gateway.hub import Hub
-from seesay.gateway.stream import LiveStream
-from seesay.inbox import Inbox
-from seesay.links import BroadcastProblem, Links, Outlet, Preview, Pull
+from seesay.camera_settings import CameraSettings
+from seesay.ipc.inbox import Inbox
+from seesay.ipc.links import BroadcastProblem, Links, Outlet, Preview, Pull
+from seesay.ipc.supervisor import run_child, supervise
+from seesay.streams.hub import Hub, Puller
+from seesay.streams.stream import LiveStream
 from seesay.subtitles import cea608
 from seesay.subtitles.cues import Cue
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.live import live_cues
-from seesay.supervisor import run_child, supervise
 from seesay_client.network import Remote
 from seesay_models.events import Session
 
@@ -110,3 +111,19 @@ class Broadcast:
         if self._restream and not self._restream.closed:
             with suppress(zmq.Again):
                 self._restream.send_pyobj(item, zmq.NOBLOCK)
+
+
+class Broadcasts:
+    def __init__(self, hub: Hub, blocked_words: Sequence[str]) -> None:
+        self.by_stream: dict[str, Broadcast] = {}
+        self._hub, self._blocked_words = hub, blocked_words
+
+    def open(self, name: str, camera: CameraSettings) -> Puller:
+        earlier, remote = self.by_stream.get(name), camera.restream_remote()
+        hls = ((earlier and earlier.hls) or Hls()) if camera.hls else None  # players keep their place
+        destination = Destination(remote, camera.delay_s, camera.replace_captions) if remote else None
+        self.by_stream[name] = broadcast = Broadcast(self._hub, self._blocked_words, camera.delay_s, hls, destination)
+        return partial(broadcast.run, camera.remote())
+
+    def forget(self, name: str) -> None:
+        self.by_stream.pop(name, None)

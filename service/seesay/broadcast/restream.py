@@ -19,7 +19,7 @@ from seesay.broadcast import sei
 from seesay.broadcast.hls import WRAP_TICKS
 from seesay.broadcast.segments import HEAD_START_S, Segment, codec_of
 from seesay.broadcast.timeline import TICKS_A_SECOND
-from seesay.links import BroadcastProblem, Links, follow_parent
+from seesay.ipc.links import BroadcastProblem, Links, follow_parent
 from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
 from seesay.subtitles.cues import Cue
 from seesay_client.ffmpeg_proxy_bypass import proxy_hidden

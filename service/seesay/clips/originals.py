@@ -10,7 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from seesay.store.jobs import JobStore
-from seesay.wall_clock import trusted_now
+from seesay.store.wall_clock import trusted_now
 
 # Of the disk, for the database.
 LEFT_FREE_BYTES = 256 * 2**20

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from seesay.links import SeenInClip, WorkerReady, follow_parent
-from seesay.supervisor import Child
+from seesay.facts import SeenInClip
+from seesay.ipc.links import WorkerReady, follow_parent
+from seesay.ipc.supervisor import Child
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video
@@ -109,7 +110,7 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
     _take_only_idle_cores()
     follow_parent()
     # Imported here, so that the gateway can name this function without loading torch.
-    from seesay.recorded import passages_of, result_of, seen_in
+    from seesay.clips.recorded import passages_of, result_of, seen_in
     from seesay_models.models import Models
 
     def report(share: float) -> None:

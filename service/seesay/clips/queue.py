@@ -12,11 +12,11 @@ from sqlalchemy.exc import DatabaseError
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
 from seesay.clips.process import ClipProcess, Done, Order, caption_uploads, screen_uploads
-from seesay.gateway.data_folder import UPLOADS_FOLDER
+from seesay.ipc.waiting import is_set_within
 from seesay.settings import Settings
+from seesay.store.data_folder import UPLOADS_FOLDER
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
-from seesay.waiting import is_set_within
 from seesay_client.clips import Clip
 from seesay_client.frames import InputError
 

@@ -9,7 +9,7 @@ from pydantic import ByteSize
 from sqlalchemy.exc import OperationalError
 
 from seesay.store.history import HistoryStore
-from seesay.wall_clock import trusted_now
+from seesay.store.wall_clock import trusted_now
 
 log = logging.getLogger(__name__)
 

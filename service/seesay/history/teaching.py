@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from seesay.errors import Refused
-from seesay.gateway.feed import Feed
 from seesay.store.store import Store
 from seesay.store.tables import Event, Picture, StoredCorrection
+from seesay.streams.feed import Feed
 from seesay_client.messages import EventUpdate
 from seesay_models.events import Captioned, Ended
 from seesay_models.incidents import incidents_in

@@ -10,7 +10,7 @@ import cv2
 import zmq
 
 from seesay.ingest.images import check_header, decode_image
-from seesay.links import (
+from seesay.ipc.links import (
     QUEUED_FRAMES,
     BadImage,
     Close,

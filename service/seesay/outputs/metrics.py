@@ -14,7 +14,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from seesay.links import Laps
+from seesay.ipc.links import Laps
 from seesay_client.messages import Status
 from seesay_models.events import Progress
 

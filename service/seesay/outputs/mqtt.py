@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from paho.mqtt.client import MQTTMessage
 from sqlalchemy.exc import OperationalError
 
-from seesay.gateway.feed import Feed
 from seesay.outputs.broker import Broker
 from seesay.outputs.home_assistant import RETAINED_PARTS, Topics, as_state
 from seesay.outputs.mqtt_alerts import MqttAlerts
@@ -16,6 +15,7 @@ from seesay.settings import MQTT_PORTS, Settings
 from seesay.store.scope import Scope
 from seesay.store.store import Store
 from seesay.store.tables import Picture, Stream
+from seesay.streams.feed import Feed
 from seesay_client.address import parse_address
 from seesay_client.history import PastEvent
 from seesay_client.messages import Alert, EventEnd, EventUpdate, Status, StreamRemoved

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from sqlalchemy.exc import OperationalError
 
+from seesay.ipc.waiting import is_set_within
 from seesay.outputs.broker import Broker
 from seesay.outputs.home_assistant import Topics
 from seesay.store.outbox import MQTT
 from seesay.store.store import Store
 from seesay.store.tables import Delivery, Picture
-from seesay.waiting import is_set_within
 from seesay_client.messages import Alert
 
 log = logging.getLogger(__name__)

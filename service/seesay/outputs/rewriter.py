@@ -4,18 +4,18 @@ import asyncio
 import logging
 import re
 from base64 import b64encode
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import httpx
 from sqlalchemy.exc import OperationalError
 
 from seesay.fields import one_line
-from seesay.gateway.feed import Feed
-from seesay.history.teaching import Teaching
 from seesay.settings import Settings
 from seesay.store.store import Store
 from seesay.store.tables import Event, Picture
+from seesay.streams.feed import Feed
 from seesay_client.address import parse_address
 from seesay_client.history import Digest
 from seesay_client.messages import NOT_EXAMINED, EventEnd, RewriterState
@@ -38,15 +38,18 @@ DIGEST_PROMPT = (
     " any alerts, falls, fights and fires first. Keep the cameras' names and the times, and add nothing.\n\n{text}"
 )
 
+Reword = Callable[[str, str, Literal["model"]], Awaitable[None]]
+"""Takes an event's id, its new text, and who worded that."""
+
 
 class Rewriter:
     """Whatever goes wrong, the built-in wording stands, and `state` says why."""
 
-    def __init__(self, settings: Settings, store: Store, feed: Feed, teaching: Teaching) -> None:
+    def __init__(self, settings: Settings, store: Store, feed: Feed, reword: Reword) -> None:
         assert settings.rewriter_url
         self.state: RewriterState = "ok"
         self.waiting: asyncio.Queue[str] = asyncio.Queue()
-        self._settings, self._store, self._feed, self._teaching = settings, store, feed, teaching
+        self._settings, self._store, self._feed, self._reword = settings, store, feed, reword
         key = settings.rewriter_api_key
         self._http = httpx.AsyncClient(
             base_url=parse_address(settings.rewriter_url.get_secret_value()).whole,
@@ -91,7 +94,7 @@ class Rewriter:
         if len(text) > MAX_CAPTION_CHARACTERS:
             self._note("down", "It answers with more than a sentence.")
         elif text := self._with_incidents(str(one_line(text)), event):
-            await self._teaching.reword(event_id, text, "model")
+            await self._reword(event_id, text, "model")
 
     def _with_incidents(self, text: str, event: Event) -> str:
         """Empty if it drops one. Only English can be checked, so another language follows Seesay's own sentence."""

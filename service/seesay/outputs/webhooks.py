@@ -16,12 +16,12 @@ import standardwebhooks
 from sqlalchemy.exc import OperationalError
 
 from seesay.errors import Refused
-from seesay.gateway.feed import Feed
+from seesay.ipc.waiting import is_set_within
 from seesay.store.outbox import GIVE_UP, LONGEST_WAIT_S, NewsType
 from seesay.store.store import Store
 from seesay.store.tables import Delivery, Webhook
-from seesay.waiting import is_set_within
-from seesay.wall_clock import trusted_now
+from seesay.store.wall_clock import trusted_now
+from seesay.streams.feed import Feed
 from seesay_client.address import parse_address
 from seesay_client.messages import Alert
 from seesay_client.proxy_routing import ProxyTransport, UnusableProxy

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from seesay.errors import Refused
 from seesay.fields import Name, Typed, WebAddress
-from seesay.gateway.grants import LIMITED_ROLES, Grant, Role
+from seesay.routes.access.grants import LIMITED_ROLES, Grant, Role
 from seesay.routes.parameters import ADMIN_ONLY, TheService, allowed
 from seesay.store.outbox import NewsType
 from seesay.store.tables import Token, Webhook

@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Header, WebSocket
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
-from seesay.gateway.hub import CLOSE_WAIT_S
 from seesay.routes.parameters import AS_SUBSCRIBER, MAX_SEQ, Seq, Streams, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
+from seesay.streams.hub import CLOSE_WAIT_S
 from seesay_client.messages import EventMessage
 
 router = APIRouter(tags=["Streams"])

@@ -9,9 +9,9 @@ from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
 from seesay.clips.queue import ClipQueue
-from seesay.gateway.access import PRIVATE
-from seesay.gateway.grants import Grant
-from seesay.results import Format, render
+from seesay.clips.results import Format, render
+from seesay.routes.access.grants import Grant
+from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import Limit, Seq, allowed
 from seesay.store.tables import Job
 from seesay.subtitles.formats import MEDIA_TYPES

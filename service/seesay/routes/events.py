@@ -9,10 +9,10 @@ from pydantic import Field
 
 from seesay.errors import Refused
 from seesay.fields import Sentence, Typed
-from seesay.gateway.access import PRIVATE
 from seesay.history.digest import digest
 from seesay.history.export import as_csv, as_json_lines
 from seesay.history.search import search
+from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import ADMIN_ONLY, Asked, Limit, Seq, TheService, Viewer, Zone, stored_picture
 from seesay.store.scope import Scope
 from seesay.store.store import Store

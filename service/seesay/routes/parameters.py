@@ -14,10 +14,10 @@ from pydantic import AwareDatetime, BeforeValidator
 
 from seesay.errors import Refused
 from seesay.fields import TimeZone
-from seesay.gateway.access import PRIVATE
-from seesay.gateway.grants import Grant, Role
-from seesay.gateway.service import Service
 from seesay.history.periods import PeriodName, period_of
+from seesay.routes.access.grants import Grant, Role
+from seesay.routes.access.tokens import PRIVATE
+from seesay.routes.parts import Parts
 from seesay.store.scope import Scope
 from seesay.store.tables import Picture
 
@@ -29,12 +29,12 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 Instant = Annotated[AwareDatetime, BeforeValidator(lambda text: re.sub(r"(:\S+) (\d\d:?\d\d)$", r"\1+\2", text))]
 
 
-async def _service(connection: HTTPConnection) -> Service:
-    service: Service = connection.app.state.service
+async def _service(connection: HTTPConnection) -> Parts:
+    service: Parts = connection.app.state.service
     return service
 
 
-TheService = Annotated[Service, Depends(_service)]
+TheService = Annotated[Parts, Depends(_service)]
 
 
 class _AnyToken(HTTPBearer):

@@ -9,9 +9,9 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from seesay.errors import explain
-from seesay.gateway.grants import Grant
-from seesay.gateway.hub import Hub, StreamRefused
-from seesay.gateway.stream import LiveStream
+from seesay.routes.access.grants import Grant
+from seesay.streams.hub import Hub, StreamRefused
+from seesay.streams.stream import LiveStream
 from seesay_client.messages import COMMANDS, End, Error, Message, StreamRemoved
 from seesay_client.timing import MAX_FPS, frame_rate_limit
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Depends, Response, WebSocket
 from pydantic import BaseModel, ValidationError
 
-from seesay.cameras.camera import CameraSettings, DrawnZone, DrawnZones
+from seesay.camera_settings import CameraSettings, DrawnZone, DrawnZones
 from seesay.errors import Refused, explain
 from seesay.fields import Name, Typed, valid_name
-from seesay.gateway.access import PRIVATE
-from seesay.gateway.grants import Grant
-from seesay.gateway.service import Service
+from seesay.routes.access.grants import Grant
+from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import ADMIN_ONLY, TheService, Viewer, allowed
+from seesay.routes.parts import Parts
 from seesay.routes.sockets import serve_frames
 from seesay_client.messages import RewriterState, State
 from seesay_client.network import Transport
@@ -52,7 +52,7 @@ class Zones(Typed):
     zones: DrawnZones
 
 
-def _info(service: Service, name: str) -> StreamInfo:
+def _info(service: Parts, name: str) -> StreamInfo:
     cameras, live = service.cameras, service.hub.streams.get(name)
     if live is None and name not in cameras.settings:
         raise Refused(404, f"No stream named {name} is connected.")
@@ -60,9 +60,9 @@ def _info(service: Service, name: str) -> StreamInfo:
     if camera := cameras.settings.get(name):
         address, in_config = camera.remote().address.public, name in cameras.in_config
         info.camera = CameraInfo(address=address, in_config=in_config, **camera.model_dump())
-        if destination := camera.destination():
-            info.camera.restream = destination.remote.address.public
-        if broadcast := cameras.broadcasts.get(name):
+        if restream := camera.restream_remote():
+            info.camera.restream = restream.address.public
+        if broadcast := service.broadcasts.by_stream.get(name):
             info.camera.broadcast_problems = list(broadcast.problems.values())
     return info
 

@@ -11,10 +11,10 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Query, Request, Response, WebSocket
 
 from seesay.broadcast.hls import Hls
-from seesay.cameras.camera import MAX_DELAY_S
+from seesay.camera_settings import MAX_DELAY_S
 from seesay.errors import Refused
 from seesay.fields import Name
-from seesay.gateway.access import PRIVATE
+from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import AS_SUBSCRIBER, Asked, Player, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
 from seesay.store.tables import Stream
@@ -39,7 +39,7 @@ async def _hls(service: TheService, grant: Player, name: Name) -> Hls:
     is_public = grant.role == "play"  # a cause may name the camera
     for _ in range(round(FIRST_SEGMENT_WAIT_S / TICK_S)):
         grant.within([name])
-        broadcast = service.cameras.broadcasts.get(name)
+        broadcast = service.broadcasts.by_stream.get(name)
         if not broadcast or not broadcast.hls:
             raise Refused(404, f'No stream named {name} was put with "hls": true.')
         if problem := broadcast.problems.get("video"):

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from seesay.errors import SetupError
-from seesay.gateway.data_folder import TOKEN_FILE, UPLOADS_FOLDER
 from seesay.store.damage import damage_in, opened_to_read
+from seesay.store.data_folder import TOKEN_FILE, UPLOADS_FOLDER
 from seesay.store.database import DATABASE_FILE
 
 OWNER_ONLY_FILE = 0o600

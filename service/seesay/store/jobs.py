@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, delete, func, select, update
 from sqlalchemy.orm import undefer
 
-from seesay.links import SeenInClip
+from seesay.facts import SeenInClip
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore
 from seesay.store.outbox import enqueue

@@ -11,7 +11,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Row, Select, delete, func, select, text, true
 from sqlalchemy.orm import Session
 
-from seesay.links import SeenInClip
+from seesay.facts import SeenInClip
 from seesay.store.database import Database
 from seesay.store.scope import Scope
 from seesay.store.tables import Event, Job, Moment, Picture

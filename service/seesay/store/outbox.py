@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from seesay.store.database import Database
 from seesay.store.tables import Delivery, Fact, Webhook
-from seesay.wall_clock import trusted_now
+from seesay.store.wall_clock import trusted_now
 
 NewsType = Literal["alert", "clip.finished"]
 

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 
-from seesay.gateway.feed import Feed
-from seesay.gateway.stream import LiveStream
+from seesay.streams.feed import Feed
+from seesay.streams.stream import LiveStream
 from seesay.subtitles.cues import Cue, Cuer
 from seesay.subtitles.lines import Layout
 

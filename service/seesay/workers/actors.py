@@ -12,10 +12,10 @@ import ray
 from ray.exceptions import ActorDiedError, RayError
 
 from seesay.errors import SetupError
-from seesay.inbox import Listener
-from seesay.links import Order, Pull, WorkerFailed, WorkerLost
+from seesay.ipc.inbox import Listener
+from seesay.ipc.links import Order, Pull, WorkerFailed, WorkerLost
+from seesay.ipc.waiting import is_set_within
 from seesay.settings import Settings
-from seesay.waiting import is_set_within
 from seesay.workers.local import Ingest, LocalWorker
 from seesay_client.proxy_routing import tidy_proxy_variables
 from seesay_models.events import Session

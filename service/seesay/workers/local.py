@@ -9,10 +9,10 @@ from functools import partial
 
 import zmq
 
-from seesay.inbox import Inbox, Listener
 from seesay.ingest.processes import decode_pushed_images
-from seesay.links import QUEUED_FRAMES, Embed, Order, Outlet, Pull, Watched, WorkerLost
-from seesay.supervisor import run_child, supervise
+from seesay.ipc.inbox import Inbox, Listener
+from seesay.ipc.links import QUEUED_FRAMES, Embed, Order, Outlet, Pull, Watched, WorkerLost
+from seesay.ipc.supervisor import run_child, supervise
 from seesay.workers.process import run_worker
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions

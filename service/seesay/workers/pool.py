@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, Protocol
 
 from seesay.errors import Refused, SetupError
-from seesay.inbox import Listener
-from seesay.links import Embed, Embedded, Order, Pull, WorkerFailed, WorkerLost, WorkerReady
+from seesay.ipc.inbox import Listener
+from seesay.ipc.links import Embed, Embedded, Order, Pull, WorkerFailed, WorkerLost, WorkerReady
 from seesay.settings import Settings
 from seesay.workers.local import Ingest, LocalWorker
 from seesay_models.events import Session

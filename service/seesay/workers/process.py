@@ -5,7 +5,7 @@ import threading
 
 import zmq
 
-from seesay.links import (
+from seesay.ipc.links import (
     QUEUED_FRAMES,
     Close,
     DecodedPicture,

@@ -12,15 +12,15 @@ import uvicorn
 from alembic.util import CommandError
 from sqlalchemy.exc import DatabaseError
 
+from seesay.app.logs import start_logging
+from seesay.app.service import Service
 from seesay.errors import SetupError
-from seesay.gateway.api import create_app
-from seesay.gateway.data_folder import TOKEN_FILE, claimed, generated_token
-from seesay.gateway.service import Service
-from seesay.logs import start_logging
+from seesay.ipc.supervisor import kill_children
+from seesay.routes.api import create_app
 from seesay.settings import Settings
+from seesay.store.data_folder import TOKEN_FILE, claimed, generated_token
 from seesay.store.database import DATABASE_FILE
 from seesay.store.store import Store
-from seesay.supervisor import kill_children
 
 MAX_MESSAGE_BYTES = 16 * 2**20
 LAST_MESSAGES_S = 0.2

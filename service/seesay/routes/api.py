@@ -19,10 +19,10 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from seesay.errors import explain
-from seesay.gateway.service import Service
 from seesay.routes import admin, alerts, captions, events, memory, streams, subtitles
 from seesay.routes.clips import clip_routes
 from seesay.routes.parameters import Viewer
+from seesay.routes.parts import Parts
 
 WEB_FOLDER = Path(__file__).parents[1] / "web"
 SWAGGER_FOLDER = "static-offline-docs"
@@ -35,7 +35,7 @@ DESCRIPTION = (
 )
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Parts) -> FastAPI:
     """Every address that it gives is relative, so a proxy may serve it under any path."""
     app = FastAPIOffline(
         title="Seesay",

@@ -12,7 +12,7 @@ from ctypes import c_uint
 
 import psutil
 
-from seesay.waiting import is_set_within
+from seesay.ipc.waiting import is_set_within
 
 log = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 import asyncio
 from functools import partial
 
-from seesay.gateway.hub import Hub
-from seesay.gateway.stream import LiveStream
 from seesay.ingest.processes import IDLE_PREVIEW_INTERVAL_S
-from seesay.links import Pull
-from seesay.supervisor import supervise
+from seesay.ipc.links import Pull
+from seesay.ipc.supervisor import supervise
+from seesay.streams.hub import Hub
+from seesay.streams.stream import LiveStream
 from seesay.workers.local import Ingest
 from seesay.workers.pool import Worker
 

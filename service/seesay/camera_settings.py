@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, model_validator
 
-from seesay.broadcast.restream import Destination
 from seesay.errors import Refused
 from seesay.fields import Typed, address_of, one_line
 from seesay_client.address import CAMERA_SCHEMES, parse_address
@@ -62,11 +61,10 @@ class CameraSettings(Typed):
     def is_broadcast(self) -> bool:
         return self.hls or self.restream_url is not None
 
-    def destination(self) -> Destination | None:
+    def restream_remote(self) -> Remote | None:
         if self.restream_url is None:
             return None
-        remote = Remote(parse_address(self.restream_url.get_secret_value()), verify_tls=self.restream_verify_tls)
-        return Destination(remote, self.delay_s, self.replace_captions)
+        return Remote(parse_address(self.restream_url.get_secret_value()), verify_tls=self.restream_verify_tls)
 
     def remote(self) -> Remote:
         address = parse_address(self.url.get_secret_value())

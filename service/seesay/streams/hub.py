@@ -7,12 +7,13 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 
-from seesay.gateway.placement import Loads
-from seesay.gateway.stream import LiveStream, Readers, end_message
-from seesay.links import Close, Laps, PushedImage, Watched, WorkerLost
+from seesay.ipc.links import Close, Laps, PushedImage, Watched, WorkerLost
+from seesay.ipc.waiting import is_set_within
 from seesay.store.log import Entry
 from seesay.store.store import Store
-from seesay.waiting import is_set_within
+from seesay.streams.placement import Loads
+from seesay.streams.readers import Readers
+from seesay.streams.stream import LiveStream, end_message
 from seesay.workers.pool import Pool, Worker
 from seesay_models.events import Progress, Session
 from seesay_models.zones import Zone

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from seesay.links import follow_parent
-from seesay.supervisor import kill_children
+from seesay.ipc.links import follow_parent
+from seesay.ipc.supervisor import kill_children
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera
@@ -64,7 +64,7 @@ def _caption(source: str, name: str, options_json: str, request: ClipRequest, li
     if is_camera(source):
         raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
     with Video(source, name) as video:  # a file that cannot be opened fails before the models load
-        from seesay.recorded import caption_as_live, caption_video
+        from seesay.clips.recorded import caption_as_live, caption_video
 
         models = announced_models(options_json)
         with tqdm(desc=video.name, total=1, bar_format="{l_bar}{bar}| {remaining}", leave=False, disable=None) as bar:

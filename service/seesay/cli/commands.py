@@ -1,4 +1,4 @@
-"""The command line. Commands import what is slow themselves, so that help and errors come at once."""
+"""The commands. They import what is slow themselves, so that help and errors come at once."""
 
 import logging
 import os
@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from seesay.cli.files import FileCaptioner, announced_models
+from seesay.cli.labels import read_labels
+from seesay.clips.results import Format, clock_time, render
 from seesay.errors import SetupError
-from seesay.files import FileCaptioner, announced_models
-from seesay.labels import read_labels
-from seesay.results import Format, clock_time, render
 from seesay.settings import Settings, load_settings
 from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
@@ -61,7 +61,7 @@ def serve(
     vocabulary: Vocabulary = None,
     config: Config = None,
 ) -> None:
-    from seesay.gateway import server
+    from seesay.app import server
 
     settings = load_settings(
         config,
@@ -89,7 +89,7 @@ def watch(
     settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
     if not is_camera(source):
         Video(source).close()  # a mistyped name fails before the models load
-    from seesay.watching import watch_frames
+    from seesay.cli.watching import watch_frames
 
     def show(report: object) -> None:
         if isinstance(report, Captioned):
@@ -167,7 +167,7 @@ def check(
 ) -> None:
     """Check the GPU's results against the CPU's, and measure how many streams one worker holds."""
     settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
-    from seesay.checking import check_models
+    from seesay.cli.checking import check_models
 
     raise typer.Exit(not check_models(settings.model_options(), typer.echo))
 

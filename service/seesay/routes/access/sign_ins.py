@@ -15,8 +15,8 @@ from sqlalchemy import delete
 from sqlalchemy.exc import DatabaseError
 
 from seesay.errors import Refused
-from seesay.gateway.grants import Grant
-from seesay.gateway.origins import is_said_to_be_foreign, page_origin
+from seesay.routes.access.grants import Grant
+from seesay.routes.access.origins import is_said_to_be_foreign, page_origin
 from seesay.store.store import Store
 from seesay.store.tables import SignIn
 

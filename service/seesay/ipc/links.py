@@ -14,10 +14,9 @@ import threading
 from ctypes import c_double
 from dataclasses import dataclass
 
-from seesay_client.clips import TimedCaption
 from seesay_models.events import Session
 from seesay_models.picture import Picture
-from seesay_models.records import FrameRecord, Vector
+from seesay_models.records import Vector
 from seesay_models.zones import Zone
 
 QUEUED_FRAMES = 32
@@ -128,12 +127,6 @@ class Preview:
     age_s: float = 0.0
     """Since the frame arrived. Machines share no clock by which to say when."""
     key_frame: int | None = None
-
-
-@dataclass(frozen=True)
-class SeenInClip:
-    caption: TimedCaption
-    records: list[FrameRecord]
 
 
 @dataclass(frozen=True)

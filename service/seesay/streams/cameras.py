@@ -4,26 +4,32 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Protocol
 
-from seesay.broadcast.broadcast import Broadcast
-from seesay.broadcast.hls import Hls
-from seesay.cameras.camera import CameraSettings, DrawnZone
-from seesay.cameras.pulling import beside_worker
+from seesay.camera_settings import CameraSettings, DrawnZone
 from seesay.errors import Refused, SetupError
-from seesay.gateway.hub import Hub, StreamRefused
 from seesay.ingest.processes import pull_camera
 from seesay.settings import Settings
 from seesay.store.log import stream_row
 from seesay.store.store import Store
 from seesay.store.tables import Camera, Stream
+from seesay.streams.hub import Hub, Puller, StreamRefused
+from seesay.streams.pulling import beside_worker
 from seesay_client.messages import StreamRemoved
 
 log = logging.getLogger(__name__)
 
 
+class Broadcaster(Protocol):
+    def open(self, name: str, camera: CameraSettings) -> Puller:
+        """What reads a camera whose feed is also passed on."""
+
+    def forget(self, name: str) -> None: ...
+
+
 class Cameras:
-    def __init__(self, settings: Settings, store: Store, hub: Hub) -> None:
-        self._store, self._hub, self._max_streams = store, hub, settings.max_streams
+    def __init__(self, settings: Settings, store: Store, hub: Hub, broadcasts: Broadcaster) -> None:
+        self._store, self._hub, self._broadcasts, self._max_streams = store, hub, broadcasts, settings.max_streams
         self.in_config = settings.cameras
         self.settings: dict[str, CameraSettings] = {}
         self.left_config: list[str] = []
@@ -41,8 +47,6 @@ class Cameras:
         self.zones = {row.name: [DrawnZone(**zone) for zone in row.zones] for row in store.all(Stream) if row.zones}
         hub.zones = {name: tuple(zone.zone() for zone in zones) for name, zones in self.zones.items()}
         hub.pulled.update(self.settings)
-        self.broadcasts: dict[str, Broadcast] = {}
-        self._blocked_words = settings.blocked_words
         self._pulling: dict[str, asyncio.Task[None]] = {}
         self._changing = asyncio.Lock()
 
@@ -83,7 +87,7 @@ class Cameras:
             if name in self.in_config and self.in_config[name].zones is not None:
                 self._check_is_not_in_config(name)
             await asyncio.to_thread(self._keep, name, zones)
-            if self._use_zones(name, zones) and name in self.settings and name not in self.broadcasts:
+            if self._use_zones(name, zones) and name in self.settings and not self.settings[name].is_broadcast:
                 await self._stop(name)
                 self._pull(name)
 
@@ -101,7 +105,7 @@ class Cameras:
             await withdraw_access(name)  # first, or a crash could free the name and leave it in the tokens
             await asyncio.to_thread(self._forget, name)
             self.settings.pop(name, None)
-            self.broadcasts.pop(name, None)
+            self._broadcasts.forget(name)
             self._hub.pulled.discard(name)
             self._use_zones(name, [])
             self._hub.feed.publish(StreamRemoved(stream=name))
@@ -118,15 +122,13 @@ class Cameras:
         return are_new
 
     def _pull(self, name: str) -> None:
-        camera, earlier = self.settings[name], self.broadcasts.pop(name, None)
+        camera = self.settings[name]
         if camera.is_broadcast:
-            hls = ((earlier and earlier.hls) or Hls()) if camera.hls else None  # players keep their place
-            broadcast = Broadcast(self._hub, self._blocked_words, camera.delay_s, hls, camera.destination())
-            self.broadcasts[name] = broadcast
-            pulling = self._hub.pull(name, partial(broadcast.run, camera.remote()))
+            puller = self._broadcasts.open(name, camera)
         else:
-            pulling = self._hub.pull(name, partial(beside_worker, self._hub, pull_camera, camera.remote()))
-        self._pulling[name] = asyncio.create_task(pulling)
+            self._broadcasts.forget(name)
+            puller = partial(beside_worker, self._hub, pull_camera, camera.remote())
+        self._pulling[name] = asyncio.create_task(self._hub.pull(name, puller))
 
     async def _stop(self, name: str) -> None:
         if task := self._pulling.pop(name, None):

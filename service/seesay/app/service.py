@@ -5,13 +5,8 @@ from collections import Counter
 from functools import partial
 
 from seesay.alerts.alerter import Alerter
-from seesay.cameras.cameras import Cameras
-from seesay.cameras.pulling import beside_worker
+from seesay.broadcast.broadcast import Broadcasts
 from seesay.clips.queue import ClipQueue
-from seesay.gateway.access import Access
-from seesay.gateway.feed import Feed
-from seesay.gateway.hub import Hub
-from seesay.gateway.stream import Readers
 from seesay.history.retention import Retention
 from seesay.history.search import load_index
 from seesay.history.teaching import Teaching
@@ -20,9 +15,15 @@ from seesay.outputs.metrics import Metrics
 from seesay.outputs.mqtt import Mqtt
 from seesay.outputs.rewriter import Rewriter
 from seesay.outputs.webhooks import Webhooks
+from seesay.routes.access.tokens import Access
 from seesay.settings import Settings
 from seesay.store.outbox import MQTT
 from seesay.store.store import Store
+from seesay.streams.cameras import Cameras
+from seesay.streams.feed import Feed
+from seesay.streams.hub import Hub
+from seesay.streams.pulling import beside_worker
+from seesay.streams.readers import Readers
 from seesay.workers.pool import Pool
 
 DEMO_STREAM = "demo"
@@ -36,10 +37,11 @@ class Service:
         self.workers = Pool(settings)
         self.teaching = Teaching(store, self.feed)
         self.alerter = Alerter(store, self.feed, self.workers.embed)
-        self.rewriter = Rewriter(settings, store, self.feed, self.teaching) if settings.rewriter_url else None
+        self.rewriter = Rewriter(settings, store, self.feed, self.teaching.reword) if settings.rewriter_url else None
         readers = Readers(self.feed, self.teaching, self.alerter, self.metrics, self.rewriter)
         self.hub = Hub(store, self.workers, readers, settings.max_streams)
-        self.cameras = Cameras(settings, store, self.hub)
+        self.broadcasts = Broadcasts(self.hub, settings.blocked_words)
+        self.cameras = Cameras(settings, store, self.hub, self.broadcasts)
         self.access.follow_config(self.cameras.in_config, self.cameras.left_config)
         self.clips = ClipQueue(settings, store.jobs)
         self.webhooks = Webhooks(store, self.feed)

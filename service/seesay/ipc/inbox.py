@@ -8,7 +8,7 @@ from collections.abc import Callable
 import zmq
 import zmq.asyncio
 
-from seesay.links import Links
+from seesay.ipc.links import Links
 from seesay_models.events import Session
 
 Listener = Callable[[Session | None, object], None]

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 
-from seesay.facts import fields_of
-from seesay.links import SeenInClip
+from seesay.facts import SeenInClip, fields_of
 from seesay_client.clips import Chapter, ClipRequest, ProminentObject, TimedCaption, VideoResult
 from seesay_client.video import Video
 from seesay_models.clips.chapters import chapters_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from seesay.gateway.stream import LiveStream
+from seesay.streams.stream import LiveStream
 from seesay.workers.pool import Worker
 
 # One stream that is behind may be sending too much, whatever room its worker has.

@@ -7,32 +7,17 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from seesay.alerts.alerter import Alerter, OpenEvent
 from seesay.facts import fields_of
-from seesay.gateway.feed import Feed
-from seesay.gateway.health import Health
-from seesay.history.teaching import Teaching
-from seesay.links import BadImage, DecodingBehind, Preview, SourceLost
-from seesay.outputs.metrics import Metrics
-from seesay.outputs.rewriter import Rewriter
+from seesay.ipc.links import BadImage, DecodingBehind, Preview, SourceLost
 from seesay.store.log import Entry
+from seesay.streams.health import Health
+from seesay.streams.readers import OpenEvent, Readers
 from seesay.workers.pool import Worker
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
 from seesay_models.events import Analysed, Captioned, Closed, Ended, Progress, Session, Started
 from seesay_models.picture import Region as WorkerRegion
 from seesay_models.records import FrameRecord
-
-
-@dataclass(frozen=True)
-class Readers:
-    """Those that every stream's reports pass through."""
-
-    feed: Feed
-    teaching: Teaching
-    alerter: Alerter
-    metrics: Metrics
-    rewriter: Rewriter | None = None
 
 
 @dataclass

@@ -10,9 +10,9 @@ from fastapi.requests import HTTPConnection
 from sqlalchemy import delete, update
 
 from seesay.errors import Refused
-from seesay.gateway.grants import LIMITED_ROLES, Grant, Role
-from seesay.gateway.origins import is_own_page
-from seesay.gateway.sign_ins import FOREIGN_PAGE, SignIns, digest_of
+from seesay.routes.access.grants import LIMITED_ROLES, Grant, Role
+from seesay.routes.access.origins import is_own_page
+from seesay.routes.access.sign_ins import FOREIGN_PAGE, SignIns, digest_of
 from seesay.store.store import Store
 from seesay.store.tables import SignIn, Token
 

@@ -1,1 +1,0 @@
-"""The cameras that the service pulls."""

@@ -1,1 +1,0 @@
-"""The process that owns the API, the store and the order of messages."""

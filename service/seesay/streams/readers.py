@@ -1,0 +1,56 @@
+"""What an open stream needs of the features, which have to answer before its messages reach the feed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from seesay.ipc.links import Laps
+from seesay.streams.feed import Feed
+from seesay_client.messages import EventStart, RewriterState, Status
+from seesay_models.events import Captioned, Ended, Progress
+from seesay_models.records import FrameRecord
+
+
+@dataclass
+class OpenEvent:
+    start: EventStart
+    fired: set[str]
+    """The rules that have. It is shared with the events that continue this one."""
+
+
+class Corrections(Protocol):
+    def wording(self, stream: str, records: Sequence[FrameRecord], said: Captioned | Ended) -> str | None:
+        """What a person has taught for events like this one."""
+
+
+class Rules(Protocol):
+    def see(self, event: OpenEvent, record: FrameRecord) -> None: ...
+
+    def hear(self, event: OpenEvent, final: Ended, taught: str | None, jpeg: bytes) -> None: ...
+
+
+class Meters(Protocol):
+    def note_progress(self, stream: str, progress: Progress) -> None: ...
+
+    def note_status(self, status: Status) -> None: ...
+
+    def note_caption(self, stream: str, age_s: float) -> None: ...
+
+    def note_laps(self, worker: object, report: Laps) -> None: ...
+
+    def forget(self, stream: str) -> None: ...
+
+
+class Rewriting(Protocol):
+    state: RewriterState
+
+
+@dataclass(frozen=True)
+class Readers:
+    """Those that every stream's reports pass through."""
+
+    feed: Feed
+    teaching: Corrections
+    alerter: Rules
+    metrics: Meters
+    rewriter: Rewriting | None = None
