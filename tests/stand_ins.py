@@ -100,6 +100,16 @@ class Gateway:
         )
         return self.get("events", stream=stream, limit=1)["events"][0]
 
+    def unexamined_event(self, stream, start_s=0.0):
+        """As an overloaded worker reports it."""
+        number = next(self._numbers)
+        self.report(
+            stream,
+            Started(number, start_s, WHOLE_PICTURE, None, JPEG),
+            Ended(number, start_s, start_s + 1, WHOLE_PICTURE, "", 0.0, examined=False),
+        )
+        return self.get("events", stream=stream, limit=1)["events"][0]
+
     def get(self, path, **query):
         return self.api.get(path, params=query).raise_for_status().json()
 

@@ -40,7 +40,10 @@ export class Seesay {
     return (await this.request("GET", "/v1/streams")).streams;
   }
 
-  /** Ended events, newest or best first. The query takes stream, since, until, period, q, before, offset and limit. */
+  /**
+   * Ended events, newest or best first. The query takes stream, since, until, period, q, before, offset and limit.
+   * A camera's event has examined: false if it got no caption.
+   */
   async events(query = {}) {
     return (await this.request("GET", "/v1/events", { query })).events;
   }
@@ -98,7 +101,10 @@ export class Seesay {
     return `${this.url}${clipPath(id)}/${part}`;
   }
 
-  /** Calls onMessage with each message, resuming after a lost connection. Returns a function that stops. */
+  /**
+   * Calls onMessage with each message, resuming after a lost connection. Returns a function that stops.
+   * An event.end has examined: false if its event got no caption.
+   */
   subscribe(onMessage, { streams = [], after } = {}) {
     return this.#follow("/v1/captions", () => ({ stream: streams, after }), (message) => {
       if (message.code === "unknown_seq") after = undefined;

@@ -46,6 +46,8 @@ class Ended:
     facts: Facts = field(default_factory=Facts)
     key_s: float | None = None
     """Of the analysed frame that shows it best."""
+    examined: bool = True
+    """False, with empty text, if no model looked at it."""
 
 
 Output = Started | Analysed | Captioned | Ended

@@ -82,6 +82,14 @@ def test_old_events_have_empty_facts_and_old_rules_fire(released):
         assert [alert["phrase"] for alert in site.get("alerts", stream="claimed")["alerts"]] == ["a ball"]
 
 
+def test_old_events_that_ended_with_no_caption_count_as_not_examined(released):
+    with closing(sqlite3.connect(released / "seesay.db")) as store, store:
+        (cut_off,) = store.execute("SELECT min(event_id) FROM events WHERE end_seq IS NOT NULL").fetchone()
+        store.execute("UPDATE events SET text = '' WHERE event_id = ?", (cut_off,))
+    with gateway(released, **FOR_EVER) as site:
+        assert [one["event_id"] for one in site.get("events")["events"] if not one["examined"]] == [cut_off]
+
+
 def test_a_trial_on_old_records_adds_up_the_phrases_that_shared_a_probability(released):
     shares = {"a person walking past cars": 0.4, "a person looking into a car": 0.3, "a dog running": 0.3}
     vector = base64.b64encode(vector_of("a yard").astype("<f2").tobytes()).decode()

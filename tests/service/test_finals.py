@@ -48,7 +48,10 @@ def test_an_event_that_the_worker_left_says_so_and_is_neither_reworded_nor_alert
         assert site.get("alerts")["alerts"] == []
         subtitles = site.api.get("streams/door/captions.srt").text
         assert "A dog" in subtitles and "examined" not in subtitles
-        assert [one["text"] for one in site.get("digest")["streams"][0]["happenings"]][-1] == NOT_EXAMINED
+        assert final["examined"] is False
+        (told,) = site.get("digest")["streams"]
+        assert (told["unexamined"]["text"], told["unexamined"]["count"]) == (NOT_EXAMINED, 1)
+        assert [one["text"] for one in told["happenings"]] == ["A dog is sitting."]
 
 
 def test_an_event_that_a_killed_service_left_says_so(tmp_path):
@@ -56,7 +59,7 @@ def test_an_event_that_a_killed_service_left_says_so(tmp_path):
         store.log.commit([Entry(EventStart(**START, seq=1))])
     with gateway(tmp_path) as site:
         (final,) = eventually(lambda: site.get("events")["events"])
-    assert (final["text"], final["confidence"]) == (NOT_EXAMINED, 0)
+    assert (final["text"], final["confidence"], final["examined"]) == (NOT_EXAMINED, 0, False)
 
 
 def test_an_event_that_was_not_examined_does_not_go_on_air():

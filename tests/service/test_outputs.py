@@ -193,7 +193,8 @@ def test_an_event_that_was_not_examined_is_not_reworded(tmp_path):
         receiver(lambda _: (200, answer)) as model,
         gateway(tmp_path, rewriter_url=model.url, rewriter_model="large") as site,
     ):
-        cut_off, whole = (site.event("door", text)["event_id"] for text in (NOT_EXAMINED, "A cat is sitting."))
+        cut_off, whole = site.unexamined_event("door")["event_id"], site.event("door", "A cat is sitting.")["event_id"]
         eventually(lambda: site.get(f"events/{whole}")["worded_by"] == "model")
         assert site.get(f"events/{cut_off}")["text"] == NOT_EXAMINED
-    assert not any(NOT_EXAMINED.encode() in one.body for one in model.requests)
+        assert not any(NOT_EXAMINED.encode() in one.body for one in model.requests)
+        assert site.get("digest")["text"] == "Eine Katze sitzt.\ndoor: 1 event was not examined."

@@ -196,6 +196,22 @@ def test_an_events_dialog_shows_its_tags_and_counts_as_text(tmp_path):
         )
 
 
+def test_an_event_that_was_not_examined_is_marked_even_once_a_person_has_worded_it(tmp_path):
+    with gateway(tmp_path) as site, sync_playwright() as playwright:
+        site.event("hall", "A cat is sitting.")
+        site.unexamined_event("hall", start_s=2)
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.request.post(f"{site.url}/sign-in", data={"secret": TOKEN})
+        page.goto(site.url)
+        expect(page.locator(".tile .unexamined")).to_have_text("This event was not examined.")
+        expect(page.locator("#latest li")).to_have_class(["unexamined", ""])
+        page.locator("#latest .unexamined").click()
+        expect(page.get_by_role("dialog")).to_contain_text("does not know what happened")
+        page.get_by_role("dialog").get_by_role("textbox").fill("The cat left.")
+        page.keyboard.press("Enter")
+        expect(page.locator("#latest .unexamined")).to_contain_text(re.compile("The cat left.*not examined"))
+
+
 def test_editing_a_feed_keeps_its_restream_and_only_a_play_token_comes_with_its_addresses(tmp_path):
     feed = {"url": "rtmp://127.0.0.1:1/in", "hls": True, "restream_url": "rtmp://127.0.0.1:1/key"}
     with gateway(tmp_path) as site, sync_playwright() as playwright:

@@ -54,6 +54,8 @@ class StreamDigest(BaseModel):
     events: int
     alerts: list[Happening]
     happenings: list[Happening]
+    unexamined: Happening | None = None
+    """These are among its `events`, and in none of its `happenings`."""
 
 
 class Digest(BaseModel):
@@ -62,3 +64,8 @@ class Digest(BaseModel):
     text: str
     worded_by: Literal["seesay", "model"]
     streams: list[StreamDigest]
+
+
+def not_examined(count: int) -> str:
+    """As a digest says it."""
+    return "1 event was not examined." if count == 1 else f"{count:,} events were not examined."

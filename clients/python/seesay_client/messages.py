@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 # Seconds since 1970 fit; milliseconds, sent by mistake, do not.
 MAX_T_S = 1e10
 NOT_EXAMINED = "This event was not examined."
-"""The final text of an event that was cut off before its first caption."""
+"""The final text of an event that got no caption, under overload or because it was cut off."""
 
 Seconds = Annotated[float, AfterValidator(lambda seconds: round(seconds, 3))]
 
@@ -83,6 +83,8 @@ class EventEnd(WithFacts, EventBoundary):
     end_time: datetime
     text: str
     confidence: float
+    examined: bool = True
+    """False if it got no caption, so that nothing is known of what happened."""
 
 
 class EventUpdate(EventMessage):

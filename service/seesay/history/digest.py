@@ -1,4 +1,4 @@
-"""A period in a few lines: alerts first, then incidents, then what was rare, then what was usual."""
+"""A period in a few lines: alerts first, then what was not examined, incidents, what was rare, and the usual."""
 
 from collections import defaultdict
 from datetime import datetime, tzinfo
@@ -6,8 +6,7 @@ from typing import Any
 
 from seesay.store.history import HistoryStore
 from seesay.store.scope import Scope
-from seesay_client.history import Digest, Happening, StreamDigest
-from seesay_client.messages import NOT_EXAMINED
+from seesay_client.history import Digest, Happening, StreamDigest, not_examined
 
 MOST_LISTED, MOST_TOLD = 50, 8
 
@@ -18,22 +17,24 @@ def digest(history: HistoryStore, scope: Scope, zone: tzinfo | None) -> Digest:
     incidents = {row[:2] for row in tallies[0] if row[-1]}
     streams = []
     for name in sorted(events.keys() | alerts.keys()):
+        count, unexamined = sum(one.count for one in events[name].values()), events[name].pop(None, None)
         kinds = sorted(events[name].items(), key=lambda item: ((name, item[0]) not in incidents, _dullness(*item)))
         streams.append(
             StreamDigest(
                 stream=name,
-                events=sum(one.count for _, one in kinds),
+                events=count,
                 alerts=sorted(alerts[name].values(), key=lambda one: one.first_time),
                 happenings=[one for _, one in kinds if one.text][:MOST_LISTED],
+                unexamined=unexamined,
             )
         )
     text = "\n\n".join(_told(stream, zone) for stream in streams) or "There are no events in this period."
     return Digest(since=scope.since, until=scope.until, text=text, worded_by="seesay", streams=streams)
 
 
-def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str, Happening]]:
+def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str | None, Happening]]:
     """A kind goes by its shortest caption, which claims the least about the others."""
-    streams: defaultdict[str, dict[str, Happening]] = defaultdict(dict)
+    streams: defaultdict[str, dict[str | None, Happening]] = defaultdict(dict)
     for stream, kind, text, count, first, last, event_id, _ in sorted(rows, key=lambda row: len(row[2])):
         empty = Happening(text=text, count=0, first_time=first, last_time=last, event_id=event_id)
         one = streams[stream].setdefault(kind, empty)
@@ -45,8 +46,8 @@ def _by_stream_and_kind(rows: list[Any]) -> defaultdict[str, dict[str, Happening
     return streams
 
 
-def _dullness(kind: str, happening: Happening) -> tuple[bool, int, datetime]:
-    return kind in ("scene", NOT_EXAMINED), happening.count, happening.first_time
+def _dullness(kind: str | None, happening: Happening) -> tuple[bool, int, datetime]:
+    return kind == "scene", happening.count, happening.first_time
 
 
 def _told(stream: StreamDigest, zone: tzinfo | None) -> str:
@@ -58,8 +59,11 @@ def _told(stream: StreamDigest, zone: tzinfo | None) -> str:
     lines += [
         f"{when(one)}: Alert for “{one.text}”{f', {one.count:,} times' * (one.count > 1)}." for one in stream.alerts
     ]
+    unexamined = stream.unexamined.count if stream.unexamined else 0
+    if stream.unexamined:
+        lines.append(f"{when(stream.unexamined)}: {not_examined(unexamined)}")
     told = stream.happenings[:MOST_TOLD]
     lines += [f"{when(one)}: {one.text}{f' And {one.count - 1:,} more like it.' * (one.count > 1)}" for one in told]
-    if others := stream.events - sum(one.count for one in told):
+    if others := stream.events - unexamined - sum(one.count for one in told):
         lines.append(f"Others: {others:,}.")
     return "\n".join(lines)

@@ -14,7 +14,11 @@ Pages = Iterable[Sequence[PastEvent | ClipEvent]]
 
 OF_CAMERAS = ("stream", "start_time", "end_time", "text", "confidence", "worded_by", "original_text", "event_id")
 OF_CLIPS = ("source", "start_s", "end_s", "text", "clip_id", "event_id")
-COLUMNS = {"cameras": OF_CAMERAS, "clips": OF_CLIPS, "all": tuple(dict.fromkeys(OF_CAMERAS + OF_CLIPS))}
+COLUMNS = {
+    "cameras": (*OF_CAMERAS, "examined"),
+    "clips": OF_CLIPS,
+    "all": (*dict.fromkeys(OF_CAMERAS + OF_CLIPS), "examined"),
+}
 # Without it, Excel reads the file in the machine's own code page.
 BYTE_ORDER_MARK = "\ufeff"
 

@@ -17,8 +17,8 @@ from seesay.store.store import Store
 from seesay.store.tables import Event, Picture
 from seesay.streams.feed import Feed
 from seesay_client.address import parse_address
-from seesay_client.history import Digest
-from seesay_client.messages import NOT_EXAMINED, EventEnd, RewriterState
+from seesay_client.history import Digest, not_examined
+from seesay_client.messages import EventEnd, RewriterState
 from seesay_client.proxy_routing import ProxyTransport, UnusableProxy
 from seesay_models.queries import tells_of
 
@@ -64,7 +64,7 @@ class Rewriter:
             for _ in range(AT_ONCE):
                 tasks.create_task(self._reword_events())
             async for message in self._feed.follow_always():
-                if isinstance(message, EventEnd) and message.text != NOT_EXAMINED:
+                if isinstance(message, EventEnd) and message.examined:
                     if self.waiting.qsize() >= MOST_WAITING:
                         self.waiting.get_nowait()
                         self._note("slow", "It is so far behind that the oldest events are passed over.")
@@ -75,7 +75,11 @@ class Rewriter:
             return digest
         language = language or self._settings.rewriter_language
         text = await self._ask(DIGEST_PROMPT.format(text=digest.text, language=language))
-        return digest.model_copy(update={"text": text, "worded_by": "model"}) if text else digest
+        if not text:
+            return digest
+        # A summary would leave these out, or pass them off as quiet.
+        gaps = [f"{one.stream}: {not_examined(one.unexamined.count)}" for one in digest.streams if one.unexamined]
+        return digest.model_copy(update={"text": "\n".join([text, *gaps]), "worded_by": "model"})
 
     async def _reword_events(self) -> None:
         while True:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, case, delete, exists, false, func, select
+from sqlalchemy import ColumnElement, Row, case, delete, exists, false, func, null, select
 
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, unpacked
 from seesay.store.scope import Scope
 from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection
 from seesay_client.history import PastEvent
-from seesay_client.messages import Alert
+from seesay_client.messages import NOT_EXAMINED, Alert
 from seesay_models.incidents import INCIDENT_TOPICS
 from seesay_models.records import FrameRecord
 
@@ -60,9 +60,11 @@ class HistoryStore:
 
     def tally(self, scope: Scope) -> tuple[list[Row[Any]], list[Row[Any]]]:
         """Of events and of alerts: stream, kind, text, count, first and last time, an event, and whether any was an
-        incident. A model's wordings are all different, so they are counted under the first one."""
+        incident. A model's wordings are all different, so they are counted under the first one. Events that were
+        not examined have no kind."""
         text = case((Event.worded_by == "person", Event.updated_text), else_=Event.text)
         kind = case((Event.worded_by.in_(("person", "memory")) | (Event.topic == ""), text), else_=Event.topic)
+        kind, text = case((Event.examined, kind), else_=null()), case((Event.examined, text), else_=NOT_EXAMINED)
         queries = [
             select(*key, func.count(), func.min(time), func.max(time), func.min(event_id), func.max(is_incident))
             .where(*within)

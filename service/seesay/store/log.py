@@ -105,6 +105,7 @@ class EventLog:
     def _end(self, session: Session, row: Event, picture: Picture | None, message: EventEnd, entry: Entry) -> Moment:
         row.end_seq, row.latest_s, row.end_time = message.seq, message.end_s, message.end_time
         row.region, row.worded_by = message.region.model_dump(), "memory" if entry.own_text else "seesay"
+        row.examined = message.examined
         _caption(row, message, entry)
         row.size_bytes += len(json.dumps(row.facts))
         if picture:

@@ -82,6 +82,7 @@ class Event(Table):
     topic: Mapped[str] = mapped_column("gist", server_default="")
     facts: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
     """`tags`, `objects` and `counts`, as messages have them."""
+    examined: Mapped[bool] = mapped_column(server_default="1")
     worded_by: Mapped[str] = mapped_column(server_default="seesay")
     update_seq: Mapped[int | None] = mapped_column(index=True)
     updated_text: Mapped[str | None]

@@ -55,6 +55,8 @@ class Hub:
             seq = self.feed.next_seq()
             final = end_message(row.start_message(), seq, row.latest_s, row.text, row.confidence, row.facts)
             self.feed.publish(Entry(final, topic=row.topic, own_text=row.own_text))
+            if not final.examined:
+                self._readers.metrics.note_unexamined(row.stream)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._workers.run(self._route))
             while True:

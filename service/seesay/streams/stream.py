@@ -5,12 +5,14 @@ import time
 import uuid
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from seesay.facts import fields_of
 from seesay.ipc.links import BadImage, DecodingBehind, Preview, SourceLost
 from seesay.store.log import Entry
 from seesay.streams.health import Health
+from seesay.streams.lateness import Lateness
 from seesay.streams.readers import OpenEvent, Readers
 from seesay.workers.pool import Worker
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
@@ -39,6 +41,7 @@ class _Open(OpenEvent):
 def end_message(
     start: EventStart, seq: int, end_s: float, text: str, confidence: float, facts: dict[str, Any]
 ) -> EventEnd:
+    """An event with no text was not examined."""
     return EventEnd(
         **start.model_dump(exclude={"type", "seq"}),
         seq=seq,
@@ -46,6 +49,7 @@ def end_message(
         end_time=start.start_time + timedelta(seconds=end_s - start.start_s),
         text=text or NOT_EXAMINED,
         confidence=confidence,
+        examined=bool(text),
         **facts,
     )
 
@@ -63,6 +67,7 @@ class LiveStream:
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
         self._readers, self._feed = readers, readers.feed
         self._open: dict[int, _Open] = {}
+        self._lateness = Lateness(partial(readers.metrics.note_first_caption, self.name))
         self._anchor = (last_s or 0.0, datetime.now(UTC))
         self._newest: tuple[float, float] | None = None
 
@@ -87,7 +92,7 @@ class LiveStream:
             case Captioned(number) if event := self._open.get(number):
                 self._caption(event, report)
             case Ended(number) if event := self._open.pop(number, None):
-                self._end(event, report)
+                self._end(event, report if report.examined else replace(report, text="", confidence=0.0))
             case Progress():
                 self._readers.metrics.note_progress(self.name, self.health.note(report))
                 self.update_status()
@@ -117,7 +122,7 @@ class LiveStream:
             said = event.said or Captioned(number, start.start_s, "", 0.0)
             region = WorkerRegion(**start.region.model_dump())
             told = said.text, said.confidence, said.topic, said.facts
-            self.receive(Ended(number, start.start_s, said.t_s, region, *told))
+            self.receive(Ended(number, start.start_s, said.t_s, region, *told, examined=event.said is not None))
 
     def update_status(self) -> None:
         rewriter = self._readers.rewriter.state if self._readers.rewriter else None
@@ -147,6 +152,7 @@ class LiveStream:
             for one in other.analysed
             if one.t_s >= started.start_s or one is other.analysed[-1]
         }
+        self._lateness.start(started, start.start_time, self._open)
         self._open[started.number] = _Open(start, continued.fired if continued else set(), started.jpeg, pictures)
         self._feed.publish(Entry(start, started.jpeg))
 
@@ -164,6 +170,7 @@ class LiveStream:
 
     def _caption(self, event: _Open, said: Captioned) -> None:
         event.said = said
+        self._lateness.caption(said.number)
         if taught := self._readers.teaching.wording(self.name, event.analysed, said):
             self._show_to_rules(event, replace(event.analysed[-1], claims={taught: 1.0}, caption=taught))
         caption = Caption(
@@ -186,3 +193,6 @@ class LiveStream:
         final = end_message(start, seq, said.end_s, taught or said.text, said.confidence, facts)
         analysed = [replace(record, jpeg=b"") for record in event.analysed]
         self._feed.publish(Entry(final, jpeg, said.topic, said.text if taught else None, analysed, event.kept))
+        self._lateness.end(said)
+        if not final.examined:
+            self._readers.metrics.note_unexamined(self.name)

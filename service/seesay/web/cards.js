@@ -2,6 +2,7 @@
 import { api, attempt, byId, caller, element, openDialog, seesay, timeOf } from "./elements.js";
 
 const WORDED_BY = { person: "corrected", memory: "as taught", model: "larger model" };
+const UNEXAMINED = "Seesay was overloaded or interrupted, and does not know what happened here.";
 
 function card({ picture, text, detail, className = "", onclick }) {
   const words = element("span", {}, element("span", { className: "text" }, text), element("small", {}, detail));
@@ -12,10 +13,12 @@ function card({ picture, text, detail, className = "", onclick }) {
 export function eventCard(event) {
   const length = `${Math.round(event.end_s - event.start_s)} s`;
   const from = event.clip_id ? [event.source, `at ${Math.floor(event.start_s)} s`] : [event.stream, timeOf(event.start_time), length];
+  const isUnexamined = event.examined === false;
   const made = card({
     picture: seesay.keyFrameUrl(event.event_id),
     text: event.text || "No caption.",
-    detail: [...from, WORDED_BY[event.worded_by]].filter(Boolean).join(" · "),
+    detail: [...from, isUnexamined && "not examined", WORDED_BY[event.worded_by]].filter(Boolean).join(" · "),
+    className: isUnexamined ? "unexamined" : "",
     onclick: () => (event.clip_id ? dispatchEvent(new CustomEvent("open-clip", { detail: event })) : openEvent(event.event_id)),
   });
   return Object.assign(made, { event });
@@ -56,7 +59,8 @@ function show(title, picture, { text, tags, counts }, about, correct) {
 
 async function openEvent(id) {
   const event = await api("GET", `events/${id}`);
-  const about = event.text === event.original_text ? `Confidence ${event.confidence}.` : `In Seesay's words: ${event.original_text}`;
+  const wording = event.text === event.original_text ? `Confidence ${event.confidence}.` : `In Seesay's words: ${event.original_text}`;
+  const about = event.examined ? wording : UNEXAMINED;
   const correct = async (text) => reword(await api("PATCH", `events/${id}`, { body: { text } }));
   const title = `${event.stream} · ${timeOf(event.start_time)}`;
   show(title, seesay.keyFrameUrl(id), event, about, caller.role === "admin" && correct || undefined);

@@ -52,13 +52,14 @@ class Tile {
   }
 
   // An ended event's caption stays, dimmed, until there is a new one.
-  showCaption({ type, event_id, text }) {
+  showCaption({ type, event_id, text, examined }) {
     const line = [...this.captions.children].find((one) => one.dataset.event === event_id);
     if (type === "event.update") return line?.replaceChildren(text);
     line?.remove();
     this.captions.querySelector(".ended")?.remove();
     if (type !== "caption" && this.captions.children.length) return;
     const shown = element("p", { className: type === "caption" ? "" : "ended" }, text);
+    shown.classList.toggle("unexamined", examined === false);
     shown.dataset.event = event_id;
     this.captions.append(shown);
   }

@@ -1,4 +1,4 @@
-"""Sign-ins, the owners of clips, streams that tokens have set aside, webhooks that are gone, and captions' facts."""
+"""Sign-ins, the owners of clips, streams that tokens set aside, gone webhooks, facts, and unexamined events."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -47,6 +47,7 @@ def upgrade() -> None:
     op.add_column("tokens", sa.Column("set_aside", sa.JSON, nullable=False, server_default="[]"))
     _add_owners()
     _add_facts()
+    _mark_unexamined()
     _turn_gists_into_topics()
 
 
@@ -56,6 +57,11 @@ def _add_facts() -> None:
     op.add_column("events", sa.Column("own_text", sa.String))
     op.add_column("rules", sa.Column("plain_vector", sa.LargeBinary))
     op.add_column("corrections", sa.Column("incidents", sa.JSON, nullable=False, server_default="[]"))
+
+
+def _mark_unexamined() -> None:
+    op.add_column("events", sa.Column("examined", sa.Boolean, nullable=False, server_default="1"))
+    op.execute("UPDATE events SET examined = 0 WHERE text = '' AND end_seq IS NOT NULL")
 
 
 def _turn_gists_into_topics() -> None:
