@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.cache import RememberingModels
 from seesay_models.boundaries.sensor import Sensed
-from seesay_models.captions.writer import Writer
+from seesay_models.captions.captioner import Captioner
 from seesay_models.memory.bank import MemoryBank
 from seesay_models.memory.concepts import CONCEPTS, PLACES, Concepts
 from seesay_models.scene.tracks import Tracker
@@ -34,19 +34,19 @@ def _no_ode() -> AbstractContextManager:
 @contextmanager
 def _no_memory() -> Iterator[None]:
     """No concept, place or sentence is retrieved. The scores that only support other sources' claims are neutral."""
-    recall = MemoryBank.recall
+    fused = MemoryBank._fused
     scores = {name: -10.0 if concept.says else 0.0 for name, concept in CONCEPTS.items()}
     with (
         patch.object(Concepts, "scores", lambda *_: dict(scores)),
         patch.object(Concepts, "place", lambda *_: (PLACES[0], 0.0)),
         patch.object(Concepts, "thing", lambda *_: ("", 0.0)),
-        patch.object(MemoryBank, "recall", lambda *arguments: replace(recall(*arguments), statements={}, learned=[])),
+        patch.object(MemoryBank, "_fused", lambda *arguments: replace(fused(*arguments), statements={}, learned=[])),
     ):
         yield
 
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager]] = {
-    "decoder": lambda: patch.object(Writer, "write", lambda *_: []),
+    "decoder": lambda: patch.object(Captioner, "needs_decoder", lambda *_: False),
     "memory": _no_memory,
     "tracks": lambda: patch.object(Tracker, "update", lambda *_: []),
     "ODE": _no_ode,

@@ -5,7 +5,8 @@ from statistics import mean
 
 from benchmarks.baseline import Baseline
 from benchmarks.footage import frames_of, machine, parser_with_data, resampled, scene
-from seesay_models.decoder.decoder import MAX_TOKENS, QUESTION, Decoder
+from seesay_models.decoder.decoder import QUESTION, Decoder
+from seesay_models.decoder.generation import MAX_TOKENS
 from seesay_models.options import CPU_DECODER, ModelOptions
 from seesay_models.runtime.network import Runtime
 
@@ -31,7 +32,7 @@ def main() -> None:
         patches, agreed, shares = decoder.new_patch_cache(), [], []
         for frame in itertools.islice(points, first, first + arguments.points):
             expected = baseline.continuation(frame.pixels, QUESTION, MAX_TOKENS)
-            _, logits, _ = decoder.draft_logits(patches.encode(frame.pixels), [expected[:-1]])
+            _, logits = decoder.draft_logits(patches.encode(frame.pixels), [expected[:-1]])
             agreed += [ours == theirs for ours, theirs in zip(logits.argmax(-1).tolist(), expected, strict=True)]
             shares.append(patches.recomputed_share)
         print(f"{name}: {mean(agreed):.1%} of {len(agreed)} tokens, {mean(shares):.0%} of patches recomputed")

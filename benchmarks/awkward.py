@@ -14,7 +14,7 @@ from benchmarks.generated import with_figure
 from benchmarks.loopback import program
 from seesay.broadcast.segments import with_data
 from seesay_models.picture import Pixels, resize
-from seesay_models.samples import sample_pixels
+from seesay_models.runtime.samples import sample_pixels
 
 FPS, WIDTH, HEIGHT = 15, 384, 216
 WALK_S, CUT_S, DURATION_S = 3, 5, 7

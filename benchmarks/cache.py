@@ -17,10 +17,12 @@ import xxhash
 from diskcache import Cache
 
 from benchmarks.footage import frames_of
-from seesay_models.boundaries import change, drift, features, ode, sensor, signals
+from seesay_models.boundaries import change, flow, gate, sensor, signals
+from seesay_models.boundaries.decode_points import DecodePoints
 from seesay_models.boundaries.lane import FrameLane
-from seesay_models.decoder import decoder, drafts, joint, patches
+from seesay_models.decoder import decoder, generation, joint, patches
 from seesay_models.events import Output
+from seesay_models.live.unpaced import caption_unpaced
 from seesay_models.models import Models
 from seesay_models.picture import Picture, Pixels
 from seesay_models.runtime.network import EXPORT_VERSION
@@ -124,31 +126,45 @@ class RememberingModels:
         embedder.text_tower = answers.of_network("memory's text", embedder.model, embedder.text_tower)
         models.detector.network = answers.of_network("detector", models.detector.model, models.detector.network)
         tag = digest(
-            models.decoder_name, models.decoder.vision.placement, *map(inspect.getsource, (decoder, drafts, patches))
+            models.decoder_name,
+            models.decoder.vision.placement,
+            *map(inspect.getsource, (decoder, generation, patches)),
         )
         new_patch_cache, write = models.decoder.new_patch_cache, models.decoder.write
+
+        def written(prompt: decoder.Prompt) -> decoder.Answer:
+            return answers.get("decoder's language", digest(tag, *prompt), lambda: write([prompt])[0])
+
         models.decoder.new_patch_cache = lambda: _Patches(new_patch_cache(), answers, tag)
-        models.decoder.write = lambda picture, offered: answers.get(
-            "decoder's language", digest(tag, picture, offered), lambda: write(picture, offered)
-        )
+        models.decoder.encode = lambda views: [one.cache.encode(one.pixels, exact=one.exact) for one in views]
+        models.decoder.write = lambda prompts: [*map(written, prompts)]
         joint_tag, real = digest(tag, inspect.getsource(joint)), models.joint_decoder
         models.joint_decoder = _Joint(real, answers, joint_tag)
 
     def sensed(self, video: str, slowed: float = 1) -> list[sensor.Sensed]:
-        sources = map(inspect.getsource, (change, drift, features, ode, sensor, signals))
-        key = digest(Path(video).read_bytes(), self.models.resnet_name, *self.models.ode.parameters(), *sources)
-        sense = sensor.Sensor(self.models.extractor, self.models.ode)
-        return self.answers.get(
-            "frames", key + f"{slowed}" * (slowed != 1), lambda: [*map(sense, _pictures(video, slowed))]
-        )
+        lanes, frames = self.models.lanes, list[sensor.Sensed]()
+        real = sensor.Sensor(lanes.extractor, lanes.ode)
+
+        def sense(picture: Picture) -> sensor.Sensed:
+            frames.append(real(picture))
+            return frames[-1]
+
+        def sense_all() -> list[sensor.Sensed]:
+            points = DecodePoints(FrameLane(sense, lanes.options), lanes.spec.analysis_s)
+            for picture in gate.admitted(_pictures(video, slowed)):
+                points.observe(picture)
+            return frames
+
+        sources = map(inspect.getsource, (change, flow, gate, sensor, signals))
+        key = digest(Path(video).read_bytes(), lanes.spec.resnet, lanes.spec.ode, float(slowed), *sources)
+        return self.answers.get("frames", key, sense_all)
 
     def caption(self, video: str, slowed: float = 1) -> list[Output]:
         """What `seesay caption --live` runs."""
-        sensed = iter(self.sensed(video, slowed))
-        self.models.embedder.phrase.cache_clear()
-        lane = FrameLane(lambda _: next(sensed), self.models.tracker_options)
-        with patch.object(self.models, "frame_lane", lambda: lane):
-            return self.models.caption_unpaced(_pictures(video, slowed))
+        sensed, lanes = iter(self.sensed(video, slowed)), self.models.lanes
+        self.models.embedder.known_phrases.clear()
+        with patch.object(lanes, "frame_lane", lambda: FrameLane(lambda _: next(sensed), lanes.options)):
+            return caption_unpaced(self.models, _pictures(video, slowed))
 
 
 def _pictures(video: str, slowed: float) -> Iterator[Picture]:

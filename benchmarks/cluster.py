@@ -22,7 +22,7 @@ import psutil
 from benchmarks.loopback import HOST, camera, free_port, isolate, mediamtx, wait_for_port
 from benchmarks.running import TOKEN, Service, running_service
 from seesay_client import AsyncClient, Caption, EventEnd, EventStart, Message
-from seesay_models.samples import busy_jpegs, sample_video
+from seesay_models.runtime.samples import busy_jpegs, sample_video
 
 VICTIMS = ("process", "actor", "node")
 NAMES = ["pushed-a", "pushed-b", "pulled-a", "pulled-b"]

@@ -11,7 +11,7 @@ from benchmarks.loopback import isolate
 from benchmarks.running import TOKEN, running_service
 from seesay.settings import load_settings
 from seesay_client import Client
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 
 # No route leads out of the namespace. A name is looked up either out there, or at a loopback port that is closed.
 REFUSALS = ("IpOutNoRoutes", "Ip6OutNoRoutes", "UdpNoPorts", "Udp6NoPorts")

@@ -48,7 +48,7 @@ class Contestants:
 
     def said(self, method: str, video: Labelled) -> Said:
         """A final caption is timed as late as it can have been written."""
-        late_s = self.remembering.models.tracker_options.still_s
+        late_s = self.remembering.models.lanes.options.still_s
         finals = [(min(final.end_s + late_s, video.duration_s), final.text) for final in self.finals(method, video)]
         if method not in self._settings:
             return finals + [(t_s, text) for start_s, t_s, text in self._of_release(video) if start_s is None]

@@ -10,7 +10,8 @@ from benchmarks.contestants import OURS, Contestants
 from benchmarks.footage import frames_of
 from benchmarks.intervals import paired_interval
 from benchmarks.labels import Labelled, times_of
-from seesay_models.boundaries.scoring import Interval, event_f1, precision_and_recall
+from seesay_models.boundaries.scoring import event_f1, precision_and_recall
+from seesay_models.boundaries.tracker import Interval
 from seesay_models.clips.partition import PartitionOptions
 from seesay_models.clips.proposals import passages
 from seesay_models.clips.survey import FOLLOWING, survey
@@ -51,7 +52,7 @@ def report_events(videos: list[Labelled], contestants: Contestants) -> None:
         live = {method: times_of(contestants.finals(method, video)) for method in contestants.methods}
         scenes = detect(video.video, AdaptiveDetector(), start_in_scene=True)
         pictures = (Picture(*frame) for frame in frames_of(video.video))
-        moments = list(survey(pictures, lambda: video.duration_s, remembering.models.frame_lane(FOLLOWING)))
+        moments = list(survey(pictures, lambda: video.duration_s, remembering.models.lanes.frame_lane(FOLLOWING)))
 
         def recorded(settings: PartitionOptions) -> list[Interval]:
             found = passages(moments, lambda: video.duration_s, settings)

@@ -27,12 +27,13 @@ from benchmarks.loopback import HOST, free_port, wait_for_port
 from benchmarks.running import TOKEN
 from seesay.app import server
 from seesay.ingest.processes import IDLE_PREVIEW_INTERVAL_S
-from seesay.ipc.links import Links, Preview, WorkerReady, follow_parent
+from seesay.ipc.links import Links, Preview, WorkerReady
 from seesay.settings import Settings
 from seesay.streams.hub import Hub
 from seesay_models.events import Analysed, Captioned, Ended, Progress, Session, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, FrameRecord, Tracked
+from seesay_models.runtime.parent import follow_parent
 
 DELAY_S, EVENT_S, PROGRESS_S = 0.3, 10.0, 0.5
 JPEG_BYTES = 30_000

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.loopback import isolate
 from benchmarks.running import TOKEN, running_service
 from seesay_client import Client
-from seesay_models.samples import busy_jpegs, sample_video
+from seesay_models.runtime.samples import busy_jpegs, sample_video
 
 # A subscription never ends. Made-up ids would never get past a 404.
 CONFIG = """

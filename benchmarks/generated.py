@@ -6,12 +6,12 @@ import av
 import cv2
 import numpy as np
 
-from seesay_models.boundaries.scoring import Interval
-from seesay_models.boundaries.sensor import Sensor
-from seesay_models.boundaries.tracker import intervals_of
+from seesay_models.boundaries.decode_points import MotionEnded
+from seesay_models.boundaries.gate import admitted
+from seesay_models.boundaries.tracker import Interval
 from seesay_models.models import Models
 from seesay_models.picture import Picture, Pixels, resize
-from seesay_models.samples import sample_pixels
+from seesay_models.runtime.samples import sample_pixels
 
 FPS = 15
 WIDTH, HEIGHT = 640, 360
@@ -77,8 +77,9 @@ def two_movers(scene: Pixels) -> Iterator[Picture]:
 
 
 def events_in(pictures: Iterable[Picture], models: Models) -> list[Interval]:
-    sensed = map(Sensor(models.extractor, models.ode), pictures)
-    return intervals_of(sensed, [models.tracker_options.turn_threshold])[0]
+    points = models.lanes.decode_points()
+    offers = [offer for picture in admitted(pictures) for offer in points.observe(picture)] + points.finish()
+    return sorted((one.span.start_s, one.span.end_s) for one in offers if isinstance(one, MotionEnded))
 
 
 def report_generated(scenes: list[Pixels], models: Models) -> None:

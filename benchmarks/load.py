@@ -18,7 +18,7 @@ from benchmarks.programmes import FPS, KINDS, Programme, encode, programme
 from benchmarks.running import TOKEN, Service, running_service
 from benchmarks.traffic import push
 from seesay_client import AsyncClient, Caption, EventStart, Message, Status
-from seesay_models.check import MAX_DROPPED_SHARE, most_held
+from seesay_models.live.capacity import MAX_DROPPED_SHARE, most_held
 
 SETTLING_S = 6
 # Each stream's first picture needs the whole decoder, so they do not all come at once.

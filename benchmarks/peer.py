@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.baseline import MAX_NEW_TOKENS, QUESTION
 from benchmarks.programmes import FPS
-from seesay_models.captions.schedule import DECODE_INTERVAL_S
+from seesay_models.boundaries.decode_points import DECODE_INTERVAL_S
 
 
 def peer_holds(url: str, model: str, jpegs: list[bytes], length_s: float, most_age_s: float) -> Callable[[int], bool]:

@@ -21,6 +21,7 @@ from transformers import (
 from seesay_models.options import ModelOptions
 
 TINY = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2}
+RESNET_18 = {"layer_type": "basic", "depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512]}
 DECODER_500M = {
     "vision_config": {"hidden_size": 768, "num_attention_heads": 12, "image_size": 512, "patch_size": 16},
     "text_config": {
@@ -44,13 +45,13 @@ DECODER_TINY = {
 
 
 def write_random_models(folder: Path, *, tiny: bool) -> ModelOptions:
-    """Full size is the 500M decoder, ResNet-101, SigLIP2 base and DETR."""
+    """Full size is the 500M decoder, ResNet-18, SigLIP2 base and DETR."""
     torch.manual_seed(0)
     config = SmolVLMConfig(**(DECODER_TINY if tiny else DECODER_500M), image_token_id=1, pad_token_id=2)
     SmolVLMForConditionalGeneration(config).save_pretrained(folder / "decoder")
     _write_tokenizer(folder / "decoder", config.text_config.vocab_size)
 
-    resnet = {"depths": [1, 1, 1, 1], "hidden_sizes": [16, 16, 32, 32]} if tiny else {"depths": [3, 4, 23, 3]}
+    resnet = {"depths": [1, 1, 1, 1], "hidden_sizes": [16, 16, 32, 32]} if tiny else RESNET_18
     ResNetModel(ResNetConfig(**resnet)).save_pretrained(folder / "resnet")
 
     tower, words = (TINY, 512) if tiny else ({}, 256_000)
@@ -61,7 +62,8 @@ def write_random_models(folder: Path, *, tiny: bool) -> ModelOptions:
 
     backbone = ResNetConfig(**(resnet if tiny else {}), out_features=["stage4"])
     layers = {"encoder_layers": 1, "decoder_layers": 1} if tiny else {}
-    DetrForObjectDetection(DetrConfig(backbone_config=backbone, num_labels=91, **layers)).save_pretrained(
+    names = {number: "person" if number == 1 else f"thing {number}" for number in range(91)}
+    DetrForObjectDetection(DetrConfig(backbone_config=backbone, id2label=names, **layers)).save_pretrained(
         folder / "detector"
     )
     paths = {name: str(folder / name) for name in ("decoder", "resnet", "embedder", "detector")}

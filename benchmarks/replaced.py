@@ -29,11 +29,11 @@ def _while_replaced(real: Callable, stand_in: Callable) -> Callable:
 
 
 def _remembering(network: Callable) -> Callable:
-    answers: dict[bytes, object] = {}
+    answers: dict[tuple, object] = {}
 
-    def recall(pixels: Pixels) -> object:
-        if (likeness := (resize(pixels, 3, 3) // 48).tobytes()) not in answers:
-            answers[likeness] = network(pixels)
+    def recall(pixels: Pixels, *view: object) -> object:
+        if (likeness := ((resize(pixels, 3, 3) // 48).tobytes(), *view)) not in answers:
+            answers[likeness] = network(pixels, *view)
         return answers[likeness]
 
     return _while_replaced(network, recall)
@@ -47,12 +47,14 @@ def _fill(bank: MemoryBank) -> None:
 
 
 def _worker(links: Links, options: ModelOptions) -> None:
-    from seesay_models.decoder.decoder import Phrase
+    from seesay_models.decoder.decoder import Answer, Phrase, Prompt
     from seesay_models.models import Models
 
     models, words = Models(options), map("".join, itertools.product(LETTERS, repeat=5))
     embedder, decoder = models.embedder, models.decoder
-    embed_picture, embed_phrase, fitting = _remembering(embedder.picture), embedder.phrase, None
+    embed_pictures, embed_phrases, detect, fitting = embedder.pictures, embedder.phrases, models.detector.detect, None
+    embed_picture = _remembering(lambda pixels: embed_pictures([pixels])[0])
+    detections = _remembering(lambda pixels, view: detect([(pixels, view)])[0])
 
     def picture(pixels: Pixels) -> np.ndarray:
         nonlocal fitting
@@ -61,13 +63,16 @@ def _worker(links: Links, options: ModelOptions) -> None:
         fitting = fitting[np.argmax(fitting @ vector)] + 0.05 * vector
         return vector
 
-    def write(_: object, drafts: list[str]) -> tuple[Phrase, list[Phrase]]:
-        return Phrase(f"a {MARK} {next(words)} room", (0,), (-0.1,)), []
+    def phrase(text: str) -> np.ndarray:
+        return fitting / np.linalg.norm(fitting) if MARK in text else embed_phrases([text])[0]
+
+    def write(prompts: list[Prompt]) -> list[Answer]:
+        return [Answer(Phrase(f"a {MARK} {next(words)} room", (0,), (-0.1,)), []) for _ in prompts]
 
     _fill(models.bank)
-    models.detector.stage, embedder.picture = _remembering(models.detector.stage), picture
-    embedder.phrase = lambda text: fitting / np.linalg.norm(fitting) if MARK in text else embed_phrase(text)
-    decoder._vision.stage = _while_replaced(decoder._vision.stage, lambda _: None)
+    models.detector.detect = lambda views: [list(detections(*view)) for view in views]
+    embedder.pictures, embedder.phrases = (lambda asked: [*map(picture, asked)]), (lambda texts: [*map(phrase, texts)])
+    decoder.encode = _while_replaced(decoder.encode, lambda views: [None] * len(views))
     decoder.write = _while_replaced(decoder.write, write)
     with patch("seesay_models.models.Models", lambda _: models):
         run_worker(links, options)

@@ -28,12 +28,13 @@ from seesay.streams.feed import Feed
 from seesay.streams.readers import Readers
 from seesay.streams.stream import LiveStream
 from seesay_models.events import Output, Session
+from seesay_models.live.unpaced import caption_unpaced
 from seesay_models.memory.seed import SHIPPED_VECTORS, seed_entries
 from seesay_models.models import Models
 from seesay_models.options import ModelOptions
-from seesay_models.phrases import sentence_of
 from seesay_models.picture import WHOLE_PICTURE, Picture
-from seesay_models.words import as_phrase
+from seesay_models.text.phrases import sentence_of
+from seesay_models.text.words import as_phrase
 
 TOP, CAMERAS, DAYS, BATCH, REPEATS = 5, 16, 30, 20_000, 40
 # Surveillance captions are mostly the same few, which is the hard case for a search by words.
@@ -61,7 +62,7 @@ def recall(items: list[dict], models: Models, store: Store, live: int, reference
         store.jobs.add(Job(id=name, source=name, length="short", sha256="", created_time=datetime.now(UTC)))
         store.jobs.finish(name, "done", seen=seen_in(captioned(item["video"], models)))
     for item in items[uploaded:]:
-        outputs = models.caption_unpaced((Picture(*frame) for frame in frames_of(item["video"])), records=True)
+        outputs = caption_unpaced(models, (Picture(*frame) for frame in frames_of(item["video"])), records=True)
         asyncio.run(_as_stream(store, item["id"], outputs))
 
     def is_found(item: dict, query: str) -> bool:

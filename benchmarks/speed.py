@@ -14,7 +14,9 @@ from benchmarks.baseline import Baseline
 from benchmarks.footage import SETS, frames_of, items_of, machine, parser_with_data, resampled
 from benchmarks.programmes import FPS, encode, programme
 from seesay_models.boundaries.change import ChangeMap, thumbnail_of
-from seesay_models.captions.schedule import DECODE_INTERVAL_S
+from seesay_models.boundaries.decode_points import DECODE_INTERVAL_S
+from seesay_models.decoder.decoder import Prompt
+from seesay_models.live.unpaced import caption_unpaced
 from seesay_models.models import Models
 from seesay_models.options import ModelOptions
 from seesay_models.picture import Picture, Pixels
@@ -42,10 +44,10 @@ def survey(videos: list[str], samples: int) -> tuple[list[Pixels], int]:
 
 def measure(name: str, items: list[dict], models: Models, baseline: Baseline, samples: int) -> None:
     def decode_unseen(pixels: Pixels) -> None:
-        models.decoder.write(models.decoder.new_patch_cache().encode(pixels))
+        models.decoder.write([Prompt(models.decoder.new_patch_cache().encode(pixels))])
 
     def caption(video: str) -> None:
-        models.caption_unpaced(Picture(*frame) for frame in frames_of(video))
+        caption_unpaced(models, (Picture(*frame) for frame in frames_of(video)))
 
     videos, duration_s = [item["video"] for item in items], sum(item["duration_s"] for item in items)
     pictures, changed_points = survey(videos, samples)
@@ -55,11 +57,12 @@ def measure(name: str, items: list[dict], models: Models, baseline: Baseline, sa
     stock_s, ours_s = np.mean(pairs, axis=0)
     with patch.object(models.decoder, "write", wraps=models.decoder.write) as write:
         pipeline_s = sum(seconds(partial(caption, video)) for video in videos)
+    writes = sum(len(call.args[0]) for call in write.call_args_list)
     points = sum(math.ceil(item["duration_s"] / DECODE_INTERVAL_S) for item in items)
     print(
         f"| {name} | {duration_s:.0f} s | {stock_s:.2f} s | {ours_s:.2f} s | {stock_s / ours_s:.2f}x "
         f"| {pipeline_s / duration_s:.2f} s | {points * stock_s / pipeline_s:.1f}x "
-        f"| {changed_points * stock_s / pipeline_s:.1f}x | {60 * write.call_count / duration_s:.0f} |",
+        f"| {changed_points * stock_s / pipeline_s:.1f}x | {60 * writes / duration_s:.0f} |",
         flush=True,
     )
 

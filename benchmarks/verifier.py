@@ -15,8 +15,9 @@ from scipy.special import expit, log_expit
 from benchmarks.cache import Answers, RememberingModels
 from benchmarks.footage import half_of, parser_with_data
 from seesay_models.captions import captioner, verify
-from seesay_models.captions.analysis import Evidence, Scene
+from seesay_models.captions.analysis import Analysis
 from seesay_models.captions.caption import Caption
+from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_memory import incident_features, is_lying
 from seesay_models.captions.groups import Group, is_real, top_mean, track_features, travel_features
 from seesay_models.models import Models
@@ -61,15 +62,15 @@ class Example(NamedTuple):
 
 
 def watched(data: Path, remembering: RememberingModels) -> list[Clip]:
-    def analyse(*arguments, **flags) -> Evidence:
-        clips[-1].frames.append(frame := real_analyse(*arguments, **flags))
-        return frame
+    def conclude(analysis: Analysis, recalls: list) -> None:
+        real_conclude(analysis, recalls)
+        clips[-1].frames.append(analysis.evidence)
 
     def learn(_: object, caption: Caption, written: object) -> None:
         clips[-1].finals.append(caption)
 
-    clips, real_analyse = list[Clip](), Scene.analyse
-    with patch.object(Scene, "analyse", analyse), patch.object(captioner.Writer, "learn", learn):
+    clips, real_conclude = list[Clip](), Analysis.conclude
+    with patch.object(Analysis, "conclude", conclude), patch.object(captioner.Writer, "learn", learn):
         for name, labels in LABELS.items():
             for item in half_of(data, name, "tuning"):
                 for slowed in (1, SLOWED) if "landed_s" in labels[item["id"]] else (1,):

@@ -19,7 +19,7 @@ from benchmarks.running import TOKEN, Service, running_service
 from benchmarks.vitals import compare, falls_in, print_round, report_falls, vitals_of
 from seesay.ingest.images import decode_image
 from seesay_client.frames import Frame
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 
 ROUND_S, SHOT_EVERY_S, ROUNDS_A_DAY = 6 * 3600, 120, 4
 SHOWN_S, HELD_S = (0, 0.2, 0.4), (1, 2, 3, 5)

@@ -11,7 +11,7 @@ from seesay_models.picture import Picture, resize
 from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
-from seesay_models.samples import sample_pixels
+from seesay_models.runtime.samples import sample_pixels
 
 FPS = 15
 

@@ -15,15 +15,15 @@ from benchmarks.loopback import HOST
 from benchmarks.running import TOKEN
 from seesay.app.server import Server, listen
 from seesay.app.service import Service
-from seesay.ipc.links import Close, Embed, Embedded, WorkerReady
+from seesay.ipc.links import Embed, Embedded, WorkerReady
 from seesay.settings import Settings
 from seesay.store.store import Store
 from seesay.streams.stream import LiveStream
 from seesay.workers.local import LocalWorker
-from seesay_models.events import Analysed, Captioned, Closed, Ended, Progress, Session, Started
-from seesay_models.phrases import phrase_of
+from seesay_models.events import Analysed, Captioned, Close, Closed, Ended, Progress, Session, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, FrameRecord
+from seesay_models.text.phrases import phrase_of
 
 JPEG = b"\xff\xd8 key frame"
 

@@ -1,9 +1,9 @@
-"""What comes out of the pipeline. An event's `number` counts within one stream."""
+"""What a live stream puts into the pipeline, and what comes out. An event's `number` counts within one stream."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from seesay_models.picture import Region
+from seesay_models.picture import Picture, Region
 from seesay_models.records import Facts, FrameRecord
 
 
@@ -61,6 +61,20 @@ class Session(NamedTuple):
 
 
 @dataclass(frozen=True)
+class DecodedPicture:
+    session: Session
+    picture: Picture
+    dropped_before: int = 0
+
+
+@dataclass(frozen=True)
+class Close:
+    """Follows a session's last picture down the same path. Sending it again does no harm."""
+
+    session: Session
+
+
+@dataclass(frozen=True)
 class Progress:
     """How a live stream has kept up since its last report."""
 
@@ -74,6 +88,13 @@ class Progress:
     @property
     def is_behind(self) -> bool:
         return bool(self.dropped or self.captions_late)
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The work on a live stream raised. Nothing more is reported of its events."""
+
+    reason: str
 
 
 @dataclass(frozen=True)

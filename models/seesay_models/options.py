@@ -1,5 +1,6 @@
 """Which models run, and where. Light to import: a process that runs no model reads this too."""
 
+import math
 import os
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,21 +13,22 @@ Selection = Literal["entropy", "mean-probability"]
 
 CPU_DECODER = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 GPU_DECODER = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
-CPU_RESNET = "timm/resnet18.a1_in1k"
-GPU_RESNET = "timm/resnet50.a1_in1k"
+RESNET = "timm/resnet18.a1_in1k"
+DEEP_RESNET = "timm/resnet50.a1_in1k"
 EMBEDDER = "google/siglip2-base-patch16-224"
 DETECTOR = "facebook/detr-resnet-50"
 # The shipped vectors and weights were made with these.
 REVISIONS = {
     CPU_DECODER: "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
     GPU_DECODER: "4cde9d208e19519c36917aa170fffc7e381aa0ad",
-    CPU_RESNET: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-    GPU_RESNET: "767268603ca0cb0bfe326fa87277f19c419566ef",
+    RESNET: "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    DEEP_RESNET: "767268603ca0cb0bfe326fa87277f19c419566ef",
     EMBEDDER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
 }
 # The decoder's matrices are too small to keep more threads busy.
 MAX_DEFAULT_THREADS = 8
+CORES_A_LANE, MOST_LANES = 2.5, 8
 
 
 def from_home(path: str | Path) -> Path:
@@ -43,7 +45,7 @@ class ModelOptions(BaseModel):
 
     models_dir: TypedPath = user_cache_path("seesay") / "models"
     decoder: ModelName | None = None
-    resnet: ModelName | None = None
+    resnet: ModelName = RESNET
     embedder: ModelName = EMBEDDER
     detector: ModelName = DETECTOR
     vocabulary: TypedPath | None = None
@@ -55,5 +57,14 @@ class ModelOptions(BaseModel):
 
 
 def default_threads(workers: int = 1) -> int:
+    return min(_cores(workers), MAX_DEFAULT_THREADS)
+
+
+def default_lanes(workers: int = 1) -> int:
+    """Processes for one worker's per-frame lanes."""
+    return min(math.ceil(_cores(workers) / CORES_A_LANE), MOST_LANES)
+
+
+def _cores(workers: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(1, cores // workers), MAX_DEFAULT_THREADS)
+    return max(1, cores // workers)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from seesay_models.zones import Zone
 
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 VIEW_MARGIN = 1.3
 STRAY_SHARE = 0.03
 KEY_FRAME_PX, KEY_FRAME_QUALITY = 640, 75
@@ -26,6 +27,10 @@ class Picture:
     zones: tuple[Zone, ...] = ()
     key_frame: int | None = None
     """In a camera's video, the number of the key frame that it is built on."""
+    held_back: int = 0
+    """Frames since the last picture that were checked for change, and told nothing new."""
+    still_s: float = 0.0
+    """If it ends a stillness, how long before it the last of those frames was."""
 
 
 class Region(NamedTuple):

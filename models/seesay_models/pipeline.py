@@ -1,29 +1,36 @@
-"""One stream's pipeline: the per-frame lane feeds the captioner."""
+"""The stages of captioning, over a batch of streams. The per-frame lane has chosen the frames."""
 
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 
-from seesay_models.boundaries.lane import FrameLane, Observation
+from seesay_models.boundaries.decode_points import DecodePoint, MotionEnded
+from seesay_models.captions.analysis import analyse
 from seesay_models.captions.captioner import Captioner
-from seesay_models.picture import Picture
+from seesay_models.captions.task import Task
+from seesay_models.models import Models
+from seesay_models.runtime.batches import Batch
+
+Fail = Callable[[Captioner, Exception], None]
+"""Is told of a stream whose work raised. The others go on."""
 
 
-class StreamPipeline:
-    def __init__(self, lane: FrameLane, captioner: Captioner) -> None:
-        self.lane, self.captioner = lane, captioner
-        self._last: Observation | None = None
+def step(
+    models: Models,
+    points: Mapping[Captioner, DecodePoint],
+    has_time: Callable[[], bool] = lambda: True,
+    fail: Fail | None = None,
+) -> None:
+    """One decode point of each stream."""
+    tasks = Batch(points, fail).each(lambda captioner: Task(captioner, points[captioner])).values()
+    batch = Batch(tasks, fail and (lambda task, error: fail(task.captioner, error)))
+    analyse(models, batch)  # detect, track, embed, retrieve
+    batch.each(Task.caption_findings)  # claim, verify, select, render
+    if has_time():
+        batch.ask(models.decoder.encode, Task.pictures_to_describe, Task.note_picture)
+        batch.ask(models.decoder.write, Task.prompts, Task.note_sentences)
+        batch.ask(models.embedder.phrases, Task.phrases_to_verify)
+    batch.each(Task.finish)  # the same, with the decoder's claims
 
-    def observe(self, picture: Picture) -> None:
-        self.accept(self.lane.observe(picture))
 
-    def accept(self, observation: Observation) -> None:
-        self._last = observation
-        self.captioner.note(observation)
-
-    def finish(self) -> None:
-        """Ends open events. The captioner still has their final captions to write."""
-        if self._last is not None:
-            self.captioner.note(replace(self._last, spans=self.lane.finish()))
-
-    def catch_up(self) -> None:
-        while self.captioner.urgency_s() is not None:
-            self.captioner.work()
+def end(ended: Mapping[Captioner, Sequence[MotionEnded]], fail: Fail | None = None) -> None:
+    """Final captions, from the evidence that there is."""
+    Batch(ended, fail).each(lambda captioner: captioner.end(*ended[captioner]))

@@ -15,7 +15,7 @@ from seesay.errors import SetupError, explain
 from seesay.fields import Name, Sentence, WebAddress, address_of
 from seesay_models.errors import ModelError
 from seesay_models.options import ModelOptions, TypedPath, from_home
-from seesay_models.typed import read_typed
+from seesay_models.text.typed import read_typed
 
 PREFIX = "SEESAY_"
 MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}

@@ -12,6 +12,7 @@ from benchmarks.generated import with_figure
 from benchmarks.incident_reports import incident_reports
 from benchmarks.labels import Labelled, Sentence, annotated
 from seesay_models.events import Ended
+from seesay_models.live.unpaced import caption_unpaced
 from tests.media import man_in_car, street, timed
 
 ACTIVITYNET = {
@@ -75,4 +76,4 @@ def test_cached_patches_answer_as_the_real_ones_do_after_hits(models, tmp_path):
 @pytest.mark.parametrize("stage", ABLATIONS)
 def test_the_pipeline_still_captions_with_a_stage_switched_off(models, stage):
     with ABLATIONS[stage]():
-        assert isinstance(models.caption_unpaced(timed([man_in_car()]))[-1], Ended)
+        assert isinstance(caption_unpaced(models, timed([man_in_car()]))[-1], Ended)

@@ -17,7 +17,7 @@ from seesay_client.frames import InputError
 from seesay_client.login import LoginRefused
 from seesay_client.network import Remote
 from seesay_client.video import Video
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.media import jpeg, street
 
 VIDEO = sample_video("carphone_pristine.mp4")

@@ -5,17 +5,21 @@ Its scores are far from any threshold, so that the verifier's weights can be fit
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import numpy as np
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import GRID, Span
-from seesay_models.captions.analysis import Camera, Scene
+from seesay_models.captions.analysis import analyse_alone
 from seesay_models.captions.caption import caption_event
 from seesay_models.captions.from_decoder import Written
+from seesay_models.captions.scene import Camera, Scene
+from seesay_models.decoder.decoder import Answer, Phrase
 from seesay_models.memory.bank import Entry, Recall
 from seesay_models.memory.concepts import CONCEPTS, Place
+from seesay_models.models import CPU_PACE
 from seesay_models.picture import WHOLE_PICTURE, Picture, Region, crop, resize
 from seesay_models.records import LOGIT_SCALE
 from seesay_models.scene.detector import Detection
@@ -106,26 +110,32 @@ def span_of(shot, t_s, start_s=0.0, number=0, **others):
 
 
 class Script:
-    """The detector, the embedder, the bank and the concepts at once. `fits` has the logits that a word adds."""
+    """Every model at once. `fits` has the logits that a word adds."""
 
     names = frozenset({*KINDS, "skateboard", "bottle"})
 
     def __init__(self, place=NOWHERE, *, is_edited=False, fits=None):
         self.shot, self._place, self._is_edited, self._fits = Shot(), place, is_edited, fits or {}
-        self.camera = Camera(self, self, self, self)
+        self.detector = self.embedder = self.bank = self.concepts = self
+        self.pace, self.decoder, self.described = CPU_PACE, Mock(), []
+        self.decoder.encode = lambda views: self.described.extend(views) or views
+        self.decoder.write = lambda prompts: [Answer(Phrase("", (), ()), []) for _ in prompts]
 
-    def __call__(self, pixels, view):
-        return [] if self.shot.undetected else [figure.detection for figure in self.shot.figures]
+    def detect(self, views):
+        return [[] if self.shot.undetected else [figure.detection for figure in self.shot.figures] for _ in views]
 
-    def picture(self, pixels):
-        return np.ones(1, np.float32)
+    def pictures(self, pictures):
+        return [np.ones(1, np.float32) for _ in pictures]
+
+    def phrases(self, texts):
+        return [*map(self.phrase, texts)]
 
     def phrase(self, text):
         return np.array([sum(logits for word, logits in self._fits.items() if word in text) / LOGIT_SCALE], np.float32)
 
-    def recall(self, vector, stream):
+    def recalls(self, queries):
         entry = self.shot.recalls or (SOMEONE if self.shot.figures else EMPTY_ROOM)
-        return Recall(vector, {entry: 0.9}, 0.0, [])
+        return [Recall(vector, {entry: 0.9}, 0.0, []) for vector, _ in queries]
 
     def scores(self, vector):
         shown = {*self.shot.shows, *(KINDS.get(figure.name) for figure in self.shot.figures)}
@@ -140,10 +150,10 @@ class Script:
         return "a box", 0.95
 
     def evidence(self, shots, zones=()):
-        scene, frames = Scene(self.camera), []
+        scene, frames = Scene(Camera(self)), []
         for t_s, self.shot in enumerate(shots):
             seen = self.shot.observed(t_s, zones)
-            frames.append(scene.analyse(seen, span_of(self.shot, t_s), at_rest=self.shot.is_at_rest))
+            frames.append(analyse_alone(scene, seen, span_of(self.shot, t_s), at_rest=self.shot.is_at_rest))
         return frames
 
 
@@ -151,4 +161,4 @@ def final(shots, *, before=(), written="", zones=(), **script):
     """The caption of an event. The camera has seen `before`, and the decoder has `written` of the last shot."""
     script = Script(**script)
     frames = script.evidence([*before, *shots], zones)[len(before) :]
-    return caption_event(frames, [Written(written, frames[-1])] if written else [], script.camera)
+    return caption_event(frames, [Written(written, frames[-1])] if written else [], script)

@@ -6,17 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.gpu import beside_transformers, scenery
-from seesay_models.check import agreements, most_held, play, together
-from seesay_models.decoder.decoder import MAX_TOKENS
+from benchmarks.gpu_trials import beside_transformers, play_busy, scenery
+from seesay_models.decoder.batched import TOKENS_A_ROUND
+from seesay_models.decoder.decoder import Prompt
+from seesay_models.decoder.generation import MAX_TOKENS
 from seesay_models.decoder.patches import PatchCache, Vision
-from seesay_models.decoder.slots import TOKENS_A_ROUND
-from seesay_models.models import Models
-from seesay_models.picture import key_frame
+from seesay_models.errors import ModelError
+from seesay_models.live.agreement import agreements
+from seesay_models.live.capacity import most_held
+from seesay_models.models import GPU_PACE, Models
+from seesay_models.runtime.batches import Batch, Stage
 from seesay_models.runtime.graphs import Graphed
 from seesay_models.runtime.hardware import Hardware
-from seesay_models.runtime.stages import Job, Stage, advance
-from seesay_models.scheduler import Claim, in_turn
+from seesay_models.runtime.scheduler import Request, in_turn
 from tests.media import in_torch, man_in_car, street
 
 PICTURES = [street(), man_in_car(), scenery()[0]]
@@ -24,14 +26,14 @@ PICTURES = [street(), man_in_car(), scenery()[0]]
 
 @pytest.fixture(scope="module")
 def batched(tiny):
-    return Models(tiny, in_torch(tiny.models_dir))
+    return Models(tiny, in_torch(tiny.models_dir), GPU_PACE)
 
 
-def test_calls_from_many_streams_become_batches_and_each_gets_its_own_result():
-    sizes = []
+def test_a_batch_runs_a_model_on_all_its_inputs_and_each_item_gets_its_own_results():
+    sizes, answers = [], {}
     double = Stage("double", lambda numbers: sizes.append(len(numbers)) or [2 * one for one in numbers], most=4)
-    assert together(lambda number: double(double(number)) if number else 0, range(6)) == [0, 4, 8, 12, 16, 20]
-    assert sizes[0] == 4 and sum(sizes) == 10 and double(7) == 14
+    Batch(range(4)).ask(double, lambda item: [item] * item, answers.__setitem__)
+    assert answers == {1: [2], 2: [4, 4], 3: [6, 6, 6]} and sizes == [4, 2]
 
 
 def test_running_out_of_gpu_memory_shrinks_the_batch_and_loses_no_stream():
@@ -41,36 +43,45 @@ def test_running_out_of_gpu_memory_shrinks_the_batch_and_loses_no_stream():
         return numbers
 
     stage = Stage("greedy", work, most=8)
-    assert together(stage, range(8)) == list(range(8)) and stage.most == 2
+    assert stage(range(8)) == list(range(8)) and stage.most == 2
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_every_batched_stage_agrees_with_single_runs_in_a_gpus_precisions(tiny, batched, dtype):
     models = Models(tiny, in_torch(tiny.models_dir, dtype))
     found = agreements(models, batched, PICTURES)
-    assert len(found) == 8 and all(one.is_met for one in found), found
+    assert len(found) == 6 and all(one.is_met for one in found), found
     road, man = (models.joint_decoder.read(models.decoder.new_patch_cache().encode(one)) for one in PICTURES[:2])
     assert (
         -1000 < models.joint_decoder.likelihoods(road, [models.joint_decoder.write({road: 2, man: 1})])[0].log_prob < 0
     )
 
 
-def test_a_phrase_joins_those_under_way_and_comes_out_as_it_would_alone(batched, monkeypatch):
-    decoder, written, rounds = batched.decoder, {}, []
-    pictures = [decoder.new_patch_cache().encode(pixels) for pixels in PICTURES]
-    write_round = decoder.slots.write_round
-    monkeypatch.setattr(decoder.slots, "write_round", lambda standing: rounds.append(standing) or write_round(standing))
-    jobs, waiting = [], list(enumerate(pictures))
-    while waiting or (jobs := [job for job in jobs if not job.dead]):
-        if waiting:
-            jobs.append(
-                Job(partial(lambda number, one: written.update({number: decoder.write(one)[0]}), *waiting.pop(0)))
-            )
-        advance(jobs)
-    alone = [decoder.write_from_drafts(picture)[0] for picture in pictures]
-    assert [written[number].tokens for number in range(3)] == [one.tokens for one in alone]
-    assert any(len(set(standing[:3, 1].tolist())) == 3 for standing in rounds)
-    assert len(rounds) <= 3 + (MAX_TOKENS + 1) / TOKENS_A_ROUND
+def test_a_phrase_comes_out_of_a_batch_as_it_would_alone_whatever_the_last_batch_left(batched, monkeypatch):
+    decoder, rounds = batched.decoder, []
+    prompts = [Prompt(decoder.new_patch_cache().encode(pixels)) for pixels in PICTURES]
+    write_round = decoder.batched.write_round
+    decoder.write([Prompt(prompt.picture * torch.nan) for prompt in prompts])
+    monkeypatch.setattr(decoder.batched, "write_round", lambda standing: rounds.append(1) or write_round(standing))
+    together = decoder.write(prompts)
+    monkeypatch.setattr(decoder, "batched", None)
+    assert [one.own.tokens for one in together] == [decoder.write([prompt])[0].own.tokens for prompt in prompts]
+    assert len(rounds) <= 1 + MAX_TOKENS // TOKENS_A_ROUND
+
+
+def test_drafts_that_a_batch_has_no_room_for_are_not_backed(batched):
+    drafts = [f"-{word}" * 15 for word in ("aaab", "aaac", "aaad")]
+    ((_, scored),) = batched.decoder.write([Prompt(batched.decoder.new_patch_cache().encode(street()), drafts)])
+    assert scored[0].mean_log_prob > -1000 and scored[-1].mean_log_prob == -torch.inf
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_refused_by_name(monkeypatch, caplog):
+    answers = {"is_available": True, "get_device_capability": (6, 1), "get_device_name": "GTX 1080"}
+    for name, answer in (answers | {"get_arch_list": ["sm_75", "sm_90a", "compute_120"]}).items():
+        monkeypatch.setattr(torch.cuda, name, partial(lambda value: value, answer))
+    assert Hardware.choose("auto").device.type == "cpu" and "GTX 1080" in caplog.text
+    with pytest.raises(ModelError, match="GTX 1080"):
+        Hardware.choose("cuda")
 
 
 def test_nothing_in_a_graph_waits_for_the_device_or_copies_from_the_host(batched, monkeypatch):
@@ -88,14 +99,14 @@ def test_nothing_in_a_graph_waits_for_the_device_or_copies_from_the_host(batched
     monkeypatch.setattr(Graphed, "__call__", watched)
     # Transformers asks this before it looks at a mask's values.
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
-    batched._run_every_stage("a new phrase", [])
-    assert len(functions) == 7
+    batched.warm_up()
+    assert len(functions) == 6
     assert not used & {"_local_scalar_dense", "item", "is_nonzero", "nonzero", "masked_select", "lift_fresh", "equal"}
 
 
 def test_live_streams_run_through_the_batched_stages(batched):
-    played = play(batched, [key_frame(pixels) for pixels in scenery()], streams=3, length_s=2)
-    assert played.ages_s and played.analysed_share > 0
+    load = play_busy(batched, streams=2, length_s=2, writes=True).load
+    assert load.ages_s and load.checked_share > 0
     ours, theirs = beside_transformers(batched, (2,))
     assert ours > 0 and list(theirs) == [2]
 
@@ -114,9 +125,9 @@ def test_patch_caches_keep_to_the_budget_and_a_shed_one_starts_afresh(models):
 def test_no_stream_starves_however_urgent_the_others_always_are(head_starts_s, batch):
     served = [[0.0] for _ in head_starts_s]
     for tick in range(1, 200):
-        claims = [Claim(times, times[-1], head_s, False) for times, head_s in zip(served, head_starts_s, strict=True)]
-        for claim in in_turn(claims, batch, 2 * batch):
-            claim.stream.append(tick / 4)
+        requests = [Request(times, times[-1], head_s) for times, head_s in zip(served, head_starts_s, strict=True)]
+        for times in in_turn(requests, batch):
+            times.append(tick / 4)
     for times in served:
         assert (
             max(later - earlier for earlier, later in zip(times, [*times[1:], 50], strict=True))
@@ -124,11 +135,6 @@ def test_no_stream_starves_however_urgent_the_others_always_are(head_starts_s, b
         )
     alike = [len(times) for times, head_s in zip(served, head_starts_s, strict=True) if head_s == head_starts_s[0]]
     assert max(alike) - min(alike) <= 1 or batch > 1
-
-
-def test_a_new_event_overtakes_a_rewrite_that_is_under_way_but_another_rewrite_waits():
-    claims = [Claim("rewrite", 10, 0, True), Claim("new event", 10.5, 3, False), Claim("next rewrite", 10.2, 0, False)]
-    assert [claim.stream for claim in in_turn(claims, 1, 4)] == ["new event", "rewrite"]
 
 
 @pytest.mark.parametrize("capacity", [0, 1, 5, 100, 500])

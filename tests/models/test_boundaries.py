@@ -5,20 +5,22 @@ import torch
 from benchmarks.footage import frames_of
 from benchmarks.generated import NUISANCES, events_in, filmed, still, two_movers, with_figure
 from seesay_models.boundaries import training
+from seesay_models.boundaries.decode_points import MotionEnded
+from seesay_models.boundaries.gate import admitted
 from seesay_models.boundaries.ode import BoundaryOde
 from seesay_models.boundaries.scoring import event_f1, precision_and_recall
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.signals import SIGNALS
 from seesay_models.boundaries.tracker import GRID, EventTracker
 from seesay_models.picture import Picture, resize
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.media import FPS, man_in_car, noisy, street, timed
 
 
 def spans_of(models, pictures):
-    lane = models.frame_lane()
-    ended = [span for picture in pictures for span in lane.observe(picture).spans if span.end_s is not None]
-    return sorted(ended + lane.finish(), key=lambda span: span.number)
+    points = models.lanes.decode_points()
+    offers = [offer for picture in admitted(pictures) for offer in points.observe(picture)] + points.finish()
+    return sorted((one.span for one in offers if isinstance(one, MotionEnded)), key=lambda span: span.number)
 
 
 def test_each_cut_of_a_real_video_starts_an_event(models):
@@ -79,14 +81,34 @@ def test_an_event_that_never_stops_is_continued_every_30_seconds():
     ]
 
 
-def test_a_long_gap_between_frames_leaves_the_state_finite(models):
-    state, logits, _ = models.ode(models.ode.initial_state(), torch.tensor([1e9]), torch.ones(1, 36, SIGNALS))
+def test_a_long_gap_between_frames_leaves_the_state_finite():
+    state, logits, _ = BoundaryOde.load()(BoundaryOde.initial_state(), torch.tensor([1e9]), torch.ones(1, 36, SIGNALS))
     assert state.isfinite().all() and logits.isfinite().all()
+
+
+def test_the_exported_ode_gives_what_was_trained(models):
+    random = np.random.default_rng(0)
+    inputs = [random.random(shape, np.float32) for shape in ((1, 36, 32), 1, (1, 36, SIGNALS))]
+    for exported, trained in zip(models.lanes.ode(*inputs), BoundaryOde.load().on_arrays(*inputs), strict=True):
+        np.testing.assert_allclose(exported, trained, atol=1e-3)
+
+
+def test_of_a_still_noisy_scene_about_one_frame_a_second_is_sensed_and_all_are_counted():
+    passed = list(admitted(filmed([street()] * 10 * FPS, noise_levels=3)))
+    assert sum(picture.t_s > 1 for picture in passed) <= 13
+    assert passed[-2].t_s * FPS + 1 == pytest.approx(sum(1 + picture.held_back for picture in passed[:-1]))
+
+
+def test_the_first_frame_with_a_small_faint_change_is_sensed():
+    changed = street()
+    changed[100:116, 200:216] = changed[100:116, 200:216] // 2 + 10
+    passed = [picture for picture in admitted(timed([street()] * 50 + [changed] * 5)) if picture.pixels is changed]
+    assert (passed[0].t_s, passed[0].still_s) == pytest.approx((50 / FPS, 1 / FPS))
 
 
 def test_training_lowers_the_loss(models):
     clips = [timed(with_figure(scene, 20 * step) for step in range(10)) for scene in (street(), man_in_car())]
-    examples = training.make_examples(clips, [models.extractor], 6, models.hardware)
+    examples = training.make_examples(clips, [models.lanes.extractor], 6, models.hardware)
 
     def loss(model):
         logits, _ = training.unroll(model, *examples[:2])

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import replace
-from unittest.mock import Mock
+from types import SimpleNamespace
 
 import pytest
 
+from seesay_models import pipeline
+from seesay_models.boundaries.decode_points import DecodePoint, DecodePoints, MotionEnded
 from seesay_models.captions.captioner import IDLE_S, MOST_FRAMES, Captioner
-from seesay_models.captions.schedule import CPU_PACE
-from seesay_models.captions.writer import Writer
 from seesay_models.events import Captioned, Ended, Started
 from tests.models.staged import Script, Shot, car, fall, person, span_of, walk
 
@@ -17,21 +17,22 @@ class Stream:
     """Its opening event is of the first shot, and is over."""
 
     def __init__(self, opening):
-        self._script, self._t_s, self._number, self._start_s = Script(), 0, 0, 0
-        self.outputs, self.writer = [], Mock(Writer, **{"write.return_value": []})
-        self._captioner = Captioner(self._script.camera, self.writer, self.outputs.append, CPU_PACE)
+        self.script, self._t_s, self._number, self._start_s = Script(), 0, 0, 0
+        self.outputs = []
+        self._captioner = Captioner(self.script, self.outputs.append)
+        self._points = DecodePoints(SimpleNamespace(observe=lambda _: self._seen), self.script.pace.analysis_s)
         self.play([opening] * 2).end()
         self.outputs.clear()
-        self.writer.reset_mock()
+        self.script.described.clear()
 
     def play(self, shots, *, is_served=True):
         for shot in shots:
-            self._script.shot, self._t_s = shot, self._t_s + 1
+            self.script.shot, self._t_s = shot, self._t_s + 1
             self._note(self._span(), is_served=is_served)
         return self
 
-    def end(self):
-        self._note(self._span(end_s=self._t_s))
+    def end(self, *, is_served=True):
+        self._note(self._span(end_s=self._t_s), is_served=is_served)
         self._number, self._start_s = self._number + 1, self._t_s + 0.5
         return self
 
@@ -45,18 +46,21 @@ class Stream:
         return [output for output in self.outputs if isinstance(output, kind)]
 
     def _span(self, **others):
-        return span_of(self._script.shot, self._t_s, self._start_s, self._number, **others)
+        return span_of(self.script.shot, self._t_s, self._start_s, self._number, **others)
 
     def _note(self, *spans, is_served=True):
-        self._captioner.note(self._script.shot.observed(self._t_s, spans=spans))
-        while is_served and self._captioner.urgency_s() is not None:
-            self._captioner.work()
+        self._seen = self.script.shot.observed(self._t_s, spans=spans)
+        for offer in self._points.observe(self._seen.picture):
+            if isinstance(offer, MotionEnded):
+                self._captioner.end(offer)
+            elif is_served and self._captioner.wants(offer):
+                pipeline.step(self.script, {self._captioner: offer})
 
 
 def test_a_passer_by_is_one_event_that_is_told_as_it_goes_and_needs_no_decoder_while_they_walk():
     stream = Stream(Shot()).play(walk(0, steps=6))
     assert stream.all(Captioned)[0].text == "A person walked into view."
-    assert not stream.writer.write.called
+    assert not stream.script.described
     (final,) = stream.play([Shot()]).end().all(Ended)
     assert re.search("out of view|left|through|past", final.text) and len(stream.all(Started)) == 1
 
@@ -99,7 +103,8 @@ def test_a_final_keeps_an_early_incident_beside_a_later_one():
 
 
 def test_a_stream_that_ends_just_after_a_fall_with_no_time_to_look_again_still_tells_it():
-    stream = Stream(Shot([person(0.45)])).play(fall()[:2]).play(fall()[2:], is_served=False).end()
+    stream = Stream(Shot([person(0.45)])).play(fall()[:2]).play(fall()[2:], is_served=False)
+    stream.end(is_served=False)
     assert "fell" in stream.all(Ended)[0].text
 
 
@@ -107,3 +112,41 @@ def test_what_was_seen_after_a_turn_belongs_to_the_next_event():
     sitting = [Shot([person(0.7, stirs=True)], ("sitting",))] * 3
     stream = Stream(Shot([person(0.1)])).play(walk(0.1) + sitting).turn(ago_s=2.5).play(sitting).end()
     assert [final.text for final in stream.all(Ended)] == ["A person is walking.", "A person is sitting."]
+
+
+def test_motion_that_no_model_had_time_for_is_an_event_that_says_so():
+    stream = Stream(Shot()).play(walk(0), is_served=False).end(is_served=False)
+    assert [type(output) for output in stream.outputs] == [Started, Ended] and stream.outputs[0].jpeg
+    assert (stream.outputs[1].examined, stream.outputs[1].text) == (False, "")
+
+
+def step_of_three(script, has_time=lambda: True):
+    """Someone opens each of three streams. Gives each one's outputs, and the errors by stream."""
+    script.shot, outputs, errors = Shot([person(0.4)]), [[], [], []], {}
+    captioners = [Captioner(script, own.append) for own in outputs]
+    points = {one: DecodePoint(script.shot.observed(1), span_of(script.shot, 1)) for one in captioners}
+    points[captioners[1]].seen.picture.pixels[0, 0] = 0
+    pipeline.step(script, points, has_time, lambda one, error: errors.update({captioners.index(one): error}))
+    return outputs, errors
+
+
+def test_a_step_runs_each_model_once_for_all_its_streams():
+    script, sizes = Script(is_edited=True), []
+    script.detect = lambda views, detect=script.detect: sizes.extend([len(views)] * bool(views)) or detect(views)
+    outputs, errors = step_of_three(script)
+    assert sizes == [3] and len(script.described) == 3 and not errors
+    assert all(isinstance(own[-1], Captioned) for own in outputs)
+
+
+def test_without_time_for_the_decoder_the_findings_are_still_told():
+    script = Script(is_edited=True)
+    outputs, _ = step_of_three(script, has_time=lambda: False)
+    assert not script.described and all("person" in own[-1].text for own in outputs)
+
+
+def test_a_picture_that_makes_a_model_raise_ends_only_its_own_stream():
+    script = Script()
+    script.detect = lambda views, detect=script.detect: [1 / int(one[0, 0, 0]) for one, _ in views] and detect(views)
+    outputs, errors = step_of_three(script)
+    assert list(errors) == [1] and isinstance(errors[1], ZeroDivisionError)
+    assert [isinstance(own[-1], Captioned) for own in outputs] == [True, False, True]

@@ -9,7 +9,7 @@ from seesay_models.clips.recording import caption_recording
 from seesay_models.clips.summary import Summarizer, newsworthiness
 from seesay_models.clips.told import KeyPicture, Passage, Told, Wording
 from seesay_models.memory.concepts import Rank
-from seesay_models.phrases import subject_of
+from seesay_models.text.phrases import subject_of
 from tests.media import man_in_car, street, timed
 
 

@@ -22,7 +22,7 @@ def divided(levels, cuts=()):
 
 
 def proposed(pictures, end_s, models):
-    moments = survey(pictures, lambda: end_s, models.frame_lane(FOLLOWING))
+    moments = survey(pictures, lambda: end_s, models.lanes.frame_lane(FOLLOWING))
     return [one for passage in passages(moments, lambda: end_s, PartitionOptions()) for one in passage]
 
 
@@ -81,7 +81,7 @@ def test_stillness_after_an_event_is_skipped(models):
 
 
 def test_a_long_recording_is_covered_once_and_only_a_window_of_it_is_held(models):
-    seen = next(survey(timed([street()]), lambda: 1, models.frame_lane(FOLLOWING))).seen
+    seen = next(survey(timed([street()]), lambda: 1, models.lanes.frame_lane(FOLLOWING))).seen
     random, times_s, held = np.random.default_rng(0), [], []
     moments = (Moment(t_s, random.normal(size=4), random.random(), {0: 1.0}, 0, seen) for t_s in np.arange(0, 600, 0.5))
     for passage in passages(moments, lambda: 600, PartitionOptions()):

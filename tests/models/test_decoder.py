@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 from transformers import SmolVLMForConditionalGeneration
@@ -5,16 +7,17 @@ from transformers import SmolVLMForConditionalGeneration
 from benchmarks.baseline import Baseline
 from benchmarks.generated import with_figure
 from seesay.settings import load_settings
-from seesay_models.decoder.decoder import MAX_TOKENS, QUESTION, Decoder
+from seesay_models.decoder.decoder import QUESTION, Decoder, Prompt
+from seesay_models.decoder.generation import MAX_TOKENS
 from seesay_models.decoder.language import PICTURE_SLOT
 from seesay_models.errors import ModelError
 from seesay_models.memory.seed import seed_entries
 from seesay_models.options import CPU_DECODER
-from seesay_models.phrases import sentence_of
 from seesay_models.picture import resize
 from seesay_models.runtime.network import Runtime
-from seesay_models.samples import sample_pixels
-from seesay_models.words import subject_in
+from seesay_models.runtime.samples import sample_pixels
+from seesay_models.text.phrases import sentence_of
+from seesay_models.text.words import subject_in
 from tests.media import in_torch, man_in_car, street
 
 
@@ -25,12 +28,17 @@ def runtime():
 
 @pytest.fixture(scope="module")
 def float_decoder(runtime):
-    return Decoder(CPU_DECODER, runtime)
-
-
-@pytest.fixture(scope="module")
-def guessing_decoder(runtime):
     return Decoder(CPU_DECODER, runtime, [sentence_of(entry.phrase).rstrip(".") for entry in seed_entries()])
+
+
+def in_a_batch(decoder, picture, drafts=()):
+    return decoder.write([Prompt(picture, drafts)])[0]
+
+
+def speculating(decoder, picture, drafts=()):
+    """As on a CPU, but in float."""
+    with patch.object(decoder, "batched", None):
+        return in_a_batch(decoder, picture, drafts)
 
 
 @pytest.fixture(scope="module")
@@ -45,17 +53,17 @@ def test_the_prompt_is_the_one_that_the_models_own_processor_builds(float_decode
 
 
 def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
-    own, _ = float_decoder.write(float_decoder.new_patch_cache().encode(man_in_car()))
+    own, _ = in_a_batch(float_decoder, float_decoder.new_patch_cache().encode(man_in_car()))
     assert subject_in(own.text) == "person"
     assert stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)[: len(own.tokens)] == own.tokens
 
 
-def test_in_float_no_draft_changes_what_is_written(float_decoder, guessing_decoder):
+def test_in_float_no_draft_changes_what_is_written(float_decoder):
     picture = float_decoder.new_patch_cache().encode(street())
-    plain, _ = float_decoder.write(picture)
+    plain, _ = in_a_batch(float_decoder, picture)
     half_right = " ".join(plain.text.split()[:3]) + " made of cheese"
     for drafts in ([], [plain.text], [half_right], ["two dogs"], ["a cat", half_right, f"{plain.text} at dusk"]):
-        drafted, _ = guessing_decoder.write_from_drafts(picture, drafts)
+        drafted, _ = speculating(float_decoder, picture, drafts)
         assert drafted.tokens == plain.tokens
         assert drafted.log_probs == pytest.approx(plain.log_probs, abs=1e-3)
 
@@ -63,19 +71,21 @@ def test_in_float_no_draft_changes_what_is_written(float_decoder, guessing_decod
 def test_a_draft_scores_the_same_alone_and_among_others(float_decoder):
     picture = float_decoder.new_patch_cache().encode(man_in_car())
     drafts = ["A man is sitting in a car", "A man is riding a horse", "The kitchen is empty"]
-    together = float_decoder.write(picture, drafts)[1]
-    assert float_decoder.write(picture, drafts[1:2])[1][0].log_probs == pytest.approx(together[1].log_probs, abs=1e-3)
-    for draft, in_slots in zip(float_decoder.write_from_drafts(picture, drafts)[1], together, strict=True):
-        assert draft.log_probs == pytest.approx(in_slots.log_probs, abs=1e-3)
+    together = in_a_batch(float_decoder, picture, drafts)[1]
+    assert in_a_batch(float_decoder, picture, drafts[1:2])[1][0].log_probs == pytest.approx(
+        together[1].log_probs, abs=1e-3
+    )
+    for draft, batched in zip(speculating(float_decoder, picture, drafts)[1], together, strict=True):
+        assert draft.log_probs == pytest.approx(batched.log_probs, abs=1e-3)
     assert max(together, key=lambda draft: draft.mean_log_prob).text == drafts[0]
 
 
 def test_a_right_draft_costs_one_pass(float_decoder, monkeypatch):
     picture = float_decoder.new_patch_cache().encode(man_in_car())
-    plain, _ = float_decoder.write(picture)
+    plain, _ = in_a_batch(float_decoder, picture)
     language, passes = float_decoder.language, []
     monkeypatch.setattr(float_decoder, "language", lambda *inputs: passes.append(1) or language(*inputs))
-    float_decoder.write_from_drafts(picture, [plain.text])
+    speculating(float_decoder, picture, [plain.text])
     assert len(passes) == 1
 
 
@@ -98,7 +108,7 @@ def test_int8_mostly_picks_the_token_that_transformers_picks(models, stock):
         sample_pixels("bikes.mp4", 50),
     ):
         expected = stock.continuation(pixels, QUESTION, MAX_TOKENS)
-        _, logits, _ = models.decoder.draft_logits(models.decoder.new_patch_cache().encode(pixels), [expected[:-1]])
+        _, logits = models.decoder.draft_logits(models.decoder.new_patch_cache().encode(pixels), [expected[:-1]])
         agreed += [ours == theirs for ours, theirs in zip(logits.argmax(-1).tolist(), expected, strict=True)]
     assert sum(agreed) / len(agreed) > 0.8
 
@@ -111,7 +121,7 @@ def test_shapes_come_from_the_config(tiny):
     scaled = torch.from_numpy(pixels).permute(2, 0, 1)[None, None] / 127.5 - 1
     with torch.no_grad():
         expected = SmolVLMForConditionalGeneration.from_pretrained(tiny.decoder)(tokens, pixel_values=scaled).logits
-    _, logits, _ = decoder.draft_logits(decoder.new_patch_cache().encode(pixels), [(7, 8)])
+    _, logits = decoder.draft_logits(decoder.new_patch_cache().encode(pixels), [(7, 8)])
     torch.testing.assert_close(logits, expected[0, -3:], atol=1e-3, rtol=1e-3)
 
 

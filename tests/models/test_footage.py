@@ -11,10 +11,11 @@ from benchmarks.footage import frames_of
 from benchmarks.generated import events_in, filmed
 from seesay_models.clips.recording import caption_recording
 from seesay_models.events import Captioned, Ended
-from seesay_models.incidents import INCIDENTS
+from seesay_models.live.unpaced import caption_unpaced
+from seesay_models.memory.incidents import INCIDENTS
 from seesay_models.picture import Picture, resize
-from seesay_models.samples import sample_pixels, sample_video
-from seesay_models.words import subject_in
+from seesay_models.runtime.samples import sample_pixels, sample_video
+from seesay_models.text.words import subject_in
 from seesay_models.zones import Zone
 from tests.media import FPS, is_of_the_man, street, timed
 
@@ -50,7 +51,7 @@ def sample(name):
 
 
 def live(pictures, models):
-    finals = [one for one in models.caption_unpaced(pictures) if isinstance(one, Ended)]
+    finals = [one for one in caption_unpaced(models, pictures) if isinstance(one, Ended)]
     return [(one.start_s, one.end_s, one.text, replace(one.facts, objects=())) for one in finals]
 
 
@@ -83,7 +84,7 @@ def test_someone_who_walks_through_the_rain_is_still_told(models):
 )
 def test_a_large_ignored_zone_is_not_captioned_as_a_blur(models, hidden):
     pictures = [replace(picture, zones=(Zone("ignore", hidden),)) for picture in timed([street()] * FPS)]
-    texts = [one.text for one in models.caption_unpaced(pictures) if isinstance(one, Captioned | Ended)]
+    texts = [one.text for one in caption_unpaced(models, pictures) if isinstance(one, Captioned | Ended)]
     assert texts and not any(re.search("blur|focus|unclear", text) for text in texts), texts
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seesay_models.memory.seed import seed_entries
-from seesay_models.phrases import cleaned, phrase_of, sentence_of, subject_of, without_action
+from seesay_models.text.phrases import cleaned, phrase_of, sentence_of, subject_of, without_action
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def numbers(shots):
 
 def test_the_detector_finds_the_man_and_places_him_in_the_whole_picture(models):
     for view in (WHOLE_PICTURE, Region(0.1, 0, 0.8, 1)):
-        man = next(one for one in models.detector(man_in_car(), view) if one.name == "person")
+        man = next(one for one in models.detector.detect([(man_in_car(), view)])[0] if one.name == "person")
         assert man.score > 0.9 and man.box.centre == pytest.approx((0.5, 0.6), abs=0.2)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.generated import filmed, two_movers
-from seesay_models.freezes import FreezeWatch
+from seesay_models.boundaries.freezes import FreezeWatch
 from seesay_models.zones import Zone, blurred_outside
 from tests.media import street, timed
 
@@ -13,7 +13,7 @@ LEFT = ((0, 0), (0.4, 0), (0.4, 1), (0, 1))
 
 @pytest.mark.parametrize(("mode", "is_left"), [("watch", True), ("ignore", False)])
 def test_only_motion_that_is_watched_starts_an_event(models, mode, is_left):
-    lane, zones = models.frame_lane(), (Zone(mode, LEFT),)
+    lane, zones = models.lanes.frame_lane(), (Zone(mode, LEFT),)
     spans = {
         span.number: span
         for picture in two_movers(street())

@@ -5,11 +5,11 @@ import pytest
 
 from seesay.alerts.rules import Hours
 from seesay_models.captions.claims import Claim
+from seesay_models.captions.queries import RuleQuery, says
 from seesay_models.captions.render import statement_of
 from seesay_models.events import Analysed, Captioned, Ended, Started
 from seesay_models.memory.concepts import CONCEPTS, Rank
 from seesay_models.picture import WHOLE_PICTURE
-from seesay_models.queries import RuleQuery, says
 from seesay_models.records import FrameRecord
 from tests.stand_ins import gateway, vector_of
 

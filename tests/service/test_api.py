@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 
 from benchmarks.running import TOKEN, running_service
 from seesay_client import AsyncClient, Caption, Client, EventEnd, EventStart, InputError, ServiceError, Status
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.media import is_of_the_man, jpeg, man_in_car, street
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

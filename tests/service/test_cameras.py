@@ -13,7 +13,7 @@ import trustme
 from benchmarks.loopback import HOST, camera, free_port, mediamtx, mosquitto
 from benchmarks.running import TOKEN, running_service
 from seesay_client import Caption, Client, EventEnd, ServiceError
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.client.mock_cameras import rtmp_server_with_login, rtsp_camera
 from tests.media import FPS, jpeg, man_in_car, noisy, street, write_video
 from tests.service.test_outputs import listener

@@ -20,7 +20,7 @@ from seesay.errors import SetupError
 from seesay.settings import load_settings
 from seesay_client.clips import Chapter, TimedCaption, VideoResult
 from seesay_models.boundaries.ode import BoundaryOde
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.media import is_of_the_man, jpeg, man_in_car, street, timed, write_video
 
 EVENTS = [

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.running import TOKEN, running_service
 from seesay_client import Client, InputError, ServiceError
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 MAN, BIKES = sample_video("carphone_pristine.mp4"), sample_video("bikes.mp4")

@@ -23,13 +23,13 @@ from seesay.broadcast.programme import _pass_on
 from seesay.broadcast.segments import Segment
 from seesay.broadcast.timeline import Timeline
 from seesay.ingest.processes import Source
-from seesay.ipc.links import Outlet, Preview, Pull
+from seesay.ipc.links import Links, Outlet, Preview, Pull
 from seesay_client import InputError
 from seesay_client.video import Video, played
+from seesay_models.boundaries.freezes import FreezeWatch
 from seesay_models.events import Progress, Session, Started
-from seesay_models.freezes import FreezeWatch
 from seesay_models.picture import WHOLE_PICTURE
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.media import jpeg, noisy, street
 from tests.stand_ins import analysed, gateway
 
@@ -100,8 +100,8 @@ def sending(parts, due_s=lambda number: number / FPS, content_type="video/x-flv"
 def source_for(report, picture=None):
     """Without `picture`, it is a broadcast's."""
     handover = SimpleNamespace(report=lambda _, content: report(content), picture=lambda _, one: picture(one))
-    with patch("seesay.ingest.processes.Handover", lambda _: handover):
-        return Source(Outlet(None, c_double(0) if picture else None), Pull(Session("door"), None, (), None))
+    with patch("seesay.ingest.processes.Handover", lambda *_: handover):
+        return Source(Outlet(Links(""), c_double(0) if picture else None), Pull(Session("door"), None, (), None))
 
 
 @retry(stop=stop_after_delay(30), wait=wait_fixed(0.2), reraise=True)

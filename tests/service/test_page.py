@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.loopback import camera, mediamtx, program, receiver
 from benchmarks.running import TOKEN, running_service
 from seesay_models.records import Facts
-from seesay_models.samples import sample_video
+from seesay_models.runtime.samples import sample_video
 from tests.stand_ins import gateway
 
 CHROMIUM = program("chromium")

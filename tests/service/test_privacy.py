@@ -22,7 +22,7 @@ def test_a_default_model_is_fetched_at_a_fixed_revision_and_any_other_at_its_new
     monkeypatch.setattr(
         "huggingface_hub.snapshot_download", lambda name, **how: asked.update({name: how.get("revision")})
     )
-    kinds = ("CPU_DECODER", "GPU_DECODER", "CPU_RESNET", "GPU_RESNET", "EMBEDDER", "DETECTOR")
+    kinds = ("CPU_DECODER", "GPU_DECODER", "RESNET", "DEEP_RESNET", "EMBEDDER", "DETECTOR")
     for name in (*(getattr(options, kind) for kind in kinds), "someone/else"):
         ModelsFolder(tmp_path).source(name)
     assert asked.pop("someone/else") is None and [len(commit or "") for commit in asked.values()] == [40] * 6

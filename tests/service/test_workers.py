@@ -9,7 +9,7 @@ from benchmarks.loopback import receiver
 from benchmarks.peer import peer_holds
 from benchmarks.running import TOKEN
 from seesay.ipc.links import WorkerFailed, WorkerLost, WorkerReady
-from seesay_models.events import Captioned, Progress, Started
+from seesay_models.events import Captioned, Close, Failed, Progress, Started
 from seesay_models.picture import WHOLE_PICTURE
 from tests.stand_ins import eventually, gateway
 
@@ -43,6 +43,16 @@ def test_a_lost_workers_streams_move_and_their_events_end_with_the_last_caption(
         tell(site, lost, Started(1, 2, WHOLE_PICTURE, None), session)
         assert [event["text"] for event in eventually(lambda: site.get("events")["events"])] == ["A dog runs."]
         assert not site.service.store.log.open_events()
+
+
+def test_a_stream_that_fails_in_the_worker_ends_its_events_and_starts_afresh(tmp_path):
+    with gateway(tmp_path) as site, pusher(site, "a"), pusher(site, "b"):
+        a, b = (site.service.hub.streams[name] for name in "ab")
+        failed, other = a.session, b.session
+        site.report("a", Started(0, 0, WHOLE_PICTURE, None), Captioned(0, 1, "A dog runs.", 0.9), Failed("a fault"))
+        assert [event["text"] for event in site.get("events")["events"]] == ["A dog runs."]
+        eventually(lambda: a.session != failed and Close(failed) in a.worker.orders)
+        assert b.session == other
 
 
 def test_a_full_service_refuses_with_the_reason_and_a_returning_worker_relieves_it(tmp_path):

@@ -20,9 +20,16 @@ TO_SDR = "out_transfer=bt709:out_primaries=bt709:intent=relative_colorimetric"
 class Display:
     def __init__(self, track: av.VideoStream) -> None:
         self._track, self._first_aspect = track, track.codec_context.sample_aspect_ratio
-        self._scaler, self._converter = VideoReformatter(), VideoReformatter()
+        self._scaler, self._converter, self._sketcher = VideoReformatter(), VideoReformatter(), VideoReformatter()
         self._kind: tuple[object, ...] = ()
         self._matrix = [1, 0, 0, 1]
+
+    def luma(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
+        """As it is stored, which takes no copy in the usual formats."""
+        if frame.format.name not in ("yuv420p", "yuvj420p"):
+            frame = self._sketcher.reformat(frame, *analysed_size(frame.width, frame.height), "gray", threads=1)
+        plane = frame.planes[0]
+        return np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
 
     def __call__(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
         frame.colorspace = NEAREST_MATRICES.get(frame.colorspace, frame.colorspace)

@@ -41,6 +41,8 @@ class LiveFrame(NamedTuple):
     skipped: int = 0
     """Frames that there was no time to decode, since the last one."""
     is_late: bool = False
+    is_repeat: bool = False
+    """Whether it was not converted, and has an earlier frame's pixels."""
 
     def jpeg(self) -> bytes:
         return Frame(self.t_s, self.pixels).jpeg()

@@ -3,15 +3,17 @@
 import logging
 import math
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
+from numpy.typing import NDArray
 
 from seesay_client.address import parse_address
 from seesay_client.backlog import Arrival, Reader
@@ -30,6 +32,9 @@ MAX_DURATION_S = 48 * 3600
 UNBUFFERED_FORMATS = ("rtsp", "flv", "live_flv")
 STILL_FORMATS, STILL_BRANDS = (*PICTURE_FORMATS, "gif"), ("avif", "heic", "mif1")
 PICTURE_CODECS = ("mjpeg", "png", "bmp")
+
+Choice = Callable[[float, NDArray[np.uint8]], bool]
+"""From a frame's time and brightness."""
 
 
 def is_address(source: str) -> bool:
@@ -114,20 +119,23 @@ class Video:
         """At most ANALYSED_FPS a second, timed from 0."""
         return (Frame(frame.t_s, frame.pixels) for frame in self.frames_of(self._arrivals()))
 
-    def live_frames(self) -> Iterator[LiveFrame]:
+    def live_frames(self, converts: Choice | None = None) -> Iterator[LiveFrame]:
         """A file's at its own pace. A camera's as they come, less those that there is no time for."""
         if self._is_file:
-            yield from paced(self.frames_of(self._arrivals()))
+            yield from paced(self.frames_of(self._arrivals(), converts))
         else:
             reader = Reader(self._live_packets())
             self._resources.callback(reader.close)  # this generator may be left unfinished
             with closing(reader):
-                yield from self.frames_of(reader)
+                yield from self.frames_of(reader, converts)
 
-    def frames_of(self, arrivals: Iterable[Arrival], *, from_zero: bool = True) -> Iterator[LiveFrame]:
+    def frames_of(
+        self, arrivals: Iterable[Arrival], converts: Choice | None = None, *, from_zero: bool = True
+    ) -> Iterator[LiveFrame]:
         clock = TrackClock(self.track, self._is_remote, from_zero=from_zero)
         cap, limit, display = FrameRateCap(), frame_rate_limit(), Display(self.track)
         count = key_frames = skipped = 0
+        pixels: NDArray[np.uint8] | None = None
         for arrival, frame in self._decoded(arrivals):
             if frame is None:
                 clock.skip(arrival.skipped_s)
@@ -141,10 +149,12 @@ class Video:
             if cap.admits(t_s):
                 self.last_frame_s = t_s
                 try:
-                    pixels = display(frame)
+                    is_repeat = converts is not None and not converts(t_s, display.luma(frame))
+                    pixels = pixels if is_repeat and pixels is not None else display(frame)
                 except av.FFmpegError as error:
                     raise InputError(f"{self.name} has pictures that cannot be converted: {error.strerror}.") from None
-                yield LiveFrame(t_s, pixels, key_frames, time.monotonic() - arrival.at, skipped, arrival.is_late)
+                age_s = time.monotonic() - arrival.at
+                yield LiveFrame(t_s, pixels, key_frames, age_s, skipped, arrival.is_late, is_repeat)
                 skipped = 0
         if not count:
             raise InputError(f"{self.name} has no picture that can be decoded.")
@@ -258,10 +268,10 @@ def looped(source: str, speed: float) -> Iterator[LiveFrame]:
         start_s += video.read_s
 
 
-def played(source: str) -> Iterator[LiveFrame]:
+def played(source: str, converts: Choice | None = None) -> Iterator[LiveFrame]:
     with Video(source) as video:
         if video.rate_warning:
             log.warning(video.rate_warning)
-        yield from video.live_frames()
+        yield from video.live_frames(converts)
     if video.cut_warning:
         raise InputError(video.cut_warning)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import EventTracker, Span, TrackerOptions
-from seesay_models.picture import Picture
+from seesay_models.picture import Picture, key_frame
 from seesay_models.zones import blurred_outside, covered, masking
 
 
@@ -20,6 +21,10 @@ class Observation:
     @property
     def features(self) -> np.ndarray:
         return self.sensed.features
+
+    @cached_property
+    def jpeg(self) -> bytes:
+        return key_frame(self.picture.pixels)
 
     def shows_only(self, span: Span) -> bool:
         """Whether no other event is open, so that this one's caption may speak of the whole picture."""

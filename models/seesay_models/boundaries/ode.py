@@ -1,26 +1,23 @@
 """A latent state for each cell, integrated over the real time between frames (CMSTR-ODE, eq. 1 and 2)."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
-from torchdiffeq import odeint
 
-from seesay_models.boundaries.features import CELLS_PER_SIDE, MOST_FRAMES
+from seesay_models.boundaries.networks import CELLS, CELLS_PER_SIDE, STATE_WIDTH
 from seesay_models.boundaries.signals import SIGNALS
+from seesay_models.boundaries.tracker import TURN_THRESHOLD
 from seesay_models.errors import ModelError
-from seesay_models.runtime.stages import Stage
+from seesay_models.runtime.network import Blueprint, Runtime
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
-STATE_WIDTH = 32
-CELLS = CELLS_PER_SIDE**2
 # One Runge-Kutta step is stable this far, and a longer gap says no more about the motion before it.
 MAX_STEP_S = 1.0
-TURN_THRESHOLD = 3.5
 
 
 class BoundaryOde(nn.Module):
@@ -39,7 +36,6 @@ class BoundaryOde(nn.Module):
         neighbours = ((places[:, None] - places).abs().amax(-1) <= 1).float()
         self.neighbourhood = nn.Buffer(neighbours / neighbours.sum(1, keepdim=True), persistent=False)
         self.on_edge_row = nn.Buffer((places[:, :1] % (CELLS_PER_SIDE - 1) == 0).float(), persistent=False)
-        self.step = Stage("boundaries", self._step, MOST_FRAMES)
 
     @classmethod
     def load(cls, weights: Path = SHIPPED_WEIGHTS) -> "BoundaryOde":
@@ -60,13 +56,7 @@ class BoundaryOde(nn.Module):
         Start says that something is really happening in a cell; end, that what was going on there broke off.
         """
         step_s = elapsed_s.clamp(max=MAX_STEP_S)[:, None, None]
-        # Time is rescaled to run from 0 to 1, so that streams with different gaps share one solve.
-        state = odeint(
-            lambda _, latent: step_s * (self.drift(latent) - latent),
-            state,
-            torch.tensor([0.0, 1.0]),
-            method="rk4",
-        )[-1]
+        state = self._integrated(state, step_s)
         error = signals - self.predict(state)
         own = torch.cat([signals, error], -1)
         evidence = torch.cat(
@@ -82,8 +72,25 @@ class BoundaryOde(nn.Module):
         state = self.observe(evidence.flatten(0, 1), state.flatten(0, 1)).view_as(state)
         return state, self.heads(torch.cat([state, evidence], -1)), error
 
-    def _step(self, frames: Sequence[tuple[Tensor, float, np.ndarray]]) -> Iterable[tuple[Tensor, np.ndarray]]:
-        """From each stream's state, elapsed time and signals: its new state, and the two heads' probabilities."""
-        states, elapsed_s, signals = zip(*frames, strict=True)
-        state, logits, _ = self(torch.cat(states), torch.tensor(elapsed_s).float(), torch.from_numpy(np.stack(signals)))
-        return zip(state.split(1), logits.sigmoid().mT.numpy(), strict=True)
+    def _slope(self, state: Tensor) -> Tensor:
+        return self.drift(state) - state
+
+    def _integrated(self, state: Tensor, step_s: Tensor) -> Tensor:
+        """One step of Runge and Kutta's 3/8 rule, written out because a solver's checks cannot be exported."""
+        first = step_s * self._slope(state)
+        second = step_s * self._slope(state + first / 3)
+        third = step_s * self._slope(state + second - first / 3)
+        fourth = step_s * self._slope(state + first - second + third)
+        return state + (first + 3 * (second + third) + fourth) / 8
+
+    @torch.no_grad()
+    def on_arrays(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        """As its export is called."""
+        return [output.numpy() for output in self(*map(torch.from_numpy, inputs))]
+
+    def exported(self, runtime: Runtime) -> Path:
+        def examples() -> list[tuple[Tensor, ...]]:
+            return [(torch.rand(1, CELLS, STATE_WIDTH), torch.rand(1), torch.rand(1, CELLS, SIGNALS)) for _ in range(2)]
+
+        digest = hashlib.sha256(save(self.state_dict())).hexdigest()[:12]
+        return runtime.exported(Blueprint("boundaries", f"boundaries-{digest}", lambda: self, examples))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-Interval = tuple[float, float]
+from seesay_models.boundaries.tracker import Interval
 
 OVERLAPS = (0.3, 0.5, 0.7, 0.9)
 

@@ -1,12 +1,12 @@
 """Everything that is measured on a frame before any event is decided."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from seesay_models.boundaries.drift import Drift
-from seesay_models.boundaries.features import CELLS_PER_SIDE, FeatureExtractor
-from seesay_models.boundaries.ode import BoundaryOde
+from seesay_models.boundaries.flow import Drift
+from seesay_models.boundaries.networks import CELLS, CELLS_PER_SIDE, STATE_WIDTH, FeatureExtractor
 from seesay_models.boundaries.signals import BLOCKS_PER_CELL, SignalReader
 from seesay_models.picture import Picture
 
@@ -27,14 +27,16 @@ class Sensed:
 
 
 class Sensor:
-    def __init__(self, extractor: FeatureExtractor, ode: BoundaryOde) -> None:
+    def __init__(self, extractor: FeatureExtractor, ode: Callable[..., list[np.ndarray]]) -> None:
         self._reader, self._drift = SignalReader(extractor), Drift()
-        self._ode, self._state = ode, ode.initial_state()
+        self._ode, self._state = ode, np.zeros((1, CELLS, STATE_WIDTH), np.float32)
 
     def __call__(self, picture: Picture) -> Sensed:
         t_s, reading = picture.t_s, self._reader.read(picture)
-        self._state, heads = self._ode.step((self._state, reading.elapsed_s, reading.signals))
-        start, end = heads.reshape(2, CELLS_PER_SIDE, CELLS_PER_SIDE)
+        self._state, logits, _ = self._ode(
+            self._state, np.array([reading.elapsed_s], np.float32), reading.signals[None]
+        )
+        start, end = (0.5 + 0.5 * np.tanh(logits[0].T / 2)).reshape(2, CELLS_PER_SIDE, CELLS_PER_SIDE)
         change = reading.change
         if end.mean() > CUT_PROBABILITY:
             self._drift = Drift()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seesay_models.boundaries.change import BLOCKS_PER_SIDE, Change, ChangeMap, thumbnail_of
-from seesay_models.boundaries.features import CELLS_PER_SIDE, FeatureExtractor
+from seesay_models.boundaries.networks import CELLS_PER_SIDE, FeatureExtractor
 from seesay_models.picture import Picture
 
 BLOCKS_PER_CELL = BLOCKS_PER_SIDE // CELLS_PER_SIDE

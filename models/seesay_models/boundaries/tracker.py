@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from seesay_models.boundaries.change import BLOCKS_PER_SIDE
-from seesay_models.boundaries.ode import TURN_THRESHOLD
-from seesay_models.boundaries.scoring import Interval
 from seesay_models.boundaries.sensor import CUT_PROBABILITY, Sensed
 from seesay_models.boundaries.turns import TurnFinder
 from seesay_models.boundaries.twitches import TwitchFilter
 from seesay_models.picture import WHOLE_PICTURE, Region
+
+Interval = tuple[float, float]
 
 GRID = (BLOCKS_PER_SIDE, BLOCKS_PER_SIDE)
 TRAIL_S = 1.0
@@ -29,6 +29,7 @@ SECOND_EVENT_DELAY_S = 1.5
 # Motion where an open event has already been is usually that event's, seen in two pieces for a moment.
 SPLIT_DELAY_S = 2.0
 MIN_S_BETWEEN_CUTS = 0.5
+TURN_THRESHOLD = 3.5
 # Those among which labels choose.
 TURN_THRESHOLDS = (2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 9.0)
 

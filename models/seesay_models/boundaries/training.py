@@ -12,11 +12,12 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import tqdm, trange
 
-from seesay_models.boundaries.features import FeatureExtractor
+from seesay_models.boundaries.features import exported_resnet
+from seesay_models.boundaries.networks import FeatureExtractor
 from seesay_models.boundaries.ode import BoundaryOde
 from seesay_models.boundaries.signals import SignalReader
 from seesay_models.boundaries.splices import HEIGHT, WIDTH, Clip, spliced_sequence
-from seesay_models.options import CPU_RESNET, GPU_RESNET, ModelOptions
+from seesay_models.options import DEEP_RESNET, RESNET, ModelOptions
 from seesay_models.picture import Picture, resize
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
@@ -33,7 +34,7 @@ def train_weights(
     runtime = Runtime.start(options)
     clips = [[Picture(shown.t_s, resize(shown.pixels, WIDTH, HEIGHT)) for shown in video] for video in videos]
     # Two depths, so that the weights lean on neither.
-    shallow, deep = (FeatureExtractor(name, runtime) for name in (CPU_RESNET, GPU_RESNET))
+    shallow, deep = (FeatureExtractor(exported_resnet(name, runtime)) for name in (RESNET, DEEP_RESNET))
     examples = make_examples(clips, [shallow, shallow, shallow, deep], sequences, runtime.hardware)
     output.write_bytes(save(train(examples, steps).state_dict()))
 

@@ -11,15 +11,16 @@ from safetensors.torch import save
 from torch import Tensor
 from tqdm import tqdm
 
-from seesay_models.boundaries.features import FeatureExtractor
+from seesay_models.boundaries.features import exported_resnet
+from seesay_models.boundaries.networks import FeatureExtractor
 from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
-from seesay_models.boundaries.scoring import Interval, event_f1, precision_and_recall
+from seesay_models.boundaries.scoring import event_f1, precision_and_recall
 from seesay_models.boundaries.sensor import Sensor
 from seesay_models.boundaries.signals import SignalReader
-from seesay_models.boundaries.tracker import TURN_THRESHOLDS, intervals_of
+from seesay_models.boundaries.tracker import TURN_THRESHOLDS, Interval, intervals_of
 from seesay_models.boundaries.training import SEQUENCE_FRAMES, train, unroll
 from seesay_models.errors import ModelError
-from seesay_models.options import CPU_RESNET, ModelOptions
+from seesay_models.options import ModelOptions
 from seesay_models.picture import Picture
 from seesay_models.runtime.network import Runtime
 
@@ -37,7 +38,7 @@ def tune_weights(
     videos: Sequence[LabelledVideo], output: Path, options: ModelOptions, steps: int
 ) -> tuple[float, float]:
     """Writes the weights and the turn threshold that match the labels best. Returns event F1 before and after."""
-    extractor = FeatureExtractor(options.resnet or CPU_RESNET, Runtime.start(options))
+    extractor = FeatureExtractor(exported_resnet(options.resnet, Runtime.start(options)))
     known = BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS)
     sequences = [sequence for video in tqdm(videos, "Reading") for sequence in _sequences(video, extractor, known)]
     if not sequences:
@@ -80,7 +81,7 @@ def _scores(
     by_video = [
         [
             precision_and_recall(found, video.events)
-            for found in intervals_of(map(Sensor(extractor, model), video.pictures()), thresholds)
+            for found in intervals_of(map(Sensor(extractor, model.on_arrays), video.pictures()), thresholds)
         ]
         for video in tqdm(videos, "Scoring")
     ]

@@ -10,7 +10,7 @@ from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.signals import by_cell, feature_distance
 from seesay_models.picture import resize
 
-SAMPLE_S = 0.12
+SAMPLE_S = 0.1
 AFTER_S, BEFORE_S = 1.6, 3.0
 # Velocities are averages over the last second, so only the newest are wholly of the time after the turn.
 NEWEST_VELOCITY_S = 0.9

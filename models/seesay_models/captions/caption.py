@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import logit
 
-from seesay_models.captions.analysis import HAZARDS, Camera, Evidence
 from seesay_models.captions.claims import Claim
+from seesay_models.captions.evidence import HAZARDS, Evidence
 from seesay_models.captions.from_decoder import Written, claim_of_written
 from seesay_models.captions.from_memory import claims_of_concepts, claims_of_incidents, claims_of_retrieval
 from seesay_models.captions.from_tracks import claims_of_tracks
@@ -16,10 +16,13 @@ from seesay_models.captions.render import render, statement_of
 from seesay_models.captions.select import select
 from seesay_models.captions.verify import probability
 from seesay_models.memory.concepts import CONCEPTS, Rank
+from seesay_models.models import Models
 from seesay_models.records import LIKELY, Facts, FrameRecord, Tracked
 from seesay_models.scene.names import KINDS, word_for
 
 MIN_RECORDED = 0.2
+INCIDENTS = [name for name, concept in CONCEPTS.items() if concept.rank == Rank.INCIDENT]
+DOUBT_LOGITS = -1.5
 POSTURES = {"down", *(name for name, concept in CONCEPTS.items() if concept.rank == Rank.POSTURE)}
 # Saying only who is there tells the main thing this much as often.
 VAGUE_SHARE = 0.3
@@ -59,6 +62,10 @@ class Caption:
         news = (claim for claim in self.claims if claim.probability >= LIKELY and claim.rank >= Rank.CHANGE)
         return any(claim.t_s >= since_s or (claim.tag in HAZARDS and not claim.is_over) for claim in news)
 
+    def is_in_doubt(self, frame: Evidence) -> bool:
+        """Whether an incident that it does not tell may be showing."""
+        return any(frame.scores[name] > DOUBT_LOGITS for name in INCIDENTS if name not in self.incidents)
+
     def record(self, frame: Evidence) -> FrameRecord:
         statements = {statement_of(claim): round(claim.probability, 2) for claim in reversed(self.claims)}
         things = (track for track in frame.tracks if track.name not in KINDS and track.found > 1)
@@ -70,7 +77,7 @@ class Caption:
 
 
 def caption_event(
-    frames: Sequence[Evidence], written: Sequence[Written], camera: Camera, recent_s: float = np.inf
+    frames: Sequence[Evidence], written: Sequence[Written], models: Models, recent_s: float = np.inf
 ) -> Caption:
     """Of an event's frames, in order. An incident is looked for in all of them, and the rest in the last `recent_s`."""
     recent = [frame for frame in frames if frames[-1].t_s - frame.t_s <= recent_s]
@@ -81,7 +88,7 @@ def caption_event(
         *claims_of_concepts(groups["person"]),
         *claims_of_retrieval(groups["person"]),
     ]
-    decoded = (claim_of_written(one, groups, claims, camera.detector.names, camera.embedder.phrase) for one in written)
+    decoded = (claim_of_written(one, groups, claims, models.detector.names, models.embedder.phrase) for one in written)
     claims = [claim for claim in (*claims, *list(decoded)) if claim and claim.probability >= MIN_RECORDED]
     if any(claim.tag in POSTURES and claim.probability >= LIKELY for claim in claims):
         claims = [claim for claim in claims if claim.tag != "standing"]

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seesay_models.captions.analysis import Evidence
 from seesay_models.captions.claims import Claim
+from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.groups import Group
+from seesay_models.captions.queries import concepts_in
 from seesay_models.captions.verify import probability
 from seesay_models.memory.concepts import CONCEPTS, EVEN_AT, Rank, lead
-from seesay_models.phrases import (
+from seesay_models.records import LIKELY, Vector
+from seesay_models.scene.names import mention
+from seesay_models.text.phrases import (
     NUMBERS,
     SETTING,
     as_sentence,
@@ -25,10 +28,7 @@ from seesay_models.phrases import (
     verb_of,
     without_action,
 )
-from seesay_models.queries import concepts_in
-from seesay_models.records import LIKELY, Vector
-from seesay_models.scene.names import mention
-from seesay_models.words import subject_in
+from seesay_models.text.words import subject_in
 
 # The verbs that another source can check, by its tag.
 CHECKED = {
@@ -68,6 +68,12 @@ def is_stale(written: Written, frame: Evidence, embed: Embed) -> bool:
     if not (phrase := cleaned(uncapitalized(written.text))):
         return False
     return margin(phrase, [frame], embed) < min(2, margin(phrase, [written.frame], embed)) - STALE_LOGITS
+
+
+def phrases_in(written: Written) -> list[str]:
+    """Those that checking it is likely to embed, so that a batch can embed them together."""
+    phrase = cleaned(uncapitalized(written.text))
+    return [phrase_of(phrase), without_action(phrase)] if phrase else []
 
 
 def claim_of_written(

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from seesay_models.captions.analysis import MOVING_CHANGE, Evidence
 from seesay_models.captions.claims import Claim
+from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.groups import STIRRING_CHANGE, Group, top_mean, track_features
 from seesay_models.captions.verify import probability
+from seesay_models.captions.views import MOVING_CHANGE
 from seesay_models.memory.concepts import Rank
 from seesay_models.records import LIKELY
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logit
 
-from seesay_models.captions.analysis import MAX_CLOSE_AREA, MOVING_CHANGE, Evidence
 from seesay_models.captions.claims import Claim
+from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.verify import probability
+from seesay_models.captions.views import MAX_CLOSE_AREA, MOVING_CHANGE
 from seesay_models.memory.concepts import Rank
 from seesay_models.records import LIKELY
 from seesay_models.scene.names import KINDS, word_for

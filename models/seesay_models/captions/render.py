@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from seesay_models.captions.claims import Claim
 from seesay_models.memory.concepts import Rank
-from seesay_models.phrases import as_sentence, with_article
+from seesay_models.text.phrases import as_sentence, with_article
 
 PAST = {"walking": "walked", "running": "ran", "driving": "drove", "riding": "rode", "moving": "moved"}
 PLURALS = {"person": "people", "bus": "buses", "sheep": "sheep"}

@@ -1,18 +1,20 @@
 """One stream's use of the decoder, with what the memory has retrieved as drafts."""
 
-import numpy as np
 from torch import Tensor
 
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.analysis import Camera, Evidence, visible_part
 from seesay_models.captions.caption import Caption
+from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, trust_in
-from seesay_models.decoder.decoder import Decoder
+from seesay_models.captions.scene import Camera
+from seesay_models.captions.views import visible_part
+from seesay_models.decoder.decoder import Answer, Prompt
+from seesay_models.decoder.patches import View
 from seesay_models.memory.bank import Entry
 from seesay_models.memory.concepts import Rank
-from seesay_models.phrases import phrase_of, subject_of
 from seesay_models.picture import crop
 from seesay_models.records import LIKELY
+from seesay_models.text.phrases import phrase_of, subject_of
 
 RETRIEVED_DRAFTS, MIN_DRAFT_PROBABILITY = 3, 0.1
 # A token's mean log probability, at which the decoder backs a draft.
@@ -31,27 +33,27 @@ def is_plain(caption: Caption, frame: Evidence) -> bool:
 
 
 class Writer:
-    def __init__(self, decoder: Decoder, camera: Camera) -> None:
-        self._decoder, self._camera = decoder, camera
-        self._patches = decoder.new_patch_cache()
+    def __init__(self, camera: Camera) -> None:
+        self._camera, self._decoder = camera, camera.models.decoder
+        self._patches = self._decoder.new_patch_cache()
         self._last_written: list[str] = []
 
-    def encode(self, seen: Observation, frame: Evidence, *, exact: bool = False) -> Tensor:
+    def view(self, seen: Observation, frame: Evidence) -> View:
         """Small figures, and one of two events, get a close view. Stale patches would remember what has gone."""
         is_small = frame.view.area <= SMALL_VIEW_AREA and trust_in(frame) < LIKELY and frame.scores["person"] > 0
         if is_small or not frame.is_alone:
-            return self._decoder.new_patch_cache().encode(np.ascontiguousarray(crop(seen.picture.pixels, frame.view)))
-        pixels = np.ascontiguousarray(crop(seen.picture.pixels, visible_part(seen)))
-        return self._patches.encode(pixels, exact=exact or (frame.at_rest and frame.scores["person"] < 0))
+            return View(self._decoder.new_patch_cache(), crop(seen.picture.pixels, frame.view))
+        is_exact = frame.at_rest and frame.scores["person"] < 0
+        return View(self._patches, crop(seen.picture.pixels, visible_part(seen)), is_exact)
 
-    def write(self, seen: Observation, frame: Evidence) -> list[Written]:
-        """Its own sentence, then the drafts that it backs."""
-        likely = [entry for entry, chance in frame.recall.statements.items() if chance >= MIN_DRAFT_PROBABILITY]
-        retrieved = [entry for entry in likely if subject_of(entry.phrase)][:RETRIEVED_DRAFTS] + frame.recall.learned
-        drafts = [entry.statement.rstrip(".") for entry in retrieved]
-        own, scored = self._decoder.write(self.encode(seen, frame), drafts + self._last_written)
+    def prompt(self, picture: Tensor, frame: Evidence) -> Prompt:
+        return Prompt(picture, _retrieved(frame) + self._last_written)
+
+    def sentences(self, answer: Answer, frame: Evidence) -> list[Written]:
+        """The decoder's own, then the retrieved ones that it backs."""
+        own, scored = answer
         self._last_written = [own.text] * bool(own.text)
-        backed = [one.text for one in scored[: len(drafts)] if one.mean_log_prob >= BACKING_LOG_PROB]
+        backed = [one.text for one in scored[: len(_retrieved(frame))] if one.mean_log_prob >= BACKING_LOG_PROB]
         texts = [own.text or "?", *backed * (trust_in(frame) < LIKELY)]
         return [Written(text, frame) for text in dict.fromkeys(texts)]
 
@@ -60,4 +62,10 @@ class Writer:
         camera, main = self._camera, caption.main
         if camera.stream and written and main and main.probability >= SURE and caption.text == f"{written[0].text}.":
             phrase = phrase_of(caption.text)
-            camera.bank.learn(camera.stream, Entry(caption.text, phrase), camera.embedder.phrase(phrase))
+            camera.models.bank.learn(camera.stream, Entry(caption.text, phrase), camera.models.embedder.phrase(phrase))
+
+
+def _retrieved(frame: Evidence) -> list[str]:
+    likely = [entry for entry, chance in frame.recall.statements.items() if chance >= MIN_DRAFT_PROBABILITY]
+    entries = [entry for entry in likely if subject_of(entry.phrase)][:RETRIEVED_DRAFTS] + frame.recall.learned
+    return [entry.statement.rstrip(".") for entry in entries]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.analysis import Evidence
+from seesay_models.captions.evidence import Evidence
 from seesay_models.clips.survey import Moment
 from seesay_models.memory.embedder import Embedder
 from seesay_models.picture import Pixels, crop
@@ -17,8 +17,6 @@ FRAMED_PICTURE_AREA = 0.35
 # A close view of a chair often shows the table before it too.
 AMONG_BEST = 2
 RECHECK_S = 30.0
-# What the detector has no name for, and so calls by one of its own.
-LOOKALIKES = ("wall", "floor", "picture frame", "window", "door", "lamp", "shelf", "box", "sign", "street", "cartoon")
 
 
 class Confirmer:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from seesay_models.boundaries.decode_points import SAME_SITUATION_DISTANCE, differ, view_is_fixed
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.schedule import SAME_SITUATION_DISTANCE, differ, view_is_fixed
 from seesay_models.clips.proposals import EventProposal
 from seesay_models.scene.motion import camera_moves
 

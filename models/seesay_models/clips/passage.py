@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.analysis import Evidence, Scene
+from seesay_models.captions.analysis import analyse_alone
 from seesay_models.captions.caption import Caption, caption_event
+from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, margin, trust_in
+from seesay_models.captions.scene import Camera, Scene
 from seesay_models.captions.writer import Writer, is_plain
 from seesay_models.clips.confirmation import Confirmer
 from seesay_models.clips.frames import analysed_frames, key_frames
@@ -45,7 +47,8 @@ class KeyFrame:
 
     @cached_property
     def reading(self) -> Reading:
-        return self.decoder.read(self.writer.encode(self.seen, self.evidence, exact=True))
+        view = self.writer.view(self.seen, self.evidence)
+        return self.decoder.read(view.cache.encode(view.pixels, exact=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +68,9 @@ class PassageCaptioner:
     """For one clip. It starts from the shared memory, and teaches it nothing."""
 
     def __init__(self, models: Models) -> None:
-        self._models, self._camera, self._decoder = models, models.camera(), models.joint_decoder
+        self._models, self._camera, self._decoder = models, Camera(models), models.joint_decoder
         self._writer, self._confirmer = (
-            Writer(models.decoder, self._camera),
+            Writer(self._camera),
             Confirmer(models.embedder, models.name_vectors),
         )
         self._take_s, self._scene = -1.0, Scene(self._camera)
@@ -110,14 +113,15 @@ class PassageCaptioner:
             span = min(
                 open_spans(seen), key=lambda one: movers.index(one.number) if one.number in movers else len(movers)
             )
-            frames[seen] = (self._scene if proposal.mover is None else own).analyse(seen, span, at_rest=seen is resting)
+            scene = self._scene if proposal.mover is None else own
+            frames[seen] = analyse_alone(scene, seen, span, at_rest=seen is resting)
         nearest = [min(frames, key=lambda seen: abs(seen.picture.t_s - one.picture.t_s)) for one in typical]
         keys = [KeyFrame(seen, frames[seen], self._writer, self._decoder) for seen in dict.fromkeys(nearest)]
         if trust_in(keys[0].evidence) < LIKELY:
             keys = [max(keys, key=lambda key: key.evidence.scores["person"])]
         evidence = list(frames.values())
         objects = self._confirmer.confirmed(frames, proposal.moments[-1])
-        return _Event(evidence, keys, caption_event(evidence, [], self._camera), objects)
+        return _Event(evidence, keys, caption_event(evidence, [], self._models), objects)
 
     def _told(self, proposal: EventProposal, event: _Event, before: KeyFrame | None, after: KeyFrame | None) -> Told:
         """Both captions are judged on the event's own frames alone."""
@@ -141,7 +145,7 @@ class PassageCaptioner:
         return Told(*times, wordings[0], wordings[1], self._models.selection, event.objects, records)
 
     def _written(self, weights: dict[Reading, float], frames: list[Evidence], key: KeyFrame) -> Caption:
-        return caption_event(frames, [Written(self._decoder.write(weights), key.evidence)], self._camera)
+        return caption_event(frames, [Written(self._decoder.write(weights), key.evidence)], self._models)
 
     def _fit(self, text: str, frames: list[Evidence]) -> float:
         return margin(text, frames, self._models.embedder.phrase)

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from seesay_models.boundaries.change import INTERVAL_S
+from seesay_models.boundaries.decode_points import view_is_fixed
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.schedule import view_is_fixed
 from seesay_models.clips.partition import LONGEST_S, PartitionOptions, partition
 from seesay_models.clips.survey import Moment
 

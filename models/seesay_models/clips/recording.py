@@ -25,7 +25,7 @@ def caption_recording(
         report(SURVEY_SHARE * surveyed_s + (1 - SURVEY_SHARE) * captioned_s)
 
     def moments() -> Iterator[Moment]:
-        for moment in survey(pictures, end_s, models.frame_lane(FOLLOWING)):
+        for moment in survey(pictures, end_s, models.lanes.frame_lane(FOLLOWING)):
             note(surveyed=moment.t_s, captioned=moment.t_s - WINDOW_S)
             yield moment
 

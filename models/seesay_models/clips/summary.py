@@ -11,9 +11,9 @@ from seesay_models.clips.told import Passage, Told
 from seesay_models.decoder.joint import JointDecoder
 from seesay_models.memory.concepts import Rank
 from seesay_models.memory.embedder import Embedder
-from seesay_models.phrases import DANGLING, as_sentence, cleaned, phrase_of, uncapitalized, with_article
 from seesay_models.records import LOGIT_SCALE
 from seesay_models.scene.names import mention, word_for
+from seesay_models.text.phrases import DANGLING, as_sentence, cleaned, phrase_of, uncapitalized, with_article
 
 SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}

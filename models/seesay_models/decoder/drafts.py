@@ -2,32 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 Tokens = tuple[int, ...]
 
 GUESSED_TOKENS = 2
-
-
-class Choice(NamedTuple):
-    """All that greedy writing needs to know of the next token."""
-
-    token: int
-    log_prob: float
-    full_stop_log_prob: float
-
-
-def choices_of(log_probs: Tensor, full_stop: int) -> Tensor:
-    """A Choice's numbers for each row, made on the device."""
-    best, token = log_probs.max(-1)
-    return torch.stack([token.float(), best, log_probs[..., full_stop]], -1)
-
-
-def as_choice(numbers: Sequence[float]) -> Choice:
-    return Choice(int(numbers[0]), numbers[1], numbers[2])
 
 
 class DraftTree:
@@ -39,31 +21,40 @@ class DraftTree:
         self.rows = {beginning: row for row, beginning in enumerate(dict.fromkeys(beginnings))}
         """For each beginning of a draft, the row of logits that predicts its next token."""
 
+    def __len__(self) -> int:
+        """Its tokens."""
+        return len(self._trunk) + len(self.rows) - 1
+
     def inputs(self, picture: Tensor) -> tuple[Tensor, ...]:
         """The language model's arguments, up to the cache."""
+        tokens, positions, sees = map(torch.from_numpy, self.arrays())
+        return tokens, picture, positions, sees, torch.arange(len(self._trunk) - 1, len(tokens))
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Its tokens, their positions and which each one sees."""
         branches = list(self.rows)[1:]
         last = len(self._trunk) - 1
-        tokens = [*self._trunk, *(beginning[-1] for beginning in branches)]
-        positions = torch.tensor([*range(last + 1), *(last + len(beginning) for beginning in branches)]) + self._cached
-        sees = torch.ones(len(tokens), self._cached + len(tokens), dtype=torch.bool).tril(self._cached).numpy()
+        tokens = np.array([*self._trunk, *(beginning[-1] for beginning in branches)])
+        positions = np.array([*range(last + 1), *(last + len(beginning) for beginning in branches)]) + self._cached
+        sees = np.tri(len(tokens), self._cached + len(tokens), self._cached, bool)
         for beginning in branches:
             row = last + self.rows[beginning]
             sees[row] = sees[last + self.rows[beginning[:-1]]]
             sees[row, self._cached + row] = True
-        return torch.tensor(tokens), picture, positions, torch.from_numpy(sees), torch.arange(last, len(tokens))
+        return tokens, positions, sees
 
     def rows_of(self, draft: Tokens) -> list[int]:
         """Those that predict its tokens."""
         return [self.rows[draft[:length]] for length in range(len(draft))]
 
     def cache_rows(self, beginning: Tokens) -> Tensor:
-        """What a token that follows this beginning attends to."""
-        last = self._cached + len(self._trunk) - 1
+        """Which of its tokens one that follows this beginning attends to."""
+        last = len(self._trunk) - 1
         own = [last + self.rows[beginning[:length]] for length in range(1, len(beginning) + 1)]
         return torch.tensor([*range(last + 1), *own])
 
 
-class Guesser:
+class NgramDrafter:
     """Continues a phrase as known phrases most often do. A pass reads every weight, so a guess costs little."""
 
     def __init__(self, phrases: Iterable[Tokens]) -> None:

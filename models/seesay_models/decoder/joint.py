@@ -1,14 +1,15 @@
 """One sentence for several pictures: each is read once, and every token is chosen by all of them together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from seesay_models.decoder.decoder import Decoder
-from seesay_models.decoder.drafts import DraftTree, Tokens
+from seesay_models.decoder.drafts import DraftTree
+from seesay_models.decoder.generation import Choice, generate
 from seesay_models.decoder.language import empty_language_cache
 
 # Names, numbers and quotations are the decoder's guesses, and it hears nothing. So it is not given the words.
@@ -48,25 +49,13 @@ class JointDecoder:
         return Reading(picture, self._decoder.language(*inputs, *empty_language_cache(self._decoder.shapes))[1:])
 
     def write(self, weights: dict[Reading, float], opening: str = "") -> str:
-        """Mixes the pictures' logits. One pass takes a token for each, and each sees only its own picture."""
-        readings, count, length = list(weights), len(weights), len(self._prompt)
-        shares = torch.tensor(list(weights.values())) / sum(weights.values())
+        readings, generation = list(weights), self._decoder.new_generation()
         cache = [torch.cat(parts, 2) for parts in zip(*(reading.cache for reading in readings), strict=True)]
-        forced = self._decoder.tokenize(opening) if opening else ()
-        itself = torch.eye(count, dtype=torch.bool)
-
-        def following(written: Tokens) -> Tensor:
-            nonlocal cache
-            tokens = torch.full((count,), written[-1] if written else self._last_token)
-            positions = torch.full((count,), length + len(written))
-            sees = torch.cat([itself.repeat_interleave(length, 1), itself.repeat(1, len(written) + 1)], 1)
-            wanted = torch.arange(count)
-            logits, *cache = self._decoder.language(tokens, readings[0].picture, positions, sees, wanted, *cache)
-            if len(written) < len(forced):
-                return torch.full_like(self._bans[0], -torch.inf).index_fill(0, torch.tensor(forced[len(written)]), 0)
-            return (shares @ logits.float().cpu() + self._bans[int(bool(written))]).log_softmax(-1)
-
-        return self._decoder.greedy(lambda written: self._decoder.choice(following(written))).text
+        for token in self._decoder.tokenize(opening) if opening else ():
+            generation.accept(Choice(token, 0.0, -torch.inf))
+        start = self._decoder.speculation(readings[0].picture, cache, (self._last_token, *generation.tokens))
+        generate(replace(start, shares=list(weights.values()), bans=self._bans.to(cache[0].device)), [generation])
+        return self._decoder.phrase_of(generation).text
 
     def likelihoods(self, reading: Reading, sentences: Sequence[str]) -> list[Likelihood]:
         if new := {text: self._decoder.tokenize(text) for text in sentences if text not in reading.likelihoods}:

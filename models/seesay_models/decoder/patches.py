@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 from weakref import WeakSet
 
 import cv2
@@ -12,9 +13,9 @@ from torch import Tensor
 from seesay_models.decoder.shapes import Shapes
 from seesay_models.decoder.vision import empty_vision_cache
 from seesay_models.picture import Pixels
+from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Network
-from seesay_models.runtime.stages import Stage
 
 # Set by benchmarks/agreement.py.
 CHANGED_PATCH_LEVELS = (3.0, 6.0)
@@ -32,6 +33,13 @@ def cut_patches(pixels: Pixels, shapes: Shapes, hardware: Hardware) -> Tensor:
     return square.reshape(side, patch_px, side, -1).transpose(1, 2).reshape(side * side, -1)
 
 
+class View(NamedTuple):
+    cache: "PatchCache"
+    pixels: Pixels
+    exact: bool = False
+    """Recomputes every patch, so that none remembers an earlier scene."""
+
+
 class Vision:
     """The tower, for all streams. A CPU keeps their caches within its budget. A GPU batches whole pictures."""
 
@@ -41,7 +49,7 @@ class Vision:
         self._filled: WeakSet[PatchCache] = WeakSet()
         self._most_filled = hardware.cache_bytes // sum(part.nbytes for part in empty_vision_cache(shapes))
 
-    def _encode(self, asked: Sequence[tuple["PatchCache", Pixels, bool]]) -> Sequence[Tensor]:
+    def _encode(self, asked: Sequence[View]) -> Sequence[Tensor]:
         patches = [cut_patches(pixels, self.shapes, self._hardware) for _, pixels, _ in asked]
         if self._hardware.dtype is not None:
             return self.tower(torch.stack(patches))[0].unbind()
@@ -66,8 +74,8 @@ class PatchCache:
         self._cache: list[Tensor] = []
 
     def encode(self, pixels: Pixels, *, exact: bool = False) -> Tensor:
-        """The picture's tokens. `exact` recomputes every patch, so that none remembers an earlier scene."""
-        return self._vision.stage((self, pixels, exact))
+        """The picture's tokens."""
+        return self._vision.stage([View(self, pixels, exact)])[0]
 
     def update(self, patches: np.ndarray, exact: bool) -> Tensor:
         if self._patches is None:

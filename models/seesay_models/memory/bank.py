@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from seesay_models.records import LOGIT_SCALE, Vector
-from seesay_models.runtime.stages import Stage
+from seesay_models.runtime.batches import Stage
 
 CAPACITY = 10_000
 STREAM_QUOTA = 500
@@ -19,8 +19,7 @@ PICTURE_SHARE = 0.95
 # A use counts half after this many more captions have been learned on its stream.
 USE_HALF_LIFE = 200
 MOST_QUERIES = 64
-# FAISS would set aside over a gigabyte.
-GPU_WORKING_BYTES = 64 * 2**20
+MIN_RECALLED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -93,23 +92,18 @@ class MemoryBank:
         vectors: np.ndarray,
         capacity: int = CAPACITY,
         quota: int = STREAM_QUOTA,
-        *,
-        on_gpu: bool = False,
     ) -> None:
         self._shared, self._capacity, self._quota = shared, capacity, quota
         # A statement's first entry is the one without a setting, and a site's wording counts as the site's.
-        self._plain = {entry.statement: entry for entry in reversed(shared)}
-        self._plain |= {entry.statement: entry for entry in shared if entry.is_sites}
+        plain = {entry.statement: entry for entry in reversed(shared)}
+        plain |= {entry.statement: entry for entry in shared if entry.is_sites}
+        self._statements, numbers = list(plain.values()), {statement: at for at, statement in enumerate(plain)}
+        self._statement_of_row = np.array([numbers[entry.statement] for entry in shared])
         self._log_priors = np.array([entry.log_prior for entry in shared], np.float32)
         self._vectors = np.ascontiguousarray(vectors, np.float32)
         self._index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
-        self.placement = "cpu"
-        if on_gpu and faiss.get_num_gpus():
-            resources = faiss.StandardGpuResources()
-            resources.setTempMemory(GPU_WORKING_BYTES)
-            self._index, self.placement = faiss.index_cpu_to_gpu(resources, 0, self._index), "cuda"
         self._index.add(self._vectors)
-        self._nearest = Stage("recall", self._search, MOST_QUERIES)
+        self.recalls = Stage("recall", self._recalls, MOST_QUERIES)
         self._streams: dict[str, _StreamMemory] = {}
 
     def __len__(self) -> int:
@@ -121,21 +115,27 @@ class MemoryBank:
         return self._vectors[rows]
 
     def recall(self, picture: Vector, stream: str | None = None) -> Recall:
+        return self.recalls([(picture, stream)])[0]
+
+    def _recalls(self, queries: Sequence[tuple[Vector, str | None]]) -> list[Recall]:
+        pictures = np.stack([picture for picture, _ in queries])
+        cosines, hits = self._index.search(pictures, min(SHARED_HITS, len(self._shared)))
+        return [self._fused(*query, *found) for query, *found in zip(queries, cosines, hits, strict=True)]
+
+    def _fused(self, picture: Vector, stream: str | None, cosines: np.ndarray, hits: np.ndarray) -> Recall:
         """Learned entries take no part in the fusion, so a wrong one cannot pull a picture towards itself."""
-        hits = self._nearest(picture)
-        vectors = self._vectors[hits]
-        attention = softmax(LOGIT_SCALE * vectors @ picture + self._log_priors[hits])
-        fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * attention @ vectors
-        logits = LOGIT_SCALE * vectors @ fused
-        statements: dict[Entry, float] = {}
-        for hit, probability in zip(hits, softmax(logits + self._log_priors[hits]).tolist(), strict=True):
-            statement = self._plain[self._shared[hit].statement]
-            statements[statement] = statements.get(statement, 0) + probability
+        vectors, log_priors = self._vectors[hits], self._log_priors[hits]
+        attention = softmax(LOGIT_SCALE * cosines + log_priors)
+        fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * (attention @ vectors)
+        logits = LOGIT_SCALE * (vectors @ fused)
+        chances = np.bincount(self._statement_of_row[hits], softmax(logits + log_priors))
+        likeliest = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances >= MIN_RECALLED)].tolist()
         learned = []
         if stream is not None and (memory := self._streams.get(stream)):
             (numbers,) = memory.index.search(fused[None], LEARNED_HITS)[1]
             learned = [memory.entries[number].entry for number in numbers if number >= 0]
-        return Recall(fused, dict(sorted(statements.items(), key=lambda item: -item[1])), float(logits.max()), learned)
+        statements = {self._statements[number]: float(chances[number]) for number in likeliest}
+        return Recall(fused, statements, float(logits.max()), learned)
 
     def learn(self, stream: str, entry: Entry, vector: Vector) -> None:
         """Learning a phrase again is what counts as a use of it."""
@@ -149,6 +149,3 @@ class MemoryBank:
             self._streams[largest].prune()
             if not self._streams[largest].entries:
                 del self._streams[largest]
-
-    def _search(self, pictures: Sequence[Vector]) -> list[np.ndarray]:
-        return list(self._index.search(np.stack(pictures), min(SHARED_HITS, len(self._shared)))[1])

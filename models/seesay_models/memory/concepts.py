@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
-from seesay_models.phrases import Subject
 from seesay_models.records import LIKELY, LOGIT_SCALE, Vector
+from seesay_models.text.phrases import Subject
 
 EVEN_AT = 3.0
 # A phrase of the user's or the decoder's must also fit nearly as well as the memory's best sentence.
@@ -83,20 +83,23 @@ def lead(picture: Vector, shows: Vector, without: Iterable[Vector], best_logit: 
 
 class Concepts:
     def __init__(self, vectors: np.ndarray) -> None:
-        sizes = [1 + len(concept.without) for concept in CONCEPTS.values()] + [sum(len(one.shows) for one in PLACES)]
-        *concepts, places, self._things = np.split(vectors, np.cumsum(sizes))
-        self._concepts = dict(zip(CONCEPTS, concepts, strict=True))
+        sizes = [1 + len(concept.without) for concept in CONCEPTS.values()]
+        ends = np.cumsum([*sizes, sum(len(one.shows) for one in PLACES)])
+        self._concepts, places, self._things = np.split(vectors, ends[-2:])
+        self._firsts = ends[:-1] - sizes
+        self._even_at = np.array([concept.even_at for concept in CONCEPTS.values()])
         self._places = places / np.linalg.norm(places, axis=1, keepdims=True)
         self._place_of_row = np.repeat(np.arange(len(PLACES)), [len(place.shows) for place in PLACES])
 
     def scores(self, picture: Vector) -> dict[str, float]:
         """Each over the score at which it is as likely as not."""
-        return {
-            name: lead(picture, rows[0], rows[1:]) - CONCEPTS[name].even_at for name, rows in self._concepts.items()
-        }
+        logits = LOGIT_SCALE * (self._concepts @ picture)
+        shown, logits[self._firsts] = logits[self._firsts], -np.inf
+        leads = shown - np.maximum.reduceat(logits, self._firsts) - self._even_at
+        return dict(zip(CONCEPTS, leads.tolist(), strict=True))
 
     def place(self, picture: Vector) -> tuple[Place, float]:
-        chances = np.bincount(self._place_of_row, softmax(LOGIT_SCALE * self._places @ picture))
+        chances = np.bincount(self._place_of_row, softmax(LOGIT_SCALE * (self._places @ picture)))
         return PLACES[int(chances.argmax())], float(chances.max())
 
     def thing(self, picture: Vector) -> tuple[str, float]:

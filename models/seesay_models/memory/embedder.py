@@ -1,8 +1,8 @@
 """SigLIP2: pictures and phrases as unit vectors in one space."""
 
 import json
+from collections import OrderedDict
 from collections.abc import Sequence
-from functools import lru_cache
 
 import torch
 from tokenizers import Tokenizer
@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from seesay_models.picture import Pixels
 from seesay_models.records import Vector
+from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import Blueprint, Runtime
-from seesay_models.runtime.stages import Stage
-from seesay_models.samples import calibration_pixels
+from seesay_models.runtime.samples import calibration_pixels
 
 # The model was trained on lower-case text padded to this length, and reads the last position.
 TEXT_TOKENS = 64
@@ -66,8 +66,26 @@ class Embedder:
                 int8=lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),
             )
         )
-        self.picture = Stage("memory", self._embed_pictures, runtime.hardware.batch)
-        self.phrase = lru_cache(CACHED_PHRASES)(Stage("phrases", self._embed_phrases, runtime.hardware.batch))
+        self.pictures = Stage("memory", self._embed_pictures, runtime.hardware.batch)
+        self.new_phrases = Stage("phrases", self._embed_phrases, runtime.hardware.batch)
+        self.known_phrases: OrderedDict[str, Vector] = OrderedDict()
+
+    def picture(self, pixels: Pixels) -> Vector:
+        return self.pictures([pixels])[0]
+
+    def phrase(self, text: str) -> Vector:
+        return self.phrases([text])[0]
+
+    def phrases(self, texts: Sequence[str]) -> list[Vector]:
+        """The latest are remembered, so only one thread may call this."""
+        known = self.known_phrases
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, self.new_phrases(new), strict=True))
+        for text in texts:
+            known.move_to_end(text)
+        while len(known) > max(CACHED_PHRASES, len(texts)):
+            known.popitem(last=False)
+        return [known[text] for text in texts]
 
     def _embed_pictures(self, pictures: Sequence[Pixels]) -> list[Vector]:
         return _units(self.picture_tower(self._picture_input(pictures)))

@@ -6,16 +6,17 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
+from tqdm import trange
 
 from seesay_models.memory.bank import Entry
 from seesay_models.memory.concepts import concept_texts
 from seesay_models.memory.embedder import Embedder
 from seesay_models.options import ModelOptions
-from seesay_models.phrases import phrase_of
 from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.network import Runtime
+from seesay_models.text.phrases import phrase_of
 
+TEXTS_AT_ONCE = 64
 SENTENCES_FILE = Path(__file__).with_name("seed.toml")
 SHIPPED_VECTORS, SHIPPED_CONCEPTS = (Path(__file__).with_name(name) for name in ("seed.npz", "concepts.npz"))
 
@@ -43,7 +44,13 @@ def tag_of(model: str, rows: list[list[str]]) -> str:
 
 def write_vectors(rows: list[list[str]], embedder: Embedder, path: Path) -> None:
     """For each row, the mean of its texts' vectors."""
-    vectors = [np.mean([*map(embedder.phrase, texts)], 0) for texts in tqdm(rows, "Preparing the memory")]
+    texts = list(dict.fromkeys(text for row in rows for text in row))
+    batches = (
+        texts[first : first + TEXTS_AT_ONCE]
+        for first in trange(0, len(texts), TEXTS_AT_ONCE, desc="Preparing the memory")
+    )
+    embedded = dict(zip(texts, (vector for batch in batches for vector in embedder.new_phrases(batch)), strict=True))
+    vectors = [np.mean([embedded[text] for text in row], 0) for row in rows]
     np.savez_compressed(path, tag=tag_of(embedder.model, rows), vectors=np.array(vectors, np.float16))
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from seesay_models.errors import ModelError
 from seesay_models.memory.bank import Entry
-from seesay_models.phrases import as_sentence, phrase_of
-from seesay_models.typed import read_typed
+from seesay_models.text.phrases import as_sentence, phrase_of
+from seesay_models.text.typed import read_typed
 
 MAX_SENTENCES = 2_000
 MAX_SENTENCE_CHARACTERS = 200

@@ -33,13 +33,13 @@ class Graphed:
     def __init__(self, function: Callable[..., Sequence[Tensor]]) -> None:
         self._function = function
         self.recordings: dict[tuple[torch.Size, ...], _Recording] = {}
-        self.is_recordable = True
+        self.is_recordable, self.is_finished = True, False
         with _launching:
             _functions.add(self)
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
         count = len(inputs[0])
-        inputs = tuple(filled(x, power_of_two(count)) for x in inputs)
+        inputs = tuple(_filled(x, power_of_two(count)) for x in inputs)
         with _launching:
             if inputs[0].is_cuda and (recording := self._recording_for(inputs)):
                 for fixed, x in zip(recording.inputs, inputs, strict=True):
@@ -50,7 +50,7 @@ class Graphed:
 
     def _recording_for(self, inputs: Sequence[Tensor]) -> _Recording | None:
         shapes = tuple(x.shape for x in inputs)
-        if self.is_recordable and shapes not in self.recordings:
+        if self.is_recordable and not self.is_finished and shapes not in self.recordings:
             try:
                 self.recordings[shapes] = self._record([x.clone() for x in inputs])
             except RuntimeError as error:  # a user's own model may do what a graph cannot hold
@@ -72,7 +72,7 @@ class Graphed:
         return _Recording(graph, inputs, outputs)
 
 
-def filled(batch: Tensor, size: int) -> Tensor:
+def _filled(batch: Tensor, size: int) -> Tensor:
     return batch if len(batch) == size else torch.cat([batch, batch[:1].expand(size - len(batch), *batch.shape[1:])])
 
 
@@ -86,11 +86,11 @@ def power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
 
-def drop_graphs() -> None:
+def stop_recording() -> None:
+    """Recording stalls every stream, so a shape that is first met from now on runs without a graph."""
     with _launching:
         for function in _functions:
-            function.recordings.clear()
-        torch.cuda.empty_cache()
+            function.is_finished = True
 
 
 def count_graphs() -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """The device, its precision, its memory budget and every thread count, chosen in one place."""
 
+import logging
+import re
 from dataclasses import dataclass
 
 import cv2
@@ -14,10 +16,12 @@ from seesay_models.errors import ModelError
 from seesay_models.options import DeviceChoice, default_threads
 from seesay_models.picture import Pixels, resize
 
+log = logging.getLogger(__name__)
+
 FIRST_BF16_GENERATION = 8
 CPU_CACHE_BYTES, GPU_FREE_SHARE = 10**9, 0.25
 # An estimate from the default models' shapes, of what each place in a batch takes in caches and working memory.
-BATCH_PLACE_BYTES, LARGEST_BATCH = 64 * 10**6, 32
+BATCH_PLACE_BYTES, LARGEST_BATCH = 64 * 10**6, 64
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,15 @@ class Hardware:
         cls, device: DeviceChoice = "auto", threads: int | None = None, cache_bytes: int | None = None
     ) -> "Hardware":
         threads = threads or default_threads()
-        if device != "cpu" and torch.cuda.is_available():
+        obstacle = None if device == "cpu" else _obstacle_to_gpu()
+        if device != "cpu" and not obstacle:
             has_bf16 = torch.cuda.get_device_capability()[0] >= FIRST_BF16_GENERATION
             cache_bytes = cache_bytes or int(GPU_FREE_SHARE * torch.cuda.mem_get_info()[0])
             return cls(torch.device("cuda"), torch.bfloat16 if has_bf16 else torch.float16, threads, cache_bytes)
         if device == "cuda":
-            raise ModelError("The device is set to cuda, but torch finds no NVIDIA GPU.")
+            raise ModelError(f"The device is set to cuda, but {obstacle}.")
+        if obstacle and torch.cuda.is_available():
+            log.warning("The CPU is used, because %s.", obstacle)
         return cls(torch.device("cpu"), None, threads, cache_bytes or CPU_CACHE_BYTES)
 
     @property
@@ -47,11 +54,6 @@ class Hardware:
         """One picture already keeps a CPU busy in the large networks, so a batch would only delay it."""
         places = 1 if self.dtype is None else min(LARGEST_BATCH, max(1, self.cache_bytes // BATCH_PLACE_BYTES))
         return 1 << (places.bit_length() - 1)
-
-    @property
-    def most_jobs(self) -> int:
-        """The streams that may be part-way through a decode point: a batch, and as many that have overtaken it."""
-        return max(4, 2 * self.batch)
 
     def upload(self, x: Tensor) -> Tensor:
         """Without waiting for the device."""
@@ -77,3 +79,13 @@ class Hardware:
         cv2.setNumThreads(1)
         torch_runs_networks = self.device.type == "cpu" and self.dtype is not None
         torch.set_num_threads(self.threads if torch_runs_networks else 1)
+
+
+def _obstacle_to_gpu() -> str | None:
+    if not torch.cuda.is_available():
+        return "torch finds no NVIDIA GPU"
+    major, minor = torch.cuda.get_device_capability()
+    oldest = min((int(number) for number in re.findall(r"_(\d+)", " ".join(torch.cuda.get_arch_list()))), default=0)
+    if 10 * major + minor < oldest:
+        return f"this build of torch has no kernels for a card as old as the {torch.cuda.get_device_name()}"
+    return None

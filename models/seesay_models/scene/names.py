@@ -2,7 +2,7 @@
 
 import re
 
-from seesay_models.phrases import SUBJECT_NOUNS, Subject
+from seesay_models.text.phrases import SUBJECT_NOUNS, Subject
 
 KINDS: dict[str, Subject] = {
     "person": "person",
@@ -10,6 +10,9 @@ KINDS: dict[str, Subject] = {
     **dict.fromkeys(("dog", "cat", "bird", "horse", "cow", "sheep", "bear", "elephant", "zebra", "giraffe"), "animal"),
 }
 """Of whatever can come and go by itself."""
+
+# What the detector has no name for, and so calls by one of its own.
+LOOKALIKES = ("wall", "floor", "picture frame", "window", "door", "lamp", "shelf", "box", "sign", "street", "cartoon")
 
 # The first word is the one that is said.
 WORDS = {

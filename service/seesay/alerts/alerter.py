@@ -16,11 +16,11 @@ from seesay.store.tables import StoredRule
 from seesay.streams.feed import Feed
 from seesay.streams.readers import OpenEvent
 from seesay_client.messages import Alert
+from seesay_models.captions.queries import Match, RuleQuery
 from seesay_models.events import Ended
-from seesay_models.phrases import without_action
-from seesay_models.queries import Match, RuleQuery
 from seesay_models.records import LIKELY, Facts, FrameRecord, Vector
-from seesay_models.words import as_phrase
+from seesay_models.text.phrases import without_action
+from seesay_models.text.words import as_phrase
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field
 
 from seesay.fields import Name, Sentence, TimeZone, Typed
-from seesay_models.words import NEGATION, key_words
+from seesay_models.text.words import NEGATION, key_words
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 

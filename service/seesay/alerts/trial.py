@@ -12,7 +12,7 @@ from seesay.alerts.rules import RuleSettings
 from seesay.store.history import PAGE, HistoryStore
 from seesay.store.scope import Scope
 from seesay_client.history import PastEvent
-from seesay_models.queries import RuleQuery
+from seesay_models.captions.queries import RuleQuery
 from seesay_models.records import LIKELY, FrameRecord
 
 MOST_TRIED, MOST_LISTED = 5_000, 100

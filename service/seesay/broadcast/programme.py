@@ -8,12 +8,13 @@ from functools import partial
 from seesay.broadcast.segments import AUDIO_CODECS, VIDEO_CODECS, Segmenter, codec_of
 from seesay.broadcast.timeline import TICKS_A_SECOND, Timeline
 from seesay.ingest.processes import Source, keep_connected
-from seesay.ipc.links import BroadcastProblem, Outlet, Pull, follow_parent
+from seesay.ipc.links import BroadcastProblem, Outlet, Pull
 from seesay_client.backlog import Backlog
 from seesay_client.frames import InputError
 from seesay_client.network import Remote
 from seesay_client.timing import Pacer
 from seesay_client.video import Video
+from seesay_models.runtime.parent import follow_parent
 
 
 def pull_programme(outlet: Outlet, pull: Pull) -> None:

@@ -19,12 +19,13 @@ from seesay.broadcast import sei
 from seesay.broadcast.hls import WRAP_TICKS
 from seesay.broadcast.segments import HEAD_START_S, Segment, codec_of
 from seesay.broadcast.timeline import TICKS_A_SECOND
-from seesay.ipc.links import BroadcastProblem, Links, follow_parent
+from seesay.ipc.links import BroadcastProblem, Links
 from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
 from seesay.subtitles.cues import Cue
 from seesay_client.ffmpeg_proxy_bypass import proxy_hidden
 from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options, rtmp_login_advice, rtmp_url
 from seesay_models.events import Session
+from seesay_models.runtime.parent import follow_parent
 
 AUDIO_CODECS = ("aac", "mp3")
 # The schedule is kept through this much jitter. Video that is later than the second is skipped.

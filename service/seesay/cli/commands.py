@@ -19,8 +19,9 @@ from seesay.errors import SetupError
 from seesay.settings import Settings, load_settings
 from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
+from seesay_client.messages import NOT_EXAMINED
 from seesay_client.proxy_routing import tidy_proxy_variables
-from seesay_client.video import Video, is_camera, played
+from seesay_client.video import Video, is_camera
 from seesay_models.errors import ModelError
 from seesay_models.events import Captioned, Ended
 from seesay_models.options import DeviceChoice, from_home
@@ -89,16 +90,17 @@ def watch(
     settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
     if not is_camera(source):
         Video(source).close()  # a mistyped name fails before the models load
-    from seesay.cli.watching import watch_frames
+    from seesay.cli.watching import watch_source
 
     def show(report: object) -> None:
         if isinstance(report, Captioned):
             typer.echo(f"{clock_time(report.t_s):>17}  {report.text}")
         elif isinstance(report, Ended):
-            typer.secho(f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}  {report.text}", bold=True)
+            times = f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}"
+            typer.secho(f"{times}  {report.text or NOT_EXAMINED}", bold=True)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too ends open events
-    watch_frames(_load_models(settings), played(source), show)
+    watch_source(_load_models(settings), source, show)
 
 
 @app.command()
@@ -157,7 +159,12 @@ def prepare(
 ) -> None:
     """Fetch and prepare every model, into a folder that can be copied to an offline machine."""
     settings = load_settings(config, models_dir=directory, decoder=decoder, device=device, vocabulary=vocabulary)
-    _load_models(settings)
+    if settings.device == "cuda":
+        from seesay_models.models import prepare_for_gpu
+
+        prepare_for_gpu(settings.model_options())
+    else:
+        _load_models(settings)
     typer.echo(f"The models are ready in {settings.models_dir}")
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from seesay.ipc.links import follow_parent
 from seesay.ipc.supervisor import kill_children
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera
 from seesay_models.errors import ModelError
 from seesay_models.options import ModelOptions
+from seesay_models.runtime.parent import follow_parent
 
 if TYPE_CHECKING:
     from seesay_models.models import Models

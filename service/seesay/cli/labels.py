@@ -8,7 +8,7 @@ from pydantic import BaseModel, NonNegativeFloat, ValidationError, model_validat
 from seesay.errors import SetupError, explain
 from seesay_client.video import Video
 from seesay_models.options import from_home
-from seesay_models.typed import read_typed
+from seesay_models.text.typed import read_typed
 
 
 class _Event(BaseModel):

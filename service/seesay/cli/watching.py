@@ -1,40 +1,47 @@
 """Captions a camera, or a file played as one, in this process, with no server."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from seesay_client.frames import LiveFrame
-from seesay_models.events import Closed, Session
-from seesay_models.live import LiveRunner, Report
+from seesay_client.video import played
+from seesay_models.boundaries.gate import ChangeGate
+from seesay_models.errors import ModelError
+from seesay_models.events import Close, Closed, DecodedPicture, Failed, Session
+from seesay_models.live.lanes import Lanes
+from seesay_models.live.runner import LiveRunner, Report
 from seesay_models.models import Models
-from seesay_models.picture import Picture
 
 log = logging.getLogger(__name__)
 
 WATCHED = Session("watched")
 
 
-def watch_frames(models: Models, frames: Iterable[LiveFrame], show: Callable[[Report], None]) -> None:
+def watch_source(models: Models, source: str, show: Callable[[Report], None]) -> None:
     """Returns after the last final caption, also when the source fails or the user interrupts."""
 
     def report(_: Session, content: Report) -> None:
         show(content)
+        failures.extend([content.reason] if isinstance(content, Failed) else [])
         if isinstance(content, Closed):
             runner.stop()
 
     models.warm_up()
-    runner, has_skipped = LiveRunner(models, report), False
+    runner, gate, failures, has_skipped = LiveRunner(models, report), ChangeGate(), list[str](), False
+    lanes = Lanes(models.lanes, runner.receive)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(runner.run)
         try:
-            for frame in frames:
-                if running.done():
+            for frame in played(source, gate.admits):
+                if running.done() or failures:
                     break
                 if frame.skipped and not has_skipped:
                     has_skipped = True
                     log.warning("Decoding is behind the camera, so frames are skipped. Its sub-stream costs less.")
-                runner.push(WATCHED, Picture(frame.t_s, frame.pixels, key_frame=frame.key_frame), frame.skipped)
+                if not frame.is_repeat:
+                    lanes.step([DecodedPicture(WATCHED, gate.picture(frame.t_s, frame.pixels, (), frame.key_frame))])
         finally:
-            runner.close(WATCHED)
+            lanes.step([Close(WATCHED)])
             running.result()
+    if failures:
+        raise ModelError(f"Captioning failed: {failures[0]}")

@@ -13,12 +13,13 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from seesay.facts import SeenInClip
-from seesay.ipc.links import WorkerReady, follow_parent
+from seesay.ipc.links import WorkerReady
 from seesay.ipc.supervisor import Child
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video
 from seesay_models.options import ModelOptions
+from seesay_models.runtime.parent import follow_parent
 
 GIVE_WAY_S = 0.2
 LOWEST_PRIORITY = 19

@@ -12,6 +12,7 @@ from seesay_models.clips.recording import caption_recording
 from seesay_models.clips.summary import SENTENCES, Summarizer
 from seesay_models.clips.told import Passage, Told, Wording
 from seesay_models.events import Ended
+from seesay_models.live.unpaced import caption_unpaced
 from seesay_models.models import Models
 from seesay_models.picture import Picture
 from seesay_models.scene.names import word_for
@@ -68,7 +69,7 @@ def caption_as_live(models: Models, video: Video, request: ClipRequest, report: 
             yield Picture(*frame)
 
     finals = sorted(
-        (one for one in models.caption_unpaced(pictures()) if isinstance(one, Ended)), key=lambda end: end.start_s
+        (one for one in caption_unpaced(models, pictures()) if isinstance(one, Ended)), key=lambda end: end.start_s
     )
     events, weights = [], dict[str, float]()
     for end in finals:

@@ -9,7 +9,7 @@ from seesay.store.scope import Scope
 from seesay.store.vectors import Origin
 from seesay_client.history import ClipEvent, PastEvent
 from seesay_models.records import LOGIT_SCALE, Vector
-from seesay_models.words import key_words
+from seesay_models.text.words import key_words
 
 # Scores are in logits. Some pictures suit every sentence, so part of their best fit in the memory is taken off.
 # These are scored by benchmarks/search.py.

@@ -10,9 +10,9 @@ from seesay.store.store import Store
 from seesay.store.tables import Event, Picture, StoredCorrection
 from seesay.streams.feed import Feed
 from seesay_client.messages import EventUpdate
+from seesay_models.captions.corrections import Correction, Likeness, correction_for
 from seesay_models.events import Captioned, Ended
-from seesay_models.incidents import incidents_in
-from seesay_models.memory.corrections import Correction, Likeness, correction_for
+from seesay_models.memory.incidents import incidents_in
 from seesay_models.records import FrameRecord, mean_vector
 
 

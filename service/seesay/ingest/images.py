@@ -11,6 +11,7 @@ from seesay_client.frames import InputError, analysed_size
 from seesay_models.picture import Pixels, resize
 
 FORMATS = ("JPEG", "PNG", "WEBP")
+SKETCH_PX = 90
 
 Image.MAX_IMAGE_PIXELS = None  # ours is lower, and is checked before anything is decoded
 
@@ -31,6 +32,15 @@ def _opened(data: bytes) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
 def check_header(data: bytes) -> None:
     with _opened(data):
         pass
+
+
+def decode_sketch(data: bytes) -> Pixels:
+    """Enough to see a change: of a JPEG its brightness alone, at a reduced size; of any other image, all of it."""
+    with _opened(data) as (image, _):
+        if image.format == "JPEG" and image.mode == "RGB":
+            image.draft("L", (SKETCH_PX, SKETCH_PX))
+            return np.asarray(image)
+    return decode_image(data)
 
 
 def decode_image(data: bytes) -> Pixels:

@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterable
 import cv2
 import zmq
 
-from seesay.ingest.images import check_header, decode_image
+from seesay.ingest.images import check_header, decode_image, decode_sketch
 from seesay.ipc.links import (
     QUEUED_FRAMES,
     BadImage,
-    Close,
-    DecodedPicture,
     DecodingBehind,
     Links,
     Outlet,
@@ -22,23 +20,24 @@ from seesay.ipc.links import (
     Pull,
     PushedImage,
     SourceLost,
-    follow_parent,
 )
 from seesay_client.frames import InputError, LiveFrame
 from seesay_client.login import LoginRefused
 from seesay_client.network import Remote
 from seesay_client.timing import FrameRateCap, StreamClock, paced
 from seesay_client.video import Video, looped
-from seesay_models.events import Session
+from seesay_models.boundaries.gate import ChangeGate
+from seesay_models.events import Close, DecodedPicture, Session
 from seesay_models.picture import Picture
-from seesay_models.samples import sample_video
+from seesay_models.runtime.parent import follow_parent
+from seesay_models.runtime.samples import sample_video
 
 # Of the images that wait for one stream, only the newest are decoded.
 NEWEST_DECODED = 4
 # The sample video cuts every two seconds, which leaves no time to read a caption.
 PLAYBACK_SPEED = 0.4
 MOST_TAKEN_AT_ONCE = 2 * QUEUED_FRAMES
-PREVIEW_INTERVAL_S, IDLE_PREVIEW_INTERVAL_S = 0.12, 0.9
+PREVIEW_INTERVAL_S, IDLE_PREVIEW_INTERVAL_S = 0.1, 0.85
 FIRST_RETRY_S, LONGEST_RETRY_S, LONGEST_LOGIN_RETRY_S = 0.5, 4.0, 120.0
 # A connection that has lasted this long starts the back-off afresh.
 SOUND_CONNECTION_S = 5.0
@@ -47,13 +46,13 @@ SOUND_CONNECTION_S = 5.0
 class Handover:
     """Passes pictures to the worker, and drops them rather than wait for it."""
 
-    def __init__(self, links: Links) -> None:
+    def __init__(self, links: Links, lane: int) -> None:
         self.dropped: Counter[Session] = Counter()
         self._reporting = threading.Lock()
         context: zmq.Context = zmq.Context.instance()
         self._worker, self._gateway = context.socket(zmq.PUSH), context.socket(zmq.PUSH)
         self._worker.sndhwm = QUEUED_FRAMES
-        self._worker.connect(links.address("pictures"))
+        self._worker.connect(links.address(f"pictures-{lane}"))
         self._gateway.connect(links.address("reports"))
 
     def picture(self, session: Session, picture: Picture) -> None:
@@ -77,14 +76,15 @@ class Handover:
         return True
 
 
-def decode_pushed_images(links: Links) -> None:
+def decode_pushed_images(links: Links, lane: int) -> None:
     follow_parent()
     cv2.setNumThreads(1)
-    handover = Handover(links)
+    handover = Handover(links, lane)
+    gates: defaultdict[Session, ChangeGate] = defaultdict(ChangeGate)
     caps: defaultdict[Session, FrameRateCap] = defaultdict(FrameRateCap)
     images: zmq.Socket = zmq.Context.instance().socket(zmq.PULL)
     images.rcvhwm = QUEUED_FRAMES
-    images.connect(links.address("images"))
+    images.connect(links.address(f"images-{lane}"))
     while True:
         taken: list[PushedImage | Close] = [images.recv_pyobj()]
         while len(taken) < MOST_TAKEN_AT_ONCE and images.poll(0):
@@ -94,13 +94,14 @@ def decode_pushed_images(links: Links) -> None:
         for item, wanted in zip(taken, admitted, strict=True):
             if isinstance(item, Close):
                 caps.pop(item.session, None)
+                gates.pop(item.session, None)
                 handover.close(item)
                 continue
             waiting[item.session] -= wanted
             try:
                 if wanted and waiting[item.session] < NEWEST_DECODED:
-                    picture = Picture(item.t_s, decode_image(item.data), item.zones, item.key_frame)
-                    handover.picture(item.session, picture)
+                    if picture := _changed(item, gates[item.session]):
+                        handover.picture(item.session, picture)
                 else:
                     check_header(item.data)
                     handover.dropped[item.session] += wanted
@@ -108,17 +109,35 @@ def decode_pushed_images(links: Links) -> None:
                 handover.report(item.session, BadImage(str(error)))
 
 
+def _changed(image: PushedImage, gate: ChangeGate) -> Picture | None:
+    sketch = decode_sketch(image.data)
+    if not gate.admits(image.t_s, sketch):
+        return None
+    return gate.picture(
+        image.t_s, sketch if sketch.ndim == 3 else decode_image(image.data), image.zones, image.key_frame
+    )
+
+
 class Source:
     """Keeps one clock through all of a source's connections, with the time between them."""
 
     def __init__(self, outlet: Outlet, pull: Pull) -> None:
-        self._handover, self._watched_until = Handover(outlet.links), outlet.watched_until
+        self._handover, self._watched_until = (
+            Handover(outlet.links, outlet.links.lane_of(pull.session)),
+            outlet.watched_until,
+        )
         self._session, self._zones = pull.session, pull.zones
         self._clock, self._last_at = StreamClock(pull.last_s), time.monotonic()
         self._shown_s = self._previewed_s = -math.inf
+        self._gate = ChangeGate()
 
     def report(self, report: object) -> None:
         self._handover.report(self._session, report)
+
+    def watch(self, video: Video) -> None:
+        """One connection. Only the frames that have changed are converted."""
+        self._gate = ChangeGate()
+        self.play(video.live_frames(self._gate.admits))
 
     def play(self, frames: Iterable[LiveFrame]) -> None:
         """One connection's, timed from 0."""
@@ -138,10 +157,12 @@ class Source:
         self._clock.last_s, self._shown_s, self._last_at = frame.t_s, frame.t_s, time.monotonic() - frame.age_s
         if self._watched_until is None:
             return self._preview(frame)
+        if frame.is_repeat:
+            return
         is_watched = time.monotonic() < self._watched_until.value
         if frame.t_s - self._previewed_s >= (PREVIEW_INTERVAL_S if is_watched else IDLE_PREVIEW_INTERVAL_S):
             self._preview(frame)
-        self._handover.picture(self._session, Picture(frame.t_s, frame.pixels, self._zones, frame.key_frame))
+        self._handover.picture(self._session, self._gate.picture(frame.t_s, frame.pixels, self._zones, frame.key_frame))
 
     def _preview(self, frame: LiveFrame) -> None:
         self._previewed_s = frame.t_s
@@ -156,9 +177,10 @@ def play_video(outlet: Outlet, pull: Pull) -> None:
 
 def pull_camera(outlet: Outlet, pull: Pull) -> None:
     follow_parent()
+    cv2.setNumThreads(1)
     assert isinstance(pull.source, Remote)
     source = Source(outlet, pull)
-    keep_connected(pull.source, source, lambda video: source.play(video.live_frames()))
+    keep_connected(pull.source, source, source.watch)
 
 
 def keep_connected(remote: Remote, source: Source, read: Callable[[Video], None]) -> None:

@@ -18,9 +18,9 @@ MOST_AT_ONCE = 64
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, lanes: int = 1) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="seesay-")
-        self.links, self._context = Links(self._folder.name), zmq.asyncio.Context()
+        self.links, self._context = Links(self._folder.name, lanes), zmq.asyncio.Context()
         self._reports = self.socket("reports", zmq.PULL)
 
     def socket(self, name: str, kind: int, most_unsent: int = 1000) -> zmq.asyncio.Socket:

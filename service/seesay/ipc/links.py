@@ -1,21 +1,16 @@
 """How the service's own processes talk.
 
-    gateway --images--> ingest --pictures--> worker --reports--> gateway
+    gateway --images--> ingest --pictures--> lane --decode points--> worker --reports--> gateway
     gateway --phrases--> worker
 
 Each worker has its own set. On another machine, a Ray actor stands where the gateway does, and passes things on.
 The sockets live in a folder that only the owner can enter, which is what makes pickling over them safe.
 """
 
-import multiprocessing
-import os
-import signal
-import threading
 from ctypes import c_double
 from dataclasses import dataclass
 
-from seesay_models.events import Session
-from seesay_models.picture import Picture
+from seesay_models.events import Close, Session
 from seesay_models.records import Vector
 from seesay_models.zones import Zone
 
@@ -25,9 +20,13 @@ QUEUED_FRAMES = 32
 @dataclass(frozen=True)
 class Links:
     folder: str
+    lanes: int = 1
 
     def address(self, name: str) -> str:
         return f"ipc://{self.folder}/{name}"
+
+    def lane_of(self, session: Session) -> int:
+        return session.number % self.lanes
 
 
 @dataclass(frozen=True)
@@ -63,20 +62,6 @@ class PushedImage:
     data: bytes
     zones: tuple[Zone, ...] = ()
     key_frame: int | None = None
-
-
-@dataclass(frozen=True)
-class DecodedPicture:
-    session: Session
-    picture: Picture
-    dropped_before: int
-
-
-@dataclass(frozen=True)
-class Close:
-    """Follows a session's last image down the same path. Sending it again does no harm."""
-
-    session: Session
 
 
 @dataclass(frozen=True)
@@ -145,17 +130,3 @@ class WorkerLost:
 
 
 Order = PushedImage | Close | Embed | Watched
-
-
-def follow_parent() -> None:
-    """Makes this process end with its parent and not before: it may have final captions to deliver."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def exit_with_parent() -> None:
-        parent.join()
-        os._exit(0)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()

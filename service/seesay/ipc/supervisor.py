@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import multiprocessing
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ctypes import c_uint
+from multiprocessing.context import ForkServerContext, SpawnContext
 
 import psutil
 
@@ -19,36 +21,60 @@ log = logging.getLogger(__name__)
 RESTART_DELAY_S = 1.0
 CHECK_S, SILENT_CHECKS = 1.0, 10
 SPAWNING = multiprocessing.get_context("spawn")
+# Of a core. A thread that only waits for the GIL takes about a hundredth.
+WORKING_SHARE = 0.03
+
+Context = SpawnContext | ForkServerContext
+
+
+def sharing_memory(modules: list[str]) -> Context:
+    """Its processes are forked from one that has imported these. Only Linux's libraries are safe to fork."""
+    if sys.platform != "linux":
+        return SPAWNING
+    multiprocessing.set_forkserver_preload(modules)
+    return multiprocessing.get_context("forkserver")
 
 
 class Child:
     """A process, watched from outside: one that is suspended, or hangs holding the GIL, cannot say so itself."""
 
-    def __init__(self, target: Callable[..., None], *arguments: object) -> None:
+    def __init__(self, target: Callable[..., None], *arguments: object, context: Context = SPAWNING) -> None:
         self._pulse = multiprocessing.RawValue(c_uint, 0)
-        self.process = SPAWNING.Process(target=_run_with_pulse, args=(self._pulse, target, *arguments))
+        self.process = context.Process(target=_run_with_pulse, args=(self._pulse, target, *arguments))
         self.process.start()
+        self._watched: psutil.Process | None = None
+        with suppress(psutil.Error):
+            self._watched = psutil.Process(self.process.pid)
+
+    def kill(self) -> None:
+        """Also if the server that forked it has died, which makes `process` take it for dead."""
+        with suppress(psutil.Error):
+            if self._watched:
+                self._watched.kill()
 
     async def wait_for(self, source: int) -> None:
         """Until that file can be read, as it can once the process is dead. One that shows no life is killed."""
         loop, readable = asyncio.get_running_loop(), asyncio.Event()
         # Checks are counted, and not seconds, so a machine that has slept loses no process.
-        signs: deque[object] = deque(maxlen=SILENT_CHECKS)
+        signs: deque[tuple[int, float]] = deque(maxlen=SILENT_CHECKS)
         loop.add_reader(source, readable.set)
         try:
             while not await is_set_within(readable, CHECK_S):
                 signs.append(self._sign_of_life())
-                if signs.count(signs[0]) == SILENT_CHECKS:
+                (first_pulse, first_s), (pulse, worked_s) = signs[0], signs[-1]
+                is_working = pulse != first_pulse or worked_s - first_s > WORKING_SHARE * SILENT_CHECKS * CHECK_S
+                if len(signs) == SILENT_CHECKS and not is_working:
                     log.error("A process is suspended or stuck, and is killed.", extra={"pid": self.process.pid})
-                    self.process.kill()
+                    self.kill()
         finally:
             loop.remove_reader(source)
 
-    def _sign_of_life(self) -> object:
+    def _sign_of_life(self) -> tuple[int, float]:
         """A long call into a library can stop the pulse, but takes processor time."""
         with suppress(psutil.Error, OSError):
-            return self._pulse.value, psutil.Process(self.process.pid).cpu_times()
-        return self._pulse.value
+            if self._watched:
+                return self._pulse.value, sum(self._watched.cpu_times()[:2])
+        return self._pulse.value, 0.0
 
 
 def _run_with_pulse(pulse: c_uint, target: Callable[..., None], *arguments: object) -> None:
@@ -61,14 +87,14 @@ def _run_with_pulse(pulse: c_uint, target: Callable[..., None], *arguments: obje
     target(*arguments)
 
 
-async def run_child(target: Callable[..., None], *arguments: object) -> int | None:
+async def run_child(target: Callable[..., None], *arguments: object, context: Context = SPAWNING) -> int | None:
     """Returns its exit status. Cancelling kills it."""
-    child = Child(target, *arguments)
+    child = Child(target, *arguments, context=context)
     process = child.process
     try:
         await child.wait_for(process.sentinel)
     finally:
-        process.kill()
+        child.kill()
         process.join()
         status = process.exitcode
         process.close()  # a cancellation's traceback would hold its pipes until the next full collection

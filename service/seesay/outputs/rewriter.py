@@ -20,7 +20,7 @@ from seesay_client.address import parse_address
 from seesay_client.history import Digest, not_examined
 from seesay_client.messages import EventEnd, RewriterState
 from seesay_client.proxy_routing import ProxyTransport, UnusableProxy
-from seesay_models.queries import tells_of
+from seesay_models.captions.queries import tells_of
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from seesay.store.scope import Scope
 from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection
 from seesay_client.history import PastEvent
 from seesay_client.messages import NOT_EXAMINED, Alert
-from seesay_models.incidents import INCIDENT_TOPICS
+from seesay_models.memory.incidents import INCIDENT_TOPICS
 from seesay_models.records import FrameRecord
 
 PAGE = 500

@@ -18,9 +18,9 @@ from seesay.store.tables import Event, Job, Moment, Picture
 from seesay.store.vectors import BLOCK_ROWS, Origin, VectorIndex
 from seesay_client.history import ClipEvent, PastEvent
 from seesay_client.messages import EventEnd
-from seesay_models.phrases import with_article
 from seesay_models.records import FrameRecord, Vector, mean_vector
-from seesay_models.words import implied_words, key_words, subject_in
+from seesay_models.text.phrases import with_article
+from seesay_models.text.words import implied_words, key_words, subject_in
 
 CANDIDATES, PAGE = 500, 500
 STORED_FIELDS = ("t_s", "vector", "best_logit", "claims", "caption", "confidence")

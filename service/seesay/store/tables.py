@@ -10,7 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from seesay_client.clips import CaptionedClip, Clip, ClipRequest, ClipStatus, Length, VideoResult
 from seesay_client.history import PastEvent
 from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
-from seesay_models.incidents import incidents_in
+from seesay_models.memory.incidents import incidents_in
 from seesay_models.records import Vector
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 
-from seesay.ipc.links import Close, Laps, PushedImage, Watched, WorkerLost
+from seesay.ipc.links import Laps, PushedImage, Watched, WorkerLost
 from seesay.ipc.waiting import is_set_within
 from seesay.store.log import Entry
 from seesay.store.store import Store
@@ -15,7 +15,7 @@ from seesay.streams.placement import Loads
 from seesay.streams.readers import Readers
 from seesay.streams.stream import LiveStream, end_message
 from seesay.workers.pool import Pool, Worker
-from seesay_models.events import Progress, Session
+from seesay_models.events import Close, Progress, Session
 from seesay_models.zones import Zone
 
 log = logging.getLogger(__name__)
@@ -182,16 +182,20 @@ class Hub:
                 self._move(stream)
         if time.monotonic() - self._relieved_at >= RELIEF_INTERVAL_S:
             self._relieved_at = time.monotonic()
+            for stream in self.streams.values():
+                if stream.has_failed and not stream.closing:
+                    self._move(stream)
             if relieving := self._loads().to_relieve():
                 self._move(relieving)
 
     def _move(self, stream: LiveStream) -> None:
-        if stream.worker:
+        if stream.worker and not stream.has_failed:
             log.info("A stream moves to another worker.", extra={"stream": stream.name})
         if stream.worker in self._workers.working:
             self._strays.add((stream.worker, stream.session))
         stream.abandon_events()
         stream.worker, stream.session = self._loads().least(), Session(stream.name, next(self._session_numbers))
+        stream.has_failed = False
         stream.health.start_afresh()
         stream.has_moved.set()
 

@@ -1,6 +1,7 @@
 """One connected stream, as the gateway knows it: the worker's reports in, wire messages out."""
 
 import asyncio
+import logging
 import time
 import uuid
 from dataclasses import dataclass, field, replace
@@ -17,9 +18,11 @@ from seesay.streams.readers import OpenEvent, Readers
 from seesay.workers.pool import Worker
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
-from seesay_models.events import Analysed, Captioned, Closed, Ended, Progress, Session, Started
+from seesay_models.events import Analysed, Captioned, Closed, Ended, Failed, Progress, Session, Started
 from seesay_models.picture import Region as WorkerRegion
 from seesay_models.records import FrameRecord
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -63,7 +66,7 @@ class LiveStream:
         self.has_moved = asyncio.Event()
         self.preview = b""
         self.ingest: asyncio.Task[None] | None = None
-        self.closing = False
+        self.closing = self.has_failed = False
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
         self._readers, self._feed = readers, readers.feed
         self._open: dict[int, _Open] = {}
@@ -106,6 +109,10 @@ class LiveStream:
             case BadImage(reason):
                 self.preview = b""
                 self.complain("bad_image", reason)
+            case Failed(reason):
+                log.error("A stream failed, and starts afresh.", extra={"stream": self.name, "reason": reason})
+                self.has_failed = True
+                self.abandon_events()
             case Closed():
                 self.drained.set()
 

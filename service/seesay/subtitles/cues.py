@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from seesay.subtitles.lines import Layout, Lines, shortened
 from seesay_client.messages import NOT_EXAMINED, Caption, EventEnd, EventStart, Message
-from seesay_models.phrases import says_nothing
+from seesay_models.text.phrases import says_nothing
 
 # All times here are whole milliseconds, so that no rounding can break a rule.
 SHORTEST_MS, LONGEST_MS = 1000, 7000

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from seesay.fields import one_line
-from seesay_models.phrases import DANGLING, PREPOSITIONS
+from seesay_models.text.phrases import DANGLING, PREPOSITIONS
 
 MASK = "[...]"
 JOINING = frozenset({"and", "but", "while", "then", "as"})

@@ -19,7 +19,7 @@ from seesay.settings import Settings
 from seesay.workers.local import Ingest, LocalWorker
 from seesay_client.proxy_routing import tidy_proxy_variables
 from seesay_models.events import Session
-from seesay_models.options import ModelOptions
+from seesay_models.options import ModelOptions, default_lanes
 
 CPUS_A_WORKER = 2
 SURVEY_S = 5
@@ -30,11 +30,12 @@ MOST_CALLS = 10_000
 
 
 class Actor:
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: dict[str, Any], workers_a_gpu: int) -> None:
         tidy_proxy_variables()
         if own_folder := os.environ.get("SEESAY_MODELS_DIR"):
             options = options | {"models_dir": own_folder}
         self._options = ModelOptions(**options)
+        self._lanes = default_lanes(workers_a_gpu) if self._options.device == "cuda" else 1
         self._worker: LocalWorker | None = None
         self._reports: list[tuple[Session | None, object]] = []
         self._has_reports = asyncio.Event()
@@ -42,7 +43,7 @@ class Actor:
     async def reports(self) -> bytes:
         """Pickled, or Ray would keep a whole batch in its store for as long as one vector of it is in use."""
         if self._worker is None:
-            self._worker = LocalWorker(self._options)
+            self._worker = LocalWorker(self._options, self._lanes)
             self._running = asyncio.create_task(self._worker.run(self._note))
             self._running.add_done_callback(lambda _: os._exit(1))
         await is_set_within(self._has_reports, HEARTBEAT_S)
@@ -65,11 +66,11 @@ class Actor:
 class RayWorker:
     """The gateway's end."""
 
-    def __init__(self, options: dict[str, Any], **resources: float) -> None:
+    def __init__(self, options: dict[str, Any], workers_a_gpu: int, **resources: float) -> None:
         kind: Any = ray.remote(Actor)
         self._actor = kind.options(
             max_restarts=-1, max_concurrency=MOST_CALLS, scheduling_strategy="SPREAD", **resources
-        ).remote(options)
+        ).remote(options, workers_a_gpu)
 
     async def run(self, listener: Listener) -> None:
         patience_s = None  # it may wait for a node for as long as it likes
@@ -128,7 +129,8 @@ async def ray_workers(settings: Settings) -> AsyncIterator[list[RayWorker]]:
             else:
                 device, resources = "cpu", {"num_cpus": threads}
                 room = sum(int(node.get("CPU", 0) // threads) for node in nodes)
-            yield [RayWorker(options | {"device": device}, **resources) for _ in range(started[device], room)]
+            own = options | {"device": device}
+            yield [RayWorker(own, settings.workers, **resources) for _ in range(started[device], room)]
             started[device] = max(started[device], room)
             await asyncio.sleep(SURVEY_S)
     finally:

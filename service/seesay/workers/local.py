@@ -12,7 +12,7 @@ import zmq
 from seesay.ingest.processes import decode_pushed_images
 from seesay.ipc.inbox import Inbox, Listener
 from seesay.ipc.links import QUEUED_FRAMES, Embed, Order, Outlet, Pull, Watched, WorkerLost
-from seesay.ipc.supervisor import run_child, supervise
+from seesay.ipc.supervisor import run_child, sharing_memory, supervise
 from seesay.workers.process import run_worker
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions
@@ -21,11 +21,14 @@ WATCHED_S = 3.0
 
 Ingest = Callable[[Outlet, Pull], None]
 
+# Each child imports the program's entry point, which leads to the command line.
+run_ingest = partial(run_child, context=sharing_memory(["seesay.cli", decode_pushed_images.__module__]))
+
 
 class LocalWorker:
-    def __init__(self, options: ModelOptions) -> None:
-        self._options, self._inbox = options, Inbox()
-        self._images = self._inbox.socket("images", zmq.PUSH, QUEUED_FRAMES)
+    def __init__(self, options: ModelOptions, lanes: int = 1) -> None:
+        self._options, self._inbox = options, Inbox(lanes)
+        self._images = [self._inbox.socket(f"images-{lane}", zmq.PUSH, QUEUED_FRAMES) for lane in range(lanes)]
         self._phrases = self._inbox.socket("phrases", zmq.PUSH)
         self._watched_until: dict[Session, c_double] = {}
 
@@ -34,18 +37,21 @@ class LocalWorker:
         work = partial(run_child, run_worker, links, self._options)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._inbox.run(listener))
-            tasks.create_task(supervise("images", partial(run_child, decode_pushed_images, links)))
+            for lane in range(links.lanes):
+                tasks.create_task(supervise("images", partial(run_ingest, decode_pushed_images, links, lane)))
             tasks.create_task(supervise("worker", work, partial(listener, None, WorkerLost())))
 
     async def send(self, order: Order) -> None:
-        if not isinstance(order, Watched):
-            await (self._phrases if isinstance(order, Embed) else self._images).send_pyobj(order)
+        if isinstance(order, Embed):
+            await self._phrases.send_pyobj(order)
+        elif not isinstance(order, Watched):
+            await self._images[self._inbox.links.lane_of(order.session)].send_pyobj(order)
         elif (until := self._watched_until.get(order.session)) is not None:
             until.value = time.monotonic() + WATCHED_S
 
     async def pull(self, ingest: Ingest, pull: Pull) -> int | None:
         self._watched_until[pull.session] = until = multiprocessing.RawValue(c_double, 0.0)
         try:
-            return await run_child(ingest, Outlet(self._inbox.links, until), pull)
+            return await run_ingest(ingest, Outlet(self._inbox.links, until), pull)
         finally:
             self._watched_until.pop(pull.session, None)

@@ -15,9 +15,9 @@ from seesay.ipc.links import Embed, Embedded, Order, Pull, WorkerFailed, WorkerL
 from seesay.settings import Settings
 from seesay.workers.local import Ingest, LocalWorker
 from seesay_models.events import Session
-from seesay_models.options import default_threads
+from seesay_models.options import default_lanes, default_threads
 from seesay_models.records import Vector
-from seesay_models.words import as_phrase
+from seesay_models.text.words import as_phrase
 
 log = logging.getLogger(__name__)
 
@@ -142,4 +142,4 @@ class Pool:
 async def _local_workers(settings: Settings) -> AsyncIterator[Sequence[Worker]]:
     options = settings.model_options()
     options.threads = options.threads or default_threads(settings.workers)
-    yield [LocalWorker(options) for _ in range(settings.workers)]
+    yield [LocalWorker(options, default_lanes(settings.workers)) for _ in range(settings.workers)]

@@ -1,33 +1,34 @@
-"""The worker process: the models, and every stream's state."""
+"""The worker process: the models and every stream's events. Its per-frame lanes are processes of its own."""
 
 import os
 import threading
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 import zmq
 
-from seesay.ipc.links import (
-    QUEUED_FRAMES,
-    Close,
-    DecodedPicture,
-    Embedded,
-    Laps,
-    Links,
-    WorkerFailed,
-    WorkerReady,
-    follow_parent,
-)
+from seesay.ingest.arrivals import arrivals_at
+from seesay.ipc.links import Embedded, Laps, Links, WorkerFailed, WorkerReady
 from seesay_models.errors import ModelError
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions
-from seesay_models.stopwatch import collect_laps
+from seesay_models.runtime.parent import follow_parent
+from seesay_models.runtime.stopwatch import collect_laps
+
+if TYPE_CHECKING:
+    from seesay_models.live.runner import LiveRunner
+    from seesay_models.models import Models
 
 LAPS_INTERVAL_MS = 1000
+CACHED_PHRASES = 256
 
 
 def run_worker(links: Links, options: ModelOptions) -> None:
     follow_parent()
     # Imported here, so that the gateway can name this function without loading torch.
-    from seesay_models.live import LiveRunner
+    from seesay_models.live.processes import lane_processes
+    from seesay_models.live.runner import LiveRunner
     from seesay_models.models import Models
 
     context: zmq.Context = zmq.Context.instance()
@@ -45,42 +46,30 @@ def run_worker(links: Links, options: ModelOptions) -> None:
         report(None, WorkerFailed(str(error)))
         context.destroy()  # waits until the report is sent
         return
-    models.warm_up()
     runner = LiveRunner(models, report)
-
-    def receive() -> None:
-        pictures = context.socket(zmq.PULL)
-        pictures.rcvhwm = QUEUED_FRAMES
-        pictures.bind(links.address("pictures"))
+    sources = [partial(arrivals_at, links.address(f"pictures-{lane}")) for lane in range(links.lanes)]
+    # A lane's streams cannot go on without it, so its death is the worker's.
+    with lane_processes(models.lane_spec, sources, links.address("lanes"), runner.receive, runner.stop, models.warm_up):
+        collect_laps()  # the warm-up's
+        threading.Thread(target=_answer, args=(links, models, runner, partial(report, None)), daemon=True).start()
         report(None, WorkerReady(models.placements()))
-        try:
-            while True:
-                match pictures.recv_pyobj():
-                    case DecodedPicture(session, picture, dropped_before):
-                        runner.push(session, picture, dropped_before)
-                    case Close(session):
-                        runner.close(session)
-        finally:
-            runner.stop()
+        runner.run()
 
-    def answer() -> None:
-        """Beside the decoder, so that a search does not wait for a caption."""
-        models.hardware.limit_library_threads()
-        phrases = context.socket(zmq.PULL)
-        phrases.connect(links.address("phrases"))
-        try:
-            while True:
-                if phrases.poll(LAPS_INTERVAL_MS):
-                    asked = phrases.recv_pyobj()
-                    report(None, Embedded(asked.number, models.embedder.phrase(asked.phrase)))
-                if runner.is_stuck:  # as when a GPU hangs: a new process is the only way on
-                    os._exit(1)
-                if laps := collect_laps():
-                    report(None, Laps(laps, len(models.bank)))
-        finally:
-            runner.stop()
 
-    collect_laps()  # the warm-up's
-    for listener in (receive, answer):
-        threading.Thread(target=listener, daemon=True).start()
-    runner.run()
+def _answer(links: Links, models: "Models", runner: "LiveRunner", report: Callable[[object], None]) -> None:
+    """Beside the pipeline, so that a search does not wait for a caption."""
+    models.hardware.limit_library_threads()
+    phrases: zmq.Socket = zmq.Context.instance().socket(zmq.PULL)
+    phrases.connect(links.address("phrases"))
+    embed = lru_cache(CACHED_PHRASES)(lambda phrase: models.embedder.new_phrases([phrase])[0])
+    try:
+        while True:
+            if phrases.poll(LAPS_INTERVAL_MS):
+                asked = phrases.recv_pyobj()
+                report(Embedded(asked.number, embed(asked.phrase)))
+            if runner.is_stuck:  # as when a GPU hangs: a new process is the only way on
+                os._exit(1)
+            if laps := collect_laps():
+                report(Laps(laps, len(models.bank)))
+    finally:
+        runner.stop()

@@ -7,7 +7,7 @@ from seesay_models.boundaries.change import THUMBNAIL_PX
 from seesay_models.picture import resize
 
 FIELD_PX = 48
-MIN_STEP_S, MAX_STEP_S = 0.12, 0.6
+MIN_STEP_S, MAX_STEP_S = 0.1, 0.6
 MIN_WATCHED_S, MEMORY_S = 0.4, 1.0
 PLACES = np.stack(np.meshgrid(*[np.arange(FIELD_PX, dtype=np.float32)] * 2), -1)
 AT_REST = np.zeros_like(PLACES)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from seesay_models.captions.queries import tells_of
 from seesay_models.memory.concepts import CONCEPTS, Rank
-from seesay_models.phrases import SUBJECT_NOUNS, subject_of, verb_of
-from seesay_models.queries import tells_of
 from seesay_models.records import Vector
-from seesay_models.words import RESTING_PLACES, key_words
+from seesay_models.text.phrases import SUBJECT_NOUNS, subject_of, verb_of
+from seesay_models.text.words import RESTING_PLACES, key_words
 
 # Cosines between events' mean vectors. On one camera, a walk and a fall can reach 0.98, so their topics must agree too.
 SAME_TOPIC_COSINE, COMPATIBLE_TOPIC_COSINE = 0.9, 0.96

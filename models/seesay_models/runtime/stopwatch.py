@@ -15,5 +15,10 @@ def timed(stage: str) -> Iterator[None]:
     _laps.append((stage, time.perf_counter() - started))
 
 
+def add_laps(laps: list[tuple[str, float]]) -> None:
+    """Another process's."""
+    _laps.extend(laps)
+
+
 def collect_laps() -> list[tuple[str, float]]:
     return [_laps.popleft() for _ in range(len(_laps))]

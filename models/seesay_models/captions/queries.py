@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from seesay_models.captions.verify import probability
-from seesay_models.incidents import INCIDENTS
 from seesay_models.memory.concepts import CONCEPTS, EVEN_AT, PLACES, THINGS, lead
-from seesay_models.phrases import CACHED_PHRASES, as_sentence, is_plural, sentence_of, verb_of, with_article
+from seesay_models.memory.incidents import INCIDENTS
 from seesay_models.records import FrameRecord, Vector
-from seesay_models.words import as_phrase, implied_words, key_words, subject_in
+from seesay_models.text.phrases import CACHED_PHRASES, as_sentence, is_plural, sentence_of, verb_of, with_article
+from seesay_models.text.words import as_phrase, implied_words, key_words, subject_in
 
 # Each is one word to a rule: a fire hydrant is no fire, and a car park no car.
 COMPOUNDS = re.compile(

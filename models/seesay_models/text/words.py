@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from seesay_models.phrases import CACHED_PHRASES, PREPOSITIONS, Subject, phrase_of, subject_of
+from seesay_models.text.phrases import CACHED_PHRASES, PREPOSITIONS, Subject, phrase_of, subject_of
 
 FILLERS = (PREPOSITIONS - {"outside", "inside", "under"}) | frozenset(
     "a an the is are was were be been being has have had there and or now then while their its his her some any"

@@ -1,0 +1,1 @@
+"""Streams in real time: their per-frame lanes, their backlogs, and the loop that steps the pipeline."""

@@ -1,0 +1,1 @@
+"""English and typed files, without any model."""
