@@ -36,11 +36,13 @@ class Pace(NamedTuple):
     """The same, while its caption stays as it is and nothing is in doubt."""
     rewrite_s: float
     """How often at most the decoder writes of it."""
+    watched_rewrite_s: float
+    """The same, of whole figures before a fixed camera."""
     patience_s: float
     """The decoder does not run while any stream has waited this long for an analysis."""
 
 
-CPU_PACE, GPU_PACE = Pace(1.0, 2.0, 4.0, 0.2), Pace(*[DECODE_INTERVAL_S] * 4)
+CPU_PACE, GPU_PACE = Pace(1.0, 2.5, 4.0, 60.0, 0.2), Pace(*[DECODE_INTERVAL_S] * 5)
 
 
 def lane_spec(options: ModelOptions, runtime: Runtime, pace: Pace) -> LaneSpec:

@@ -10,6 +10,7 @@ from seesay_models.picture import Pixels
 
 THUMBNAIL_PX = 192
 BLOCKS_PER_SIDE = 24
+BLOCK_PIXELS = (THUMBNAIL_PX // BLOCKS_PER_SIDE) ** 2
 # A fixed interval, not the previous frame, so that motion looks the same at any frame rate.
 INTERVAL_S = 0.25
 CHANGED_LEVELS = 12.0
@@ -74,7 +75,8 @@ class ChangeMap:
             self._recent.popleft()
         before = self._recent[0]
 
-        gain = np.median(now.block_colour / before.block_colour, axis=0).clip(1 / MAX_GAIN, MAX_GAIN)
+        gains = np.sort((now.block_colour / before.block_colour).T)
+        gain = gains[:, gains.shape[1] // 2].clip(1 / MAX_GAIN, MAX_GAIN)
         exposed = cv2.transform(before.colour, np.column_stack([np.diag(gain), 8 * (gain - 1)]))
         share = unsteadied_share = _changed_share(now.colour, exposed)
         if np.mean(share > CHANGED_BLOCK_SHARE) > 0.02:
@@ -106,9 +108,10 @@ def _levels(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _changed_share(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     levels = _levels(first, second)
-    noise = float(np.quantile(levels[::6, ::6], 0.25))
+    sampled = levels[::6, ::6].ravel()
+    noise = float(np.sort(sampled, kind="stable")[len(sampled) // 4])
     threshold = min(max(CHANGED_LEVELS, NOISE_MARGIN * noise), 2.5 * CHANGED_LEVELS)
-    return _by_block((levels > threshold).astype(np.float32))
+    return _by_block(cv2.threshold(levels, threshold, BLOCK_PIXELS, cv2.THRESH_BINARY)[1]) / np.float32(BLOCK_PIXELS)
 
 
 def _by_block(values: np.ndarray) -> np.ndarray:

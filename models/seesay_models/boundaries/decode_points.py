@@ -31,7 +31,7 @@ MIN_TRAVELLING_MOTION, MIN_TRAVELLING_SPEED = 0.4, 0.012
 # A camera is fixed if this share of the cells has kept the same features.
 FIXED_VIEW_SHARE = 0.25
 # Motion that goes down this much faster than it lately has, in its own heights a second, may be a fall.
-MIN_DESCENT, USUAL_SINKING_S, AFTER_DESCENT_S = 0.1, 2.0, 1.2
+MIN_DESCENT, USUAL_SINKING_S, AFTER_DESCENT_S = 0.11, 8.0, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,10 +152,10 @@ class _Watch:
         offered_s = self._offered.picture.t_s
         if self.span.changed_s <= offered_s:
             return math.inf
-        if not (self._is_travelling or differ(self.seen, self._offered, SAME_PICTURE_DISTANCE)):
+        if not (self._is_travelling or self._descent or differ(self.seen, self._offered, SAME_PICTURE_DISTANCE)):
             return offered_s + SLIGHT_CHANGE_S
-        is_urgent = self._descent > 0 or offered_s - self._first_s < EARLY_S
-        return offered_s + (DECODE_INTERVAL_S if is_urgent else self._analysis_s)
+        is_early = offered_s - self._first_s < EARLY_S
+        return offered_s + (DECODE_INTERVAL_S if is_early else self._analysis_s)
 
     def _has_more_to_show(self, at_rest: bool) -> bool:
         """At its end."""
@@ -168,11 +168,12 @@ class _Watch:
         return is_unsettled or differ(self.seen, self._offered, SAME_PICTURE_DISTANCE)
 
     def _velocity(self) -> tuple[float, float]:
-        """Its speed in picture widths a second, and how fast it sinks in its own heights."""
+        """Its speed in picture widths a second, and how fast its fastest part sinks in its own heights."""
         sensed = self.seen.sensed
         moving = sensed.changed * (self.span.motion > 0)
         if sensed.velocity is None or (mass := float(moving.sum())) < MIN_TRAVELLING_MOTION:
             return 0.0, 0.0
         across, down = cv2.split(cv2.resize(sensed.velocity, GRID, interpolation=cv2.INTER_AREA))
-        speed, sinking = (float(np.vdot(one, moving)) / mass for one in (cv2.magnitude(across, down), down))
-        return speed, sinking / self.span.focus.h
+        sinking = np.sort(down[moving > 0])
+        speed = float(np.vdot(cv2.magnitude(across, down), moving)) / mass
+        return speed, float(sinking[int(0.85 * (len(sinking) - 1))]) / self.span.focus.h

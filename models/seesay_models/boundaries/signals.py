@@ -15,9 +15,10 @@ BLOCKS_PER_CELL = BLOCKS_PER_SIDE // CELLS_PER_SIDE
 SIGNALS = 11
 FEATURE_MEMORIES_S = (1e-3, 0.5, 3.0)
 # Slow drift, which the change map cannot see, still reaches the features this often.
-MAX_FEATURE_AGE_S = 2.0
-# While only a small part of the picture changes, they are made no more often than this. A cut gets them at once.
-MIN_FEATURE_AGE_S, STEP_LEVELS, SMALL_PART = 0.1, 8.0, 0.15
+MAX_FEATURE_AGE_S = 3.0
+# While the picture changes, they are made no more often than this. What may be a cut gets them at once: a step that
+# changes this much more of the picture than the last one did.
+MIN_FEATURE_AGE_S, STEP_LEVELS, JUMP_SHARE = 0.22, 8.0, 0.12
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,14 @@ class Reading:
 
 
 def by_cell(blocks: np.ndarray) -> np.ndarray:
-    cells = blocks.reshape(CELLS_PER_SIDE, BLOCKS_PER_CELL, CELLS_PER_SIDE, BLOCKS_PER_CELL)
-    return cells.swapaxes(1, 2).reshape(CELLS_PER_SIDE**2, -1)
+    """Of a map, or of a stack of them."""
+    cells = blocks.reshape(-1, CELLS_PER_SIDE, BLOCKS_PER_CELL, CELLS_PER_SIDE, BLOCKS_PER_CELL)
+    return cells.swapaxes(2, 3).reshape(*blocks.shape[:-2], CELLS_PER_SIDE**2, -1)
 
 
 def feature_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(first - second, axis=-1)
+    difference = first - second
+    return np.sqrt(np.vecdot(difference, difference))
 
 
 class SignalReader:
@@ -46,7 +49,7 @@ class SignalReader:
         self._t_s: float | None = None
         self._features = np.empty(0)
         self._features_s = -np.inf
-        self._are_stale = False
+        self._are_stale, self._step_share = False, 0.0
         self._averages: np.ndarray = np.empty(0)
         self._novelty, self._novelty_s = np.empty(0), 0.0
 
@@ -55,7 +58,8 @@ class SignalReader:
         change = self._change_map.update(picture.t_s, thumbnail)
         self._are_stale |= bool(change.blocks.any() and change.step_levels.max() > 1)
         age_s = picture.t_s - self._features_s
-        is_due = age_s >= MIN_FEATURE_AGE_S or np.mean(change.step_levels > STEP_LEVELS) > SMALL_PART
+        before, self._step_share = self._step_share, float(np.mean(change.step_levels > STEP_LEVELS))
+        is_due = age_s >= MIN_FEATURE_AGE_S or abs(self._step_share - before) > JUMP_SHARE
         if (self._are_stale and is_due) or age_s > MAX_FEATURE_AGE_S:
             self._features, self._features_s, self._are_stale = self._extractor(thumbnail), picture.t_s, False
         if self._t_s is None:
@@ -64,18 +68,13 @@ class SignalReader:
         elapsed_s, self._t_s = picture.t_s - self._t_s, picture.t_s
         if not self._are_stale:
             self._update_novelty(picture.t_s)
-        signals = [
-            np.sqrt(by_cell(change.share).mean(1)),
-            by_cell(change.share).max(1),
-            np.sqrt(by_cell(change.unsteadied_share).mean(1)),
-            by_cell(change.structure).mean(1),
-            by_cell(change.structure).max(1),
-            np.log1p(by_cell(change.step_levels).mean(1)) / 4,
-            by_cell(change.step_structure).mean(1),
-            by_cell(change.detail).mean(1),
-            *self._novelty,
-        ]
-        return Reading(elapsed_s, thumbnail, change, self._features, np.stack(signals, 1).astype(np.float32))
+        maps = (change.share, change.unsteadied_share, change.structure, change.step_levels, change.step_structure)
+        cells = by_cell(np.stack([*maps, change.detail]))
+        share, unsteadied, structure, levels, step_structure, detail = cells.mean(2)
+        most_share, most_structure = cells[0:3:2].max(2)
+        signals = [np.sqrt(share), most_share, np.sqrt(unsteadied), structure, most_structure, np.log1p(levels) / 4]
+        signals += [step_structure, detail, *self._novelty]
+        return Reading(elapsed_s, thumbnail, change, self._features, np.array(signals, np.float32).T)
 
     def _update_novelty(self, t_s: float) -> None:
         self._novelty = feature_distance(self._averages, self._features)

@@ -3,9 +3,11 @@
 from collections import deque
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from seesay_models.boundaries.change import BLOCKS_PER_SIDE
+from seesay_models.boundaries.networks import CELLS
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.signals import by_cell, feature_distance
 from seesay_models.picture import resize
@@ -26,7 +28,8 @@ SLOWEST = 0.005
 class _Sample:
     t_s: float
     features: np.ndarray
-    cells: np.ndarray
+    features_before: np.ndarray
+    """The sum of all earlier samples', so that any stretch's mean takes one subtraction."""
     sums: np.ndarray
     """Over the event's motion: velocity across, velocity down, speed, and 1."""
 
@@ -37,6 +40,7 @@ class TurnFinder:
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
         self._samples: deque[_Sample] = deque()
+        self._moved_s = np.full(CELLS, -np.inf)
         self._contrasts: deque[tuple[float, float]] = deque(maxlen=5)
 
     def update(self, sensed: Sensed, motion: np.ndarray, start_s: float) -> float | None:
@@ -44,7 +48,10 @@ class TurnFinder:
         t_s = sensed.t_s
         if self._samples and t_s - self._samples[-1].t_s < SAMPLE_S:
             return None
-        self._samples.append(_sample(sensed, motion))
+        last = self._samples[-1] if self._samples else None
+        total = last.features_before + last.features if last else np.zeros(sensed.features.shape)
+        self._samples.append(_Sample(t_s, sensed.features, total, _sums(sensed, motion)))
+        self._moved_s[by_cell(motion).any(1)] = t_s
         while self._samples[0].t_s < t_s - AFTER_S - BEFORE_S:
             self._samples.popleft()
         self._contrasts.append((t_s - AFTER_S, self._contrast(t_s)))
@@ -60,8 +67,10 @@ class TurnFinder:
         after = list(self._samples)[len(before) :]
         if not before:
             return 0.0
-        looks = feature_distance(*(np.mean([sample.features for sample in side], 0) for side in (before, after)))
-        look = (looks * np.any([sample.cells for sample in self._samples], 0)).max()
+        first, middle, last = before[0], after[0], after[-1]
+        earlier = (middle.features_before - first.features_before) / len(before)
+        later = (last.features_before + last.features - middle.features_before) / len(after)
+        look = (feature_distance(earlier, later) * (self._moved_s >= first.t_s)).max()
         newest = [sample for sample in after if sample.t_s >= t_s - NEWEST_VELOCITY_S]
         sums = [np.sum([sample.sums for sample in side], 0) for side in (before, newest)]
         (*was, old_speed), (*now, new_speed) = (total[:3] / (total[3] + 0.3) for total in sums)
@@ -70,9 +79,8 @@ class TurnFinder:
         return float(look / USUAL_LOOK + heading / USUAL_HEADING + speed / USUAL_SPEED)
 
 
-def _sample(sensed: Sensed, motion: np.ndarray) -> _Sample:
-    sums = np.zeros(4)
-    if sensed.velocity is not None:
-        velocity = resize(sensed.velocity, BLOCKS_PER_SIDE, BLOCKS_PER_SIDE)
-        sums = np.tensordot(motion, np.dstack([velocity, np.linalg.norm(velocity, axis=2), np.ones_like(motion)]))
-    return _Sample(sensed.t_s, sensed.features, by_cell(motion).max(1), sums)
+def _sums(sensed: Sensed, motion: np.ndarray) -> np.ndarray:
+    if sensed.velocity is None:
+        return np.zeros(4)
+    across, down = cv2.split(resize(sensed.velocity, BLOCKS_PER_SIDE, BLOCKS_PER_SIDE))
+    return np.array([*(np.vdot(one, motion) for one in (across, down, cv2.magnitude(across, down))), motion.sum()])

@@ -12,7 +12,7 @@ from seesay_models.memory.bank import Recall
 from seesay_models.memory.concepts import CONCEPTS
 from seesay_models.models import Models
 from seesay_models.picture import WHOLE_PICTURE, Pixels, Region, crop, view_around
-from seesay_models.records import Vector
+from seesay_models.records import LIKELY, Vector
 from seesay_models.runtime.batches import Batch
 from seesay_models.scene.detector import Detection
 from seesay_models.scene.motion import camera_moves, outside
@@ -21,7 +21,8 @@ from seesay_models.scene.names import KINDS
 # What the memory finds in a moving blob, where the detector has found nothing, counts as a detection with this score.
 UNDETECTED = {"person": "person", "vehicle": "car"}
 UNDETECTED_SCORE, UNDETECTED_LOGITS, UNDETECTED_SHARE = 0.83, 0.0, 0.6
-WHOLE_AGE_S = 2.0
+# The whole picture is embedded this often while there is motion that no figure accounts for, and otherwise.
+STIRRED_WHOLE_AGE_S, WHOLE_AGE_S = 2.0, 8.0
 # A view that comes this close to showing something is looked at again.
 SUSPECT_LOGITS = -2.0
 
@@ -104,6 +105,8 @@ class Analysis:
         reach = WHOLE_PICTURE if self._is_alone else self.span.focus.widened(0.05)
         self._tracks = [track for track in scene.tracker.tracks if track.box.overlap(reach)]
         self._figures = [one for one in self._tracks if one.name in KINDS and one.score >= views.FIGURE_SCORE]
+        stray = self._motion[outside(self._motion, [track.box for track in self._figures])]
+        self._unexplained = float(stray.sum() / max(self._motion.sum(), views.MIN_BLOB_MOTION))
         self._difference = None
         if self._is_alone and (self._at_rest or scene.kinds is None):
             self._difference = scene.background.update(self._pixels, [track.box for track in self._figures])
@@ -113,7 +116,8 @@ class Analysis:
         view = views.close_view(views.centre_of_action(self._figures, self.span, self._motion), seen)
         known = (close for close in self._vectors if close and close.overlap(view) > 0.7 * close.union(view).area)
         self._view = view = next(known, view)
-        self._is_whole_due = view == self._frame or self._t_s - scene.whole_s >= WHOLE_AGE_S
+        age_s = STIRRED_WHOLE_AGE_S if self._unexplained > LIKELY else WHOLE_AGE_S
+        self._is_whole_due = view == self._frame or self._t_s - scene.whole_s >= age_s
         wanted = [view, *[self._frame] * self._is_whole_due]
         if self._is_alone:
             low = views.someone_low(self._figures, view, seen) if self._is_whole_due else None
@@ -152,7 +156,7 @@ class Analysis:
             self._concepts.place(scene.setting),
             seen.picture.zones,
             scene.suddenness(seen, self._figures, scores, self.span.focus if motion.any() else None),
-            float(motion[outside(motion, boxes)].sum() / max(motion.sum(), views.MIN_BLOB_MOTION)),
+            self._unexplained,
             camera_moves(seen, boxes),
             self._at_rest,
             self._is_alone,
@@ -160,6 +164,7 @@ class Analysis:
             thing,
             earlier_kinds,
             seen.jpeg,
+            scene.follows_cut,
         )
 
     def _to_embed(self, wanted: list[Region]) -> list[Pixels]:

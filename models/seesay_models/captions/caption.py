@@ -22,7 +22,7 @@ from seesay_models.scene.names import KINDS, word_for
 
 MIN_RECORDED = 0.2
 INCIDENTS = [name for name, concept in CONCEPTS.items() if concept.rank == Rank.INCIDENT]
-DOUBT_LOGITS = -1.5
+HAZARD_DOUBT_LOGITS = -1.0
 POSTURES = {"down", *(name for name, concept in CONCEPTS.items() if concept.rank == Rank.POSTURE)}
 # Saying only who is there tells the main thing this much as often.
 VAGUE_SHARE = 0.3
@@ -64,7 +64,8 @@ class Caption:
 
     def is_in_doubt(self, frame: Evidence) -> bool:
         """Whether an incident that it does not tell may be showing."""
-        return any(frame.scores[name] > DOUBT_LOGITS for name in INCIDENTS if name not in self.incidents)
+        untold = (name for name in INCIDENTS if name not in self.incidents)
+        return any(frame.scores[name] > (HAZARD_DOUBT_LOGITS if name in HAZARDS else 0) for name in untold)
 
     def record(self, frame: Evidence) -> FrameRecord:
         statements = {statement_of(claim): round(claim.probability, 2) for claim in reversed(self.claims)}

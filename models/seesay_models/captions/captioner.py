@@ -6,14 +6,22 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from seesay_models.boundaries.decode_points import EARLY_S, NEAR_S, DecodePoint, MotionEnded
+from seesay_models.boundaries.decode_points import (
+    EARLY_S,
+    NEAR_S,
+    SAME_SITUATION_DISTANCE,
+    DecodePoint,
+    MotionEnded,
+    differ,
+)
+from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.caption import Caption, caption_event
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, is_stale
 from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
 from seesay_models.captions.scene import FALL_S, Camera, Scene
-from seesay_models.captions.writer import Writer, is_plain
+from seesay_models.captions.writer import Writer, is_plain, is_watched_scene
 from seesay_models.events import Analysed, Captioned, Ended, Output, Started
 from seesay_models.models import Models
 from seesay_models.records import LIKELY
@@ -44,6 +52,7 @@ class Motion:
     written: list[Written] = field(default_factory=list)
     writes: int = 0
     written_s: float = 0.0
+    analysed: Observation | None = None
     is_calm: bool = False
     """Whether its last analysis left nothing in doubt."""
 
@@ -62,15 +71,19 @@ class Captioner:
         self._scene: Scene | None = None
 
     def wants(self, point: DecodePoint) -> bool:
-        motion = self._motions.get(point.span.number)
-        if not (motion and motion.frames and motion.is_calm) or point.at_rest or point.descent or point.is_last:
+        """While nothing is in doubt, decode points are passed over."""
+        motion, pace = self._motions.get(point.span.number), self._models.pace
+        if not (motion and motion.frames and motion.is_calm) or point.descent:
             return True
-        is_early = motion.frames[-1].t_s - motion.first_s < EARLY_S
-        pace = self._models.pace
-        return point.t_s + NEAR_S - motion.frames[-1].t_s >= (pace.analysis_s if is_early else pace.calm_s)
+        last, is_same = motion.frames[-1], not differ(point.seen, motion.analysed, SAME_SITUATION_DISTANCE)
+        if point.at_rest or point.is_last:
+            return not (is_same and last.at_rest)
+        is_early = last.t_s - motion.first_s < EARLY_S / 2
+        return point.t_s + NEAR_S - last.t_s >= (pace.analysis_s if is_early else pace.calm_s)
 
     def begin(self, point: DecodePoint) -> Motion:
         is_opening, motion = self._scene is None, self._motion_of(point.span)
+        motion.analysed = point.seen
         if is_opening:
             self._announce(motion, point.span.start_s, point.seen.jpeg)
         return motion
@@ -88,19 +101,23 @@ class Captioner:
         if motion.event and (has_news or hints_at_someone(frame)):
             motion.event.accounted_s = frame.t_s
         is_accounted = motion.event is not None and motion.event.accounted_s == frame.t_s
-        motion.is_calm = len(motion.frames) > 1 and is_accounted and not caption.is_in_doubt(frame)
+        is_nuisance = motion.event is None and frame.t_s - motion.first_s >= IDLE_S
+        motion.is_calm = len(motion.frames) > 1 and (is_accounted or is_nuisance) and not caption.is_in_doubt(frame)
         return caption if motion.event else None
 
     def interim(self, motion: Motion) -> Caption:
         return self._caption(motion, [motion.frames[-1]], INTERIM_S)
 
     def needs_decoder(self, motion: Motion, caption: Caption) -> bool:
-        frame = motion.frames[-1]
+        frame, pace = motion.frames[-1], self._models.pace
         if is_plain(caption, frame):
             return False
+        if is_watched_scene(caption, frame):
+            has_lasted = frame.t_s + NEAR_S - motion.first_s >= 2 * pace.rewrite_s
+            return has_lasted and frame.t_s + NEAR_S - self.writer.written_s >= pace.watched_rewrite_s
         if not motion.written:
             return True
-        is_due = frame.t_s + NEAR_S - motion.written_s >= self._models.pace.rewrite_s * 2 ** min(motion.writes - 1, 2)
+        is_due = frame.t_s + NEAR_S - motion.written_s >= pace.rewrite_s * 2 ** min(motion.writes - 1, 2)
         is_outdated = is_stale(motion.written[0], frame, self._models.embedder.phrase)
         return (is_due and (is_outdated or caption.confidence < LIKELY)) or (is_outdated and frame.at_rest)
 

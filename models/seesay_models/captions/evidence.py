@@ -42,5 +42,7 @@ class Evidence:
     earlier_kinds: frozenset[str] | None = None
     """Those that were in view at the scene's last analysis, if it had one."""
     jpeg: bytes = field(default=b"", repr=False)
+    is_edit: bool = False
+    """Whether its scene began with a cut."""
     memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
     """What has been worked out from it alone, since each later caption of its event reads it again."""

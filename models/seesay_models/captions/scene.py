@@ -58,7 +58,7 @@ class Scene:
         """A view that comes close to showing a hazard, and so is watched."""
         self._past: deque[_Pose] = deque(maxlen=8)
         self._usual: dict[str, float] = {}
-        self._start_s, self._follows_cut = np.inf, bool(camera.views)
+        self._start_s, self.follows_cut = np.inf, bool(camera.views)
 
     @property
     def analysed_s(self) -> float:
@@ -92,7 +92,7 @@ class Scene:
         whole, setting = (self.camera.models.concepts.scores(vector) for vector in (self.whole, self.setting))
         self._start_s = min(self._start_s, t_s)
         is_distant = all(track.box.area < CLOSE_UP_AREA for track in figures)
-        length = min(1, (t_s - self._start_s) / LONG_TAKE_S) * is_distant - self._follows_cut
+        length = min(1, (t_s - self._start_s) / LONG_TAKE_S) * is_distant - self.follows_cut
         rises = {name: scores[name] + RISE_SHARE * max(0, whole[name] - self._usual[name]) for name in HAZARDS}
         return scores | rises | {"surveillance": setting["surveillance"] + LONG_TAKE_LOGITS * length}
 

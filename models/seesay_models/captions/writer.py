@@ -1,12 +1,14 @@
 """One stream's use of the decoder, with what the memory has retrieved as drafts."""
 
+import math
+
 from torch import Tensor
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.captions.caption import Caption
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, trust_in
-from seesay_models.captions.scene import Camera
+from seesay_models.captions.scene import CLOSE_UP_AREA, Camera
 from seesay_models.captions.views import visible_part
 from seesay_models.decoder.decoder import Answer, Prompt
 from seesay_models.decoder.patches import View
@@ -14,6 +16,7 @@ from seesay_models.memory.bank import Entry
 from seesay_models.memory.concepts import Rank
 from seesay_models.picture import crop
 from seesay_models.records import LIKELY
+from seesay_models.scene.names import KINDS
 from seesay_models.text.phrases import phrase_of, subject_of
 
 RETRIEVED_DRAFTS, MIN_DRAFT_PROBABILITY = 3, 0.1
@@ -32,11 +35,21 @@ def is_plain(caption: Caption, frame: Evidence) -> bool:
     return main.rank == Rank.INCIDENT or (is_passing and trust_in(frame) < LIKELY)
 
 
+def is_watched_scene(caption: Caption, frame: Evidence) -> bool:
+    """Whole figures before a fixed camera, of which the other sources have told. The decoder seldom does better."""
+    is_distant = all(track.box.area < CLOSE_UP_AREA for track in frame.tracks if track.name in KINDS)
+    return is_distant and (
+        trust_in(frame) < LIKELY
+        or (bool(caption.main and caption.main.kind) and not frame.camera_moves and not frame.is_edit)
+    )
+
+
 class Writer:
     def __init__(self, camera: Camera) -> None:
         self._camera, self._decoder = camera, camera.models.decoder
         self._patches = self._decoder.new_patch_cache()
         self._last_written: list[str] = []
+        self.written_s = -math.inf
 
     def view(self, seen: Observation, frame: Evidence) -> View:
         """Small figures, and one of two events, get a close view. Stale patches would remember what has gone."""
@@ -51,7 +64,7 @@ class Writer:
 
     def sentences(self, answer: Answer, frame: Evidence) -> list[Written]:
         """The decoder's own, then the retrieved ones that it backs."""
-        own, scored = answer
+        (own, scored), self.written_s = answer, frame.t_s
         self._last_written = [own.text] * bool(own.text)
         backed = [one.text for one in scored[: len(_retrieved(frame))] if one.mean_log_prob >= BACKING_LOG_PROB]
         texts = [own.text or "?", *backed * (trust_in(frame) < LIKELY)]
