@@ -12,9 +12,9 @@ HEALTHCHECK --start-period=30s CMD ["python", "-c", "import urllib.request as we
 CMD ["seesay", "serve"]
 
 FROM base AS gpu
-RUN --mount=target=/source pip install '/source[ray]' \
-    && pip uninstall --yes onnxruntime faiss-cpu \
-    && pip install onnxruntime-gpu faiss-gpu
+# Without a card it then stops with the reason, and does not run on the CPU.
+ENV SEESAY_DEVICE=cuda
+RUN --mount=target=/source pip install '/source[ray]'
 USER seesay
 
 FROM base AS cpu

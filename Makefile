@@ -19,12 +19,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-install: $(INSTALLED)
-
-# The GPU builds unpack into the same folders as the CPU ones, so they replace them.
-install-gpu: $(INSTALLED)
-	$(BIN)/pip uninstall --yes onnxruntime faiss-cpu
-	$(BIN)/pip install onnxruntime-gpu faiss-gpu
+install install-gpu: $(INSTALLED)
 
 # What the tests of cameras, MQTT and HLS start. Older ffmpegs cannot read live HLS subtitles.
 programs: $(INSTALLED)

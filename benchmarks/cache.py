@@ -93,23 +93,23 @@ class _Joint:
 
     def __init__(self, real: joint.JointDecoder, answers: Answers, tag: str) -> None:
         self._real, self._answers, self._tag = real, answers, tag
-        self._read = lru_cache(32)(lambda reading: real.read(reading.picture))
+        self._read = lru_cache(32)(lambda prefix: real.read(prefix.picture))
 
-    def read(self, picture: torch.Tensor) -> joint.Reading:
-        return joint.Reading(picture, ())
+    def read(self, picture: torch.Tensor) -> joint.KvPrefix:
+        return joint.KvPrefix(picture, ())
 
-    def write(self, weights: dict[joint.Reading, float], opening: str = "") -> str:
-        key = digest(self._tag, *(reading.picture for reading in weights), *weights.values(), opening)
+    def write(self, weights: dict[joint.KvPrefix, float], opening: str = "") -> str:
+        key = digest(self._tag, *(prefix.picture for prefix in weights), *weights.values(), opening)
         return self._answers.get(
             "decoder's language",
             key,
             lambda: self._real.write({self._read(one): weights[one] for one in weights}, opening),
         )
 
-    def likelihoods(self, reading: joint.Reading, sentences: list[str]) -> list[joint.Likelihood]:
-        key = digest(self._tag, reading.picture, sentences)
+    def likelihoods(self, prefix: joint.KvPrefix, sentences: list[str]) -> list[joint.Likelihood]:
+        key = digest(self._tag, prefix.picture, sentences)
         return self._answers.get(
-            "decoder's language", key, lambda: self._real.likelihoods(self._read(reading), sentences)
+            "decoder's language", key, lambda: self._real.likelihoods(self._read(prefix), sentences)
         )
 
 

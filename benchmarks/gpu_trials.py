@@ -119,7 +119,7 @@ def beside_transformers(models: Models, batches: tuple[int, ...]) -> tuple[float
     decoder, hardware = models.decoder, models.hardware
     pictures = (2 * scenery())[: hardware.batch]
     stock = SmolVLMForConditionalGeneration.from_pretrained(models.decoder_name, dtype=hardware.dtype)
-    stock, side = stock.to(hardware.device).eval(), decoder.shapes.image_px
+    stock, side = stock.to(hardware.device).eval(), decoder.config.image_px
     prompt = torch.tensor([stock.config.image_token_id if one == PICTURE_SLOT else one for one in decoder.prompt])
 
     def write() -> None:

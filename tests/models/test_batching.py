@@ -113,7 +113,7 @@ def test_live_streams_run_through_the_batched_stages(batched):
 
 def test_patch_caches_keep_to_the_budget_and_a_shed_one_starts_afresh(models):
     hardware = Hardware(torch.device("cpu"), None, 2, cache_bytes=10**8)
-    vision = Vision(models.decoder.vision, models.decoder.shapes, hardware)
+    vision = Vision(models.decoder.vision, models.decoder.config, hardware)
     first, second = PatchCache(vision), PatchCache(vision)
     exact = first.encode(street())
     second.encode(street())

@@ -23,14 +23,14 @@ def captioned(pictures, models):
 
 
 @pytest.fixture(scope="module")
-def readings(models):
+def prefixes(models):
     pictures = (models.decoder.new_patch_cache().encode(pixels) for pixels in (man_in_car(), street()))
     return [models.joint_decoder.read(picture) for picture in pictures]
 
 
 @pytest.fixture(scope="module")
-def summarize(models, readings):
-    key = KeyPicture(readings[0].picture, models.embedder.picture(man_in_car()))
+def summarize(models, prefixes):
+    key = KeyPicture(prefixes[0].picture, models.embedder.picture(man_in_car()))
     summarizer = Summarizer(models.joint_decoder, models.embedder)
 
     def summary(events, length="short", sentences=()):
@@ -39,12 +39,12 @@ def summarize(models, readings):
     return summary
 
 
-def test_a_picture_without_weight_has_no_say(models, readings):
-    man, road = readings
-    alone = [models.joint_decoder.write({reading: 1}) for reading in readings]
+def test_a_picture_without_weight_has_no_say(models, prefixes):
+    man, road = prefixes
+    alone = [models.joint_decoder.write({prefix: 1}) for prefix in prefixes]
     assert alone == [models.joint_decoder.write({man: share, road: 1 - share}) for share in (1, 0)]
-    for reading, own, other in zip(readings, alone, alone[::-1], strict=True):
-        likely, unlikely = models.joint_decoder.likelihoods(reading, [own, other])
+    for prefix, own, other in zip(prefixes, alone, alone[::-1], strict=True):
+        likely, unlikely = models.joint_decoder.likelihoods(prefix, [own, other])
         assert likely.mean_probability > unlikely.mean_probability
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.generated import with_figure
 from seesay_models.clips.partition import LONGEST_S, PartitionOptions, partition
 from seesay_models.clips.proposals import WINDOW_S, passages
-from seesay_models.clips.survey import FOLLOWING, Moment, survey
+from seesay_models.clips.survey import FOLLOWING, SurveyFrame, survey
 from seesay_models.picture import Picture
 from tests.media import man_in_car, street, timed
 
@@ -83,9 +83,11 @@ def test_stillness_after_an_event_is_skipped(models):
 def test_a_long_recording_is_covered_once_and_only_a_window_of_it_is_held(models):
     seen = next(survey(timed([street()]), lambda: 1, models.lanes.frame_lane(FOLLOWING))).seen
     random, times_s, held = np.random.default_rng(0), [], []
-    moments = (Moment(t_s, random.normal(size=4), random.random(), {0: 1.0}, 0, seen) for t_s in np.arange(0, 600, 0.5))
+    moments = (
+        SurveyFrame(t_s, random.normal(size=4), random.random(), {0: 1.0}, 0, seen) for t_s in np.arange(0, 600, 0.5)
+    )
     for passage in passages(moments, lambda: 600, PartitionOptions()):
         times_s += [(one.start_s, one.end_s) for one in passage]
-        held.append(sum(type(thing) is Moment for thing in gc.get_objects()))
+        held.append(sum(type(thing) is SurveyFrame for thing in gc.get_objects()))
     assert (times_s[0][0], times_s[-1][1]) == (0, 600) and max(held) < 3 * WINDOW_S
     assert all(first[1] == second[0] <= first[0] + LONGEST_S for first, second in itertools.pairwise(times_s))

@@ -115,7 +115,7 @@ def test_int8_mostly_picks_the_token_that_transformers_picks(models, stock):
 
 def test_shapes_come_from_the_config(tiny):
     decoder = Decoder(tiny.decoder, in_torch(tiny.models_dir))
-    assert (decoder.shapes.image_px, decoder.shapes.patch_px, decoder.shapes.picture_tokens) == (384, 14, 81)
+    assert (decoder.config.image_px, decoder.config.patch_px, decoder.config.picture_tokens) == (384, 14, 81)
     pixels = resize(street(), 384, 384)
     tokens = torch.tensor([[1 if token == PICTURE_SLOT else token for token in decoder.prompt] + [7, 8]])
     scaled = torch.from_numpy(pixels).permute(2, 0, 1)[None, None] / 127.5 - 1

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from seesay_models.boundaries.networks import INPUT_PX
 from seesay_models.picture import IMAGENET_MEAN, IMAGENET_STD
-from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.runtime.network import ExportSpec, Runtime
 
 STAGE = 3
 """The stage with a stride of 16. The last one costs a third more and has only nine cells."""
@@ -46,5 +46,5 @@ def exported_resnet(model: str, runtime: Runtime) -> Path:
         return [(torch.randint(256, (2, INPUT_PX, INPUT_PX, 3), dtype=torch.uint8),) for _ in range(2)]
 
     return runtime.exported(
-        Blueprint("features", model, lambda: Backbone(runtime.folder.source(model)), examples, ({0: "frames"},))
+        ExportSpec("features", model, lambda: Backbone(runtime.folder.source(model)), examples, ({0: "frames"},))
     )

@@ -13,7 +13,7 @@ PLACES = np.stack(np.meshgrid(*[np.arange(FIELD_PX, dtype=np.float32)] * 2), -1)
 AT_REST = np.zeros_like(PLACES)
 
 
-class Drift:
+class PathFlow:
     """Optical flow, averaged along each path, so that a wave of the hand cancels out and a walk does not."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from seesay_models.boundaries.networks import CELLS, CELLS_PER_SIDE, STATE_WIDTH
 from seesay_models.boundaries.signals import SIGNALS
 from seesay_models.boundaries.tracker import TURN_THRESHOLD
 from seesay_models.errors import ModelError
-from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.runtime.network import ExportSpec, Runtime
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
 # One Runge-Kutta step is stable this far, and a longer gap says no more about the motion before it.
@@ -93,4 +93,4 @@ class BoundaryOde(nn.Module):
             return [(torch.rand(1, CELLS, STATE_WIDTH), torch.rand(1), torch.rand(1, CELLS, SIGNALS)) for _ in range(2)]
 
         digest = hashlib.sha256(save(self.state_dict())).hexdigest()[:12]
-        return runtime.exported(Blueprint("boundaries", f"boundaries-{digest}", lambda: self, examples))
+        return runtime.exported(ExportSpec("boundaries", f"boundaries-{digest}", lambda: self, examples))

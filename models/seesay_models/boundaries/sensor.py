@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seesay_models.boundaries.flow import Drift
+from seesay_models.boundaries.flow import PathFlow
 from seesay_models.boundaries.networks import CELLS, CELLS_PER_SIDE, STATE_WIDTH, FeatureExtractor
 from seesay_models.boundaries.signals import BLOCKS_PER_CELL, SignalReader
 from seesay_models.picture import Picture
@@ -28,23 +28,23 @@ class Sensed:
 
 class Sensor:
     def __init__(self, extractor: FeatureExtractor, ode: Callable[..., list[np.ndarray]]) -> None:
-        self._reader, self._drift = SignalReader(extractor), Drift()
+        self._reader, self._flow = SignalReader(extractor), PathFlow()
         self._ode, self._state = ode, np.zeros((1, CELLS, STATE_WIDTH), np.float32)
 
     def __call__(self, picture: Picture) -> Sensed:
-        t_s, reading = picture.t_s, self._reader.read(picture)
+        t_s, measured = picture.t_s, self._reader.read(picture)
         self._state, logits, _ = self._ode(
-            self._state, np.array([reading.elapsed_s], np.float32), reading.signals[None]
+            self._state, np.array([measured.elapsed_s], np.float32), measured.signals[None]
         )
         start, end = (0.5 + 0.5 * np.tanh(logits[0].T / 2)).reshape(2, CELLS_PER_SIDE, CELLS_PER_SIDE)
-        change = reading.change
+        change = measured.change
         if end.mean() > CUT_PROBABILITY:
-            self._drift = Drift()
+            self._flow = PathFlow()
         return Sensed(
             t_s,
             change.unsteadied_share * (change.blocks & (not change.switched)),
             start.repeat(BLOCKS_PER_CELL, 0).repeat(BLOCKS_PER_CELL, 1),
             float(end.mean()),
-            reading.features,
-            self._drift.update(t_s, reading.thumbnail, change.blocks),
+            measured.features,
+            self._flow.update(t_s, measured.thumbnail, change.blocks),
         )

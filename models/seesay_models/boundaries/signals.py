@@ -22,7 +22,7 @@ MIN_FEATURE_AGE_S, STEP_LEVELS, JUMP_SHARE = 0.22, 8.0, 0.12
 
 
 @dataclass(frozen=True)
-class Reading:
+class FrameSignals:
     elapsed_s: float
     thumbnail: np.ndarray
     change: Change
@@ -53,7 +53,7 @@ class SignalReader:
         self._averages: np.ndarray = np.empty(0)
         self._novelty, self._novelty_s = np.empty(0), 0.0
 
-    def read(self, picture: Picture) -> Reading:
+    def read(self, picture: Picture) -> FrameSignals:
         thumbnail = thumbnail_of(picture.pixels)
         change = self._change_map.update(picture.t_s, thumbnail)
         self._are_stale |= bool(change.blocks.any() and change.step_levels.max() > 1)
@@ -74,7 +74,7 @@ class SignalReader:
         most_share, most_structure = cells[0:3:2].max(2)
         signals = [np.sqrt(share), most_share, np.sqrt(unsteadied), structure, most_structure, np.log1p(levels) / 4]
         signals += [step_structure, detail, *self._novelty]
-        return Reading(elapsed_s, thumbnail, change, self._features, np.array(signals, np.float32).T)
+        return FrameSignals(elapsed_s, thumbnail, change, self._features, np.array(signals, np.float32).T)
 
     def _update_novelty(self, t_s: float) -> None:
         self._novelty = feature_distance(self._averages, self._features)

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from seesay_models.boundaries.change import BLOCKS_PER_SIDE
+from seesay_models.boundaries.change_points import ChangePointFinder
 from seesay_models.boundaries.sensor import CUT_PROBABILITY, Sensed
-from seesay_models.boundaries.turns import TurnFinder
 from seesay_models.boundaries.twitches import TwitchFilter
 from seesay_models.picture import WHOLE_PICTURE, Region
 
@@ -63,7 +63,7 @@ class Span:
     """How much of each block it has moved in the last moments."""
     continues: int | None = None
     takes_over: int | None = None
-    """The event that ended where this one starts, at a turn or to be continued."""
+    """The event that ended where this one starts, at a change point or to be continued."""
     end_s: float | None = None
     cut_off: bool = False
     """Whether it was ended by a picture of another scene."""
@@ -74,7 +74,7 @@ class Span:
 class _Open:
     span: Span
     blocks: np.ndarray
-    turns: TurnFinder
+    change_points: ChangePointFinder
     located: bool = True
 
 
@@ -102,7 +102,9 @@ class EventTracker:
             self._moved_s.fill(-np.inf)
             self._lasted_s.fill(-np.inf)
             span = Span(next(self._numbers), t_s, t_s, WHOLE_PICTURE, WHOLE_PICTURE, True, self._motion)
-            self._open.append(_Open(span, np.ones(GRID, bool), TurnFinder(self.options.turn_threshold), located=False))
+            self._open.append(
+                _Open(span, np.ones(GRID, bool), ChangePointFinder(self.options.turn_threshold), located=False)
+            )
             return [*ended, span]
 
         ended = self._end_still(t_s)
@@ -170,17 +172,17 @@ class EventTracker:
             )
             if stands_alone and start[group].max() > self.options.open_probability:
                 span = Span(next(self._numbers), t_s - waited_s, t_s, focus, focus, False, motion)
-                self._open.append(_Open(span, group, TurnFinder(self.options.turn_threshold)))
+                self._open.append(_Open(span, group, ChangePointFinder(self.options.turn_threshold)))
 
     def _hand_over(self, sensed: Sensed, moving: np.ndarray) -> list[Span]:
-        """Ends the events that have taken a turn or grown too long, and opens one in the place of each."""
+        """Ends the events that have passed a change point or grown too long, and opens one in the place of each."""
         t_s, ended = sensed.t_s, []
         for event in self._open:
             span = event.span
-            turn_s = event.turns.update(sensed, sensed.changed * (moving & event.blocks), span.start_s)
-            if span.changed_s < t_s or (turn_s is None and t_s - span.start_s < self.options.longest_s):
+            point_s = event.change_points.update(sensed, sensed.changed * (moving & event.blocks), span.start_s)
+            if span.changed_s < t_s or (point_s is None and t_s - span.start_s < self.options.longest_s):
                 continue
-            end_s, continues = (t_s, span.number) if turn_s is None else (turn_s, None)
+            end_s, continues = (t_s, span.number) if point_s is None else (point_s, None)
             ended.append(replace(span, end_s=end_s, is_taken_over=True))
             event.span = Span(
                 next(self._numbers), end_s, t_s, span.focus, span.focus, False, span.motion, continues, span.number

@@ -47,9 +47,9 @@ def make_examples(
     def make(seed: int) -> list[np.ndarray]:
         reader, rows = SignalReader(extractors[seed % len(extractors)]), []
         for labelled in spliced_sequence(clips, SEQUENCE_FRAMES, np.random.default_rng(seed)):
-            reading = reader.read(labelled.picture)
+            measured = reader.read(labelled.picture)
             labels = np.stack([labelled.start, np.full_like(labelled.start, labelled.end)], 1)
-            rows.append((reading.elapsed_s, reading.signals, labels))
+            rows.append((measured.elapsed_s, measured.signals, labels))
         return [np.array(column, np.float32) for column in zip(*rows, strict=True)]
 
     with ThreadPoolExecutor(hardware.threads, initializer=hardware.limit_library_threads) as pool:

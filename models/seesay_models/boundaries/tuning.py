@@ -63,9 +63,9 @@ def _sequences(video: LabelledVideo, extractor: FeatureExtractor, known: Boundar
     """Labels say when, not where. So the known model's answers stand, but for motion outside every event."""
     reader, rows = SignalReader(extractor), []
     for picture in video.pictures():
-        reading = reader.read(picture)
+        measured = reader.read(picture)
         is_event = any(start - LABEL_MARGIN_S <= picture.t_s <= end + LABEL_MARGIN_S for start, end in video.events)
-        rows.append((reading.elapsed_s, reading.signals, is_event))
+        rows.append((measured.elapsed_s, measured.signals, is_event))
     elapsed_s, signals, in_event = (
         torch.from_numpy(np.array(column, np.float32)) for column in zip(*rows, strict=True)
     )

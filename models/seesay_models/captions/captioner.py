@@ -43,7 +43,7 @@ class _Event:
 
 
 @dataclass
-class Motion:
+class OpenMotion:
     span: Span
     scene: Scene
     first_s: float
@@ -66,7 +66,7 @@ class Captioner:
     def __init__(self, models: Models, emit: Callable[[Output], None], stream: str | None = None) -> None:
         self._models, self._camera, self._emit = models, Camera(models, stream), emit
         self.writer = Writer(self._camera)
-        self._motions: dict[int, Motion] = {}
+        self._motions: dict[int, OpenMotion] = {}
         self._numbers = itertools.count()
         self._scene: Scene | None = None
 
@@ -81,14 +81,14 @@ class Captioner:
         is_early = last.t_s - motion.first_s < EARLY_S / 2
         return point.t_s + NEAR_S - last.t_s >= (pace.analysis_s if is_early else pace.calm_s)
 
-    def begin(self, point: DecodePoint) -> Motion:
+    def begin(self, point: DecodePoint) -> OpenMotion:
         is_opening, motion = self._scene is None, self._motion_of(point.span)
         motion.analysed = point.seen
         if is_opening:
             self._announce(motion, point.span.start_s, point.seen.jpeg)
         return motion
 
-    def add(self, motion: Motion, frame: Evidence) -> Caption | None:
+    def add(self, motion: OpenMotion, frame: Evidence) -> Caption | None:
         """The interim caption, or None while the motion is no event."""
         earlier_s = motion.frames[-1].t_s if motion.frames else frame.t_s
         motion.frames.append(frame)
@@ -105,10 +105,10 @@ class Captioner:
         motion.is_calm = len(motion.frames) > 1 and (is_accounted or is_nuisance) and not caption.is_in_doubt(frame)
         return caption if motion.event else None
 
-    def interim(self, motion: Motion) -> Caption:
+    def interim(self, motion: OpenMotion) -> Caption:
         return self._caption(motion, [motion.frames[-1]], INTERIM_S)
 
-    def needs_decoder(self, motion: Motion, caption: Caption) -> bool:
+    def needs_decoder(self, motion: OpenMotion, caption: Caption) -> bool:
         frame, pace = motion.frames[-1], self._models.pace
         if is_plain(caption, frame):
             return False
@@ -121,7 +121,7 @@ class Captioner:
         is_outdated = is_stale(motion.written[0], frame, self._models.embedder.phrase)
         return (is_due and (is_outdated or caption.confidence < LIKELY)) or (is_outdated and frame.at_rest)
 
-    def tell(self, motion: Motion, caption: Caption, *, is_last: bool) -> None:
+    def tell(self, motion: OpenMotion, caption: Caption, *, is_last: bool) -> None:
         """Just before the final caption, only the frame's record is sent."""
         event, frame = motion.event, motion.frames[-1]
         assert event
@@ -133,7 +133,7 @@ class Captioner:
             event.said, facts = caption.text, replace(caption.facts, objects=record.facts.objects)
             self._emit(Captioned(event.number, frame.t_s, caption.text, caption.confidence, caption.topic, facts))
 
-    def end_if_idle(self, motion: Motion) -> None:
+    def end_if_idle(self, motion: OpenMotion) -> None:
         if motion.event and motion.frames[-1].t_s - motion.event.accounted_s >= IDLE_S:
             self._end(motion, self._idle_from_s(motion.event))
 
@@ -155,14 +155,14 @@ class Captioner:
             is_idle = was_lost and span.end_s - motion.event.accounted_s >= IDLE_S
             self._end(motion, self._idle_from_s(motion.event) if is_idle else max(span.end_s, motion.event.start_s))
 
-    def _motion_of(self, span: Span) -> Motion:
+    def _motion_of(self, span: Span) -> OpenMotion:
         if span.number not in self._motions:
             self._scene = Scene(self._camera) if span.follows_cut or not self._scene else self._scene
-            self._motions[span.number] = Motion(span, self._scene, span.start_s)
+            self._motions[span.number] = OpenMotion(span, self._scene, span.start_s)
         self._motions[span.number].span = span
         return self._motions[span.number]
 
-    def _hand_over(self, earlier: Motion, span: Span, jpeg: bytes) -> None:
+    def _hand_over(self, earlier: OpenMotion, span: Span, jpeg: bytes) -> None:
         """At a change point, which is found late, or when an event has grown too long."""
         event, frames = earlier.event, earlier.frames
         self._motions[span.number] = motion = replace(
@@ -178,13 +178,13 @@ class Captioner:
         while len(frames) > 1 and frames[-1].t_s > span.start_s:
             frames.pop()
 
-    def _announce(self, motion: Motion, start_s: float, jpeg: bytes, continues: int | None = None) -> _Event:
+    def _announce(self, motion: OpenMotion, start_s: float, jpeg: bytes, continues: int | None = None) -> _Event:
         if motion.event is None:
             motion.event = _Event(next(self._numbers), start_s, start_s)
             self._emit(Started(motion.event.number, start_s, motion.span.region, continues, jpeg))
         return motion.event
 
-    def _backdate(self, motion: Motion, earlier_s: float) -> None:
+    def _backdate(self, motion: OpenMotion, earlier_s: float) -> None:
         """Announces it from the motion's start, unless that was long unaccounted for at the analysis before."""
         span, frame = motion.span, motion.frames[-1]
         is_prompt = len(motion.frames) == 1 or earlier_s - span.start_s <= SHORTEST_S
@@ -192,7 +192,7 @@ class Captioner:
         motion.frames = deque((one for one in motion.frames if one.t_s >= min(start_s, frame.t_s)), MOST_FRAMES)
         self._announce(motion, start_s, frame.jpeg)
 
-    def _caption(self, motion: Motion, shown: list[Evidence], recent_s: float = math.inf) -> Caption:
+    def _caption(self, motion: OpenMotion, shown: list[Evidence], recent_s: float = math.inf) -> Caption:
         """With the decoder's sentences that still suit most of the frames `shown`."""
         embed = self._models.embedder.phrase
         written = [
@@ -203,7 +203,7 @@ class Captioner:
     def _idle_from_s(self, event: _Event) -> float:
         return max(event.accounted_s + self._models.pace.analysis_s, event.start_s + SHORTEST_S)
 
-    def _end(self, motion: Motion, end_s: float) -> None:
+    def _end(self, motion: OpenMotion, end_s: float) -> None:
         event, motion.event = motion.event, None
         assert event
         caption = self._caption(motion, [one for one in motion.frames if one.scores["person"] > 0] or [*motion.frames])

@@ -4,7 +4,7 @@ import numpy as np
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.captions.evidence import Evidence
-from seesay_models.clips.survey import Moment
+from seesay_models.clips.survey import SurveyFrame
 from seesay_models.memory.embedder import Embedder
 from seesay_models.picture import Pixels, crop
 from seesay_models.scene.tracks import Track, prominences
@@ -26,7 +26,7 @@ class Confirmer:
         self._embedder, self._names, self._vectors = embedder, list(name_vectors), np.stack([*name_vectors.values()])
         self._take_s, self._confirmed, self._checked_s = 0.0, set[str](), dict[str, float]()
 
-    def confirmed(self, frames: dict[Observation, Evidence], last: Moment) -> dict[str, float]:
+    def confirmed(self, frames: dict[Observation, Evidence], last: SurveyFrame) -> dict[str, float]:
         """The prominence of each name's most prominent track, in an event that ends with this moment."""
         if last.take_s != self._take_s:
             self._take_s, self._confirmed, self._checked_s = last.take_s, set(), {}

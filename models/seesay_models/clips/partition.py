@@ -34,7 +34,7 @@ def partition(
 ) -> list[tuple[int, int, float]]:
     """Each event's first moment, the moment after its last, and its confidence.
 
-    Moment i lasts from `edges_s[i]` to `edges_s[i + 1]`, has the row `signals[i]`, and follows a cut if `cuts[i]`.
+    SurveyFrame i lasts from `edges_s[i]` to `edges_s[i + 1]`, has the row `signals[i]`, and follows a cut if `cuts[i]`.
     """
     weights = _log_weights(edges_s, signals, cuts, options)
     forward, backward = _reached(weights), _reached(weights[::-1, ::-1].T)[::-1]

@@ -20,7 +20,7 @@ from seesay_models.clips.proposals import EventProposal, main_movers
 from seesay_models.clips.summary import likeness, newsworthiness
 from seesay_models.clips.survey import open_spans
 from seesay_models.clips.told import KeyPicture, Passage, Told, Wording
-from seesay_models.decoder.joint import JointDecoder, Reading
+from seesay_models.decoder.joint import JointDecoder, KvPrefix
 from seesay_models.memory.concepts import Rank
 from seesay_models.models import Models
 from seesay_models.records import LIKELY
@@ -46,7 +46,7 @@ class KeyFrame:
     decoder: JointDecoder
 
     @cached_property
-    def reading(self) -> Reading:
+    def prefix(self) -> KvPrefix:
         view = self.writer.view(self.seen, self.evidence)
         return self.decoder.read(view.cache.encode(view.pixels, exact=True))
 
@@ -99,7 +99,7 @@ class PassageCaptioner:
         if is_mostly_written and not has_incident:
             return Passage(list(told), *self._sum_up(edited))
         key = told[main].keys[0]
-        return Passage(list(told), [main.selected.text], KeyPicture(key.reading.picture, key.evidence.recall.fused))
+        return Passage(list(told), [main.selected.text], KeyPicture(key.prefix.picture, key.evidence.recall.fused))
 
     def _analysed(self, proposal: EventProposal) -> _Event:
         """A second mover goes back in time, and so has tracks of its own."""
@@ -133,7 +133,7 @@ class PassageCaptioner:
         wordings = [_wording(caption) for caption in captions]
         if captions[0].text != captions[1].text:
             texts, shown = [caption.text for caption in captions], [key.evidence for key in event.keys]
-            likelihoods = np.mean([self._decoder.likelihoods(key.reading, texts) for key in event.keys], 0).tolist()
+            likelihoods = np.mean([self._decoder.likelihoods(key.prefix, texts) for key in event.keys], 0).tolist()
             wordings = [
                 replace(one, mean_probability=chance, mean_entropy=entropy, fit=self._fit(one.text, shown))
                 for one, (_, _, chance, entropy) in zip(wordings, likelihoods, strict=True)
@@ -144,7 +144,7 @@ class PassageCaptioner:
         times = proposal.start_s, proposal.end_s, proposal.confidence
         return Told(*times, wordings[0], wordings[1], self._models.selection, event.objects, records)
 
-    def _written(self, weights: dict[Reading, float], frames: list[Evidence], key: KeyFrame) -> Caption:
+    def _written(self, weights: dict[KvPrefix, float], frames: list[Evidence], key: KeyFrame) -> Caption:
         return caption_event(frames, [Written(self._decoder.write(weights), key.evidence)], self._models)
 
     def _fit(self, text: str, frames: list[Evidence]) -> float:
@@ -154,15 +154,15 @@ class PassageCaptioner:
         """Each main frame's sentence and their joint one, the best for them all first. Then the events' captions."""
         shares = {key: told.duration_s / len(event.keys) for told, event in events.items() for key in event.keys}
         keys = sorted(shares, key=lambda key: -shares[key])[:MOST_SUMMARY_FRAMES]
-        own = [self._written({key.reading: 1.0}, [key.evidence], key) for key in keys]
-        own.append(self._written({key.reading: shares[key] for key in keys}, [key.evidence for key in keys], keys[0]))
+        own = [self._written({key.prefix: 1.0}, [key.evidence], key) for key in keys]
+        own.append(self._written({key.prefix: shares[key] for key in keys}, [key.evidence for key in keys], keys[0]))
         own = [caption for caption in own if caption.main and caption.main.sentence] or own
         texts, weights = list(dict.fromkeys(caption.text for caption in own)), np.array([shares[key] for key in keys])
         scores = np.array(
             [
                 [
                     likelihood.log_prob + FIT_WEIGHT * self._fit(text, [key.evidence])
-                    for text, likelihood in zip(texts, self._decoder.likelihoods(key.reading, texts), strict=True)
+                    for text, likelihood in zip(texts, self._decoder.likelihoods(key.prefix, texts), strict=True)
                 ]
                 for key in keys
             ]
@@ -172,7 +172,7 @@ class PassageCaptioner:
         order = np.argsort(-suits - CONSENSUS_WEIGHT * consensus, kind="stable")
         vector = np.average([key.evidence.whole for key in keys], 0, weights).astype(np.float32)
         sentences = [texts[row] for row in order] + [told.selected.text for told in events]
-        return list(dict.fromkeys(sentences)), KeyPicture(keys[scores[:, order[0]].argmax()].reading.picture, vector)
+        return list(dict.fromkeys(sentences)), KeyPicture(keys[scores[:, order[0]].argmax()].prefix.picture, vector)
 
 
 def _wording(caption: Caption) -> Wording:
@@ -181,10 +181,10 @@ def _wording(caption: Caption) -> Wording:
     return Wording(caption.text, caption.confidence, rank, caption.topic if is_composed else "", caption.facts)
 
 
-def _weights(keys: list[KeyFrame], neighbour: KeyFrame | None) -> dict[Reading, float]:
+def _weights(keys: list[KeyFrame], neighbour: KeyFrame | None) -> dict[KvPrefix, float]:
     """A small decoder copies a neighbour's caption that it is shown as text, so it is shown the neighbour's frame."""
-    weights = {key.reading: 1.0 for key in keys} | {keys[0].reading: FIRST_FRAME_WEIGHT}
+    weights = {key.prefix: 1.0 for key in keys} | {keys[0].prefix: FIRST_FRAME_WEIGHT}
     cosine = 0 if neighbour is None else float(neighbour.evidence.whole @ keys[0].evidence.whole)
     if neighbour and (share := float(np.interp(cosine, (UNRELATED, RELATED), (0, NEIGHBOUR_SHARE)))):
-        weights[neighbour.reading] = sum(weights.values()) * share / (1 - share)
+        weights[neighbour.prefix] = sum(weights.values()) * share / (1 - share)
     return weights

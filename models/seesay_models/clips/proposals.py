@@ -12,7 +12,7 @@ from seesay_models.boundaries.change import INTERVAL_S
 from seesay_models.boundaries.decode_points import view_is_fixed
 from seesay_models.boundaries.lane import Observation
 from seesay_models.clips.partition import LONGEST_S, PartitionOptions, partition
-from seesay_models.clips.survey import Moment
+from seesay_models.clips.survey import SurveyFrame
 
 WINDOW_S = 90.0
 # A shorter lull is part of what goes on around it.
@@ -30,7 +30,7 @@ class EventProposal:
     start_s: float
     end_s: float
     confidence: float
-    moments: list[Moment]
+    moments: list[SurveyFrame]
     mover: int | None = None
     """The span that it follows, if it is a second event beside the main one."""
     is_still: bool = False
@@ -40,15 +40,15 @@ class EventProposal:
     """What it is part of: a take from a camera that is left running, all of a shorter clip, or an edit."""
 
     @property
-    def pictured(self) -> list[tuple[Moment, Observation]]:
+    def pictured(self) -> list[tuple[SurveyFrame, Observation]]:
         return [(moment, moment.seen) for moment in self.moments if moment.seen]
 
 
 def passages(
-    moments: Iterable[Moment], end_s: Callable[[], float], options: PartitionOptions
+    moments: Iterable[SurveyFrame], end_s: Callable[[], float], options: PartitionOptions
 ) -> Iterator[list[EventProposal]]:
     """`end_s` gives the clip's duration, once it has been read."""
-    window: list[Moment] = []
+    window: list[SurveyFrame] = []
     stirred_s = 0.0
     for moment in moments:
         if moment.movers or moment.opens_take:
@@ -75,7 +75,7 @@ def _settled_until(proposals: list[EventProposal], end_s: float) -> float:
     return until_s
 
 
-def _proposals(window: list[Moment], end_s: float, options: PartitionOptions) -> list[EventProposal]:
+def _proposals(window: list[SurveyFrame], end_s: float, options: PartitionOptions) -> list[EventProposal]:
     edges_s = np.array([*(moment.t_s for moment in window), end_s])
     signals, cuts = _signals(window), np.array([moment.opens_take for moment in window])
     found: list[EventProposal] = []
@@ -102,7 +102,7 @@ def _proposals(window: list[Moment], end_s: float, options: PartitionOptions) ->
     return [proposal for main in found for proposal in (main, *_second_movers(main))]
 
 
-def _signals(window: list[Moment]) -> np.ndarray:
+def _signals(window: list[SurveyFrame]) -> np.ndarray:
     """How things look and how much they move, each with half of the variance."""
     looks, motions = np.array([one.look for one in window], float), np.array([[one.motion] for one in window])
     for row in reversed(range(len(window) - 1)):
@@ -113,7 +113,7 @@ def _signals(window: list[Moment]) -> np.ndarray:
     return np.hstack([signal / np.sqrt(2 * signal.var(0).sum() + 1e-12) for signal in centred])
 
 
-def _stretches(window: list[Moment], edges_s: np.ndarray) -> Iterator[tuple[int, int, bool]]:
+def _stretches(window: list[SurveyFrame], edges_s: np.ndarray) -> Iterator[tuple[int, int, bool]]:
     """Each as its first moment, the one after its last, and whether it is still. A still one is within one take."""
     first = 0
     rows = range(len(window))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from seesay_models.clips.partition import PartitionOptions
 from seesay_models.clips.passage import PassageCaptioner
 from seesay_models.clips.proposals import WINDOW_S, passages
-from seesay_models.clips.survey import FOLLOWING, Moment, survey
+from seesay_models.clips.survey import FOLLOWING, SurveyFrame, survey
 from seesay_models.clips.told import Passage
 from seesay_models.models import Models
 from seesay_models.picture import Picture
@@ -24,7 +24,7 @@ def caption_recording(
         surveyed_s, captioned_s = max(surveyed_s, surveyed), max(captioned_s, captioned)
         report(SURVEY_SHARE * surveyed_s + (1 - SURVEY_SHARE) * captioned_s)
 
-    def moments() -> Iterator[Moment]:
+    def moments() -> Iterator[SurveyFrame]:
         for moment in survey(pictures, end_s, models.lanes.frame_lane(FOLLOWING)):
             note(surveyed=moment.t_s, captioned=moment.t_s - WINDOW_S)
             yield moment

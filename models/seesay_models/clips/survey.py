@@ -23,7 +23,7 @@ REAL_CHANGE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class SurveyFrame:
     t_s: float
     look: np.ndarray
     """The mean of the cells' features."""
@@ -41,7 +41,7 @@ class Moment:
         return self.t_s == self.take_s
 
 
-def survey(pictures: Iterable[Picture], end_s: Callable[[], float], lane: FrameLane) -> Iterator[Moment]:
+def survey(pictures: Iterable[Picture], end_s: Callable[[], float], lane: FrameLane) -> Iterator[SurveyFrame]:
     """`end_s` gives the clip's duration, once it has been read."""
     passed: list[Picture] = []
     take_s = kept_s = -math.inf
@@ -57,7 +57,7 @@ def survey(pictures: Iterable[Picture], end_s: Callable[[], float], lane: FrameL
         kept_s, passed = t_s if is_kept else kept_s, [picture]
         motion = float((sensed.changed * (sensed.start > REAL_CHANGE)).sum()) * (sensed.cut <= CUT_PROBABILITY)
         movers = {span.number: float(span.motion.sum()) for span in spans if span.start_s < span.changed_s == t_s}
-        yield Moment(t_s, sensed.features.mean(0), motion, movers, take_s, seen if is_kept else None)
+        yield SurveyFrame(t_s, sensed.features.mean(0), motion, movers, take_s, seen if is_kept else None)
 
 
 def _as_shown(pictures: Iterable[Picture], end_s: Callable[[], float]) -> Iterator[Picture]:

@@ -24,8 +24,8 @@ ALIGNMENT = 16
 class BatchedLanguage:
     def __init__(self, model: LanguageModel, hardware: Hardware, prompt: Tokens, full_stop: int) -> None:
         self._model, self._hardware, self._prompt, self._full_stop = model, hardware, prompt, full_stop
-        shapes, length = model.shapes, _aligned(len(prompt) + MAX_TOKENS + TOKENS_A_ROUND)
-        size = (shapes.layers, 2, hardware.batch, shapes.kv_heads, length, shapes.head_width)
+        config, length = model.config, _aligned(len(prompt) + MAX_TOKENS + TOKENS_A_ROUND)
+        size = (config.layers, 2, hardware.batch, config.kv_heads, length, config.head_width)
         self._cache = torch.zeros(size, device=hardware.device, dtype=hardware.dtype)
         self._draft_rows = _aligned(len(prompt) + LEAST_DRAFT_ROWS) - len(prompt)
         self.read_prompts, self.write_round = Graphed(self._read_prompts), Graphed(self._write_round)
@@ -103,8 +103,8 @@ class BatchedLanguage:
         return model.logits(states).float().log_softmax(-1)
 
     def _mask(self, sees: Tensor) -> Tensor:
-        shapes = self._model.shapes
-        return mask_of(sees, self._cache.dtype)[:, None].repeat(1, 1, shapes.heads // shapes.kv_heads, 1)
+        config = self._model.config
+        return mask_of(sees, self._cache.dtype)[:, None].repeat(1, 1, config.heads // config.kv_heads, 1)
 
 
 def _attended(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:

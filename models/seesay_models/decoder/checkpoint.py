@@ -6,29 +6,29 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
+from seesay_models.decoder.config import ModelConfig
 from seesay_models.decoder.language import LanguageModel
-from seesay_models.decoder.shapes import Shapes
 from seesay_models.decoder.vision import VisionTower
 
 FUSED = {"qkv_proj": ("q_proj", "k_proj", "v_proj"), "gate_up_proj": ("gate_proj", "up_proj")}
 LEVELS_LEFT_OUT = {"model", "embeddings", "encoder", "self_attn", "mlp", "modality_projection", "proj"}
 
 
-def load_vision_tower(source: Path, shapes: Shapes, kind: type[VisionTower]) -> VisionTower:
+def load_vision_tower(source: Path, config: ModelConfig, kind: type[VisionTower]) -> VisionTower:
     weights = _read(source, ("model.vision_model.", "model.connector."))
     # A convolution whose stride is its size is a linear layer on each patch's bytes.
     weights["patch_embedding.weight"] = weights["patch_embedding.weight"].permute(0, 2, 3, 1).flatten(1)
     with torch.device("meta"):
-        tower = kind(shapes)
+        tower = kind(config)
     tower.load_state_dict(weights, assign=True)
     return tower
 
 
-def load_language_model(source: Path, shapes: Shapes) -> LanguageModel:
+def load_language_model(source: Path, config: ModelConfig) -> LanguageModel:
     weights = _read(source, ("model.text_model.", "lm_head."))
     weights.setdefault("lm_head.weight", weights["embed_tokens.weight"])  # tied weights are stored once
     with torch.device("meta"):
-        model = LanguageModel(shapes)
+        model = LanguageModel(config)
     model.load_state_dict(weights, assign=True)
     return model
 

@@ -11,16 +11,16 @@ from torch import Tensor
 
 from seesay_models.decoder.batched import BatchedLanguage
 from seesay_models.decoder.checkpoint import load_language_model, load_vision_tower
+from seesay_models.decoder.config import ModelConfig
 from seesay_models.decoder.drafts import DraftTree, NgramDrafter, Tokens
 from seesay_models.decoder.generation import Generation, generate
 from seesay_models.decoder.language import PICTURE_SLOT, LanguageModel, empty_language_cache
 from seesay_models.decoder.patches import PatchCache, Vision, cut_patches
-from seesay_models.decoder.shapes import Shapes
 from seesay_models.decoder.speculative import Speculation
 from seesay_models.decoder.vision import VisionTower, WholeVisionTower, empty_vision_cache
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
-from seesay_models.runtime.network import Blueprint, Runtime, TorchNetwork
+from seesay_models.runtime.network import ExportSpec, Runtime, TorchNetwork
 from seesay_models.runtime.samples import calibration_pixels
 
 # Asked to describe the image, the small decoders list the furniture. Asked this, they say who does what, and invent
@@ -57,7 +57,7 @@ class Answer(NamedTuple):
 class Decoder:
     def __init__(self, model: str, runtime: Runtime, known_phrases: Iterable[str] = ()) -> None:
         """Known phrases make it faster, and change nothing that it writes."""
-        self.shapes = Shapes.of(model, runtime.folder)
+        self.config = ModelConfig.of(model, runtime.folder)
         self._source, self._hardware = runtime.folder.source(model), runtime.hardware
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
         self._full_stop = self._encode(".")[0]
@@ -65,9 +65,9 @@ class Decoder:
         self._joins = {self._encode(text)[0] for text in CLAUSE_JOINS}
         self.prompt = self._prompt()
         self._drafter = NgramDrafter(map(self.tokenize, known_phrases))
-        self.vision = runtime.load(self._vision_blueprint(model))
-        self.language = runtime.load(self._language_blueprint(model))
-        self._vision = Vision(self.vision, self.shapes, runtime.hardware)
+        self.vision = runtime.load(self._vision_spec(model))
+        self.language = runtime.load(self._language_spec(model))
+        self._vision = Vision(self.vision, self.config, runtime.hardware)
         self.encode = self._vision.stage
         self.write = Stage("decoder_language", self._write, runtime.hardware.batch)
         self.batched = None
@@ -86,7 +86,7 @@ class Decoder:
 
     def draft_logits(self, picture: Tensor, drafts: Sequence[Tokens]) -> tuple[DraftTree, Tensor]:
         tree = DraftTree(self.prompt, drafts)
-        return tree, self.language(*tree.inputs(picture), *empty_language_cache(self.shapes))[0].float()
+        return tree, self.language(*tree.inputs(picture), *empty_language_cache(self.config))[0].float()
 
     def new_generation(self) -> Generation:
         return Generation(self._endings, self._joins)
@@ -114,7 +114,7 @@ class Decoder:
 
     def _speculate(self, prompt: Prompt, drafts: Sequence[Tokens], generation: Generation) -> list[list[float]]:
         """As far as some draft is what would have been written, that costs no pass."""
-        speculation = self.speculation(prompt.picture, empty_language_cache(self.shapes), self.prompt)
+        speculation = self.speculation(prompt.picture, empty_language_cache(self.config), self.prompt)
         speculation.drafts = drafts
         generate(speculation, [generation])
         return speculation.draft_log_probs
@@ -122,7 +122,7 @@ class Decoder:
     def _prompt(self) -> Tokens:
         return (
             *self._encode("<|im_start|>User:<fake_token_around_image><global-img>"),
-            *[PICTURE_SLOT] * self.shapes.picture_tokens,
+            *[PICTURE_SLOT] * self.config.picture_tokens,
             *self._encode(f"<fake_token_around_image>{QUESTION}{END_OF_TURN}\nAssistant:"),
         )
 
@@ -131,41 +131,41 @@ class Decoder:
 
     def _vision_examples(self) -> list[tuple[Tensor, ...]]:
         # Tracing would take one tensor, passed many times, for one input.
-        cache = [part.clone() for part in empty_vision_cache(self.shapes)]
-        positions = torch.arange(self.shapes.patches)
+        cache = [part.clone() for part in empty_vision_cache(self.config)]
+        positions = torch.arange(self.config.patches)
         return [
-            (cut_patches(pixels, self.shapes, self._hardware), positions, *cache) for pixels in calibration_pixels()
+            (cut_patches(pixels, self.config, self._hardware), positions, *cache) for pixels in calibration_pixels()
         ]
 
     def _language_examples(self) -> list[tuple[Tensor, ...]]:
         tree = DraftTree(self.prompt, [self.tokenize(draft) for draft in CALIBRATION_DRAFTS])
         # An axis that is traced at length 0 or 1 stays so: hence two cached tokens, which nothing sees.
-        cache = empty_language_cache(self.shapes, 2)
+        cache = empty_language_cache(self.config, 2)
         examples = []
         for example in self._vision_examples():
             tokens, picture, positions, sees, wanted = tree.inputs(self.vision(*example)[0])
             examples.append((tokens, picture, positions, torch.nn.functional.pad(sees, (2, 0)), wanted, *cache))
         return examples
 
-    def _vision_blueprint(self, model: str) -> Blueprint:
-        cache_axes: tuple[dict, ...] = tuple({} for _ in range(2 * self.shapes.vision_layers + 1))
-        return Blueprint(
+    def _vision_spec(self, model: str) -> ExportSpec:
+        cache_axes: tuple[dict, ...] = tuple({} for _ in range(2 * self.config.vision_layers + 1))
+        return ExportSpec(
             "decoder-vision",
             model,
             lambda: load_vision_tower(
-                self._source, self.shapes, WholeVisionTower if self._hardware.dtype else VisionTower
+                self._source, self.config, WholeVisionTower if self._hardware.dtype else VisionTower
             ),
             self._vision_examples,
             ({0: "patches"}, {0: "patches"}, cache_axes),
             lambda name: None if name == "patch_embedding" else encoder_policy(name),
         )
 
-    def _language_blueprint(self, model: str) -> Blueprint:
-        cache_axes = tuple({2: "cached"} for _ in range(2 * self.shapes.layers))
-        return Blueprint(
+    def _language_spec(self, model: str) -> ExportSpec:
+        cache_axes = tuple({2: "cached"} for _ in range(2 * self.config.layers))
+        return ExportSpec(
             "decoder-language",
             model,
-            lambda: load_language_model(self._source, self.shapes),
+            lambda: load_language_model(self._source, self.config),
             self._language_examples,
             ({0: "new"}, {}, {0: "new"}, {0: "new", 1: "all"}, {0: "wanted"}, cache_axes),
             lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),

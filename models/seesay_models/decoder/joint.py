@@ -27,7 +27,7 @@ class Likelihood(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class KvPrefix:
     """The language model's cache for a picture and all of the question but its last token."""
 
     picture: Tensor
@@ -40,32 +40,32 @@ class JointDecoder:
         self._decoder = decoder
         *prompt, self._last_token = decoder.prompt
         self._prompt = tuple(prompt)
-        self._bans = torch.full((2, decoder.shapes.vocabulary), -torch.inf)
+        self._bans = torch.full((2, decoder.config.vocabulary), -torch.inf)
         for bans, allowed in zip(self._bans, (OPENINGS, WORDS), strict=True):
             bans[decoder.tokens_like(allowed)] = 0
 
-    def read(self, picture: Tensor) -> Reading:
+    def read(self, picture: Tensor) -> KvPrefix:
         inputs = DraftTree(self._prompt, []).inputs(picture)
-        return Reading(picture, self._decoder.language(*inputs, *empty_language_cache(self._decoder.shapes))[1:])
+        return KvPrefix(picture, self._decoder.language(*inputs, *empty_language_cache(self._decoder.config))[1:])
 
-    def write(self, weights: dict[Reading, float], opening: str = "") -> str:
-        readings, generation = list(weights), self._decoder.new_generation()
-        cache = [torch.cat(parts, 2) for parts in zip(*(reading.cache for reading in readings), strict=True)]
+    def write(self, weights: dict[KvPrefix, float], opening: str = "") -> str:
+        prefixes, generation = list(weights), self._decoder.new_generation()
+        cache = [torch.cat(parts, 2) for parts in zip(*(prefix.cache for prefix in prefixes), strict=True)]
         for token in self._decoder.tokenize(opening) if opening else ():
             generation.accept(Choice(token, 0.0, -torch.inf))
-        start = self._decoder.speculation(readings[0].picture, cache, (self._last_token, *generation.tokens))
+        start = self._decoder.speculation(prefixes[0].picture, cache, (self._last_token, *generation.tokens))
         generate(replace(start, shares=list(weights.values()), bans=self._bans.to(cache[0].device)), [generation])
         return self._decoder.phrase_of(generation).text
 
-    def likelihoods(self, reading: Reading, sentences: Sequence[str]) -> list[Likelihood]:
-        if new := {text: self._decoder.tokenize(text) for text in sentences if text not in reading.likelihoods}:
+    def likelihoods(self, prefix: KvPrefix, sentences: Sequence[str]) -> list[Likelihood]:
+        if new := {text: self._decoder.tokenize(text) for text in sentences if text not in prefix.likelihoods}:
             tree = DraftTree((self._last_token,), list(new.values()), len(self._prompt))
-            log_probs = self._decoder.language(*tree.inputs(reading.picture), *reading.cache)[0].float().log_softmax(-1)
+            log_probs = self._decoder.language(*tree.inputs(prefix.picture), *prefix.cache)[0].float().log_softmax(-1)
             entropies = -(log_probs.exp() * log_probs).sum(-1)
             for text, tokens in new.items():
                 rows = tree.rows_of(tokens)
                 own = log_probs[rows, list(tokens)]
-                reading.likelihoods[text] = Likelihood(
+                prefix.likelihoods[text] = Likelihood(
                     float(own.sum()), len(tokens), float(own.exp().mean()), float(entropies[rows].mean())
                 )
-        return [reading.likelihoods[text] for text in sentences]
+        return [prefix.likelihoods[text] for text in sentences]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesay_models.decoder.shapes import Shapes
+from seesay_models.decoder.config import ModelConfig
 
 PICTURE_SLOT = -1
 """Stands among the token ids wherever the next of the picture's tokens belongs."""
@@ -17,19 +17,19 @@ Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 
 
 class LanguageLayer(nn.Module):
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.shapes = shapes
-        self.input_layernorm = nn.RMSNorm(shapes.width, shapes.eps)
-        projected = (shapes.heads + 2 * shapes.kv_heads) * shapes.head_width
-        self.qkv_proj = nn.Linear(shapes.width, projected, bias=False)
-        self.o_proj = nn.Linear(shapes.heads * shapes.head_width, shapes.width, bias=False)
-        self.post_attention_layernorm = nn.RMSNorm(shapes.width, shapes.eps)
-        self.gate_up_proj = nn.Linear(shapes.width, 2 * shapes.hidden, bias=False)
-        self.down_proj = nn.Linear(shapes.hidden, shapes.width, bias=False)
+        self.config = config
+        self.input_layernorm = nn.RMSNorm(config.width, config.eps)
+        projected = (config.heads + 2 * config.kv_heads) * config.head_width
+        self.qkv_proj = nn.Linear(config.width, projected, bias=False)
+        self.o_proj = nn.Linear(config.heads * config.head_width, config.width, bias=False)
+        self.post_attention_layernorm = nn.RMSNorm(config.width, config.eps)
+        self.gate_up_proj = nn.Linear(config.width, 2 * config.hidden, bias=False)
+        self.down_proj = nn.Linear(config.hidden, config.width, bias=False)
 
     def forward(self, x: Tensor, sequences: int, cos: Tensor, sin: Tensor, attend: Callable[..., Tensor]) -> Tensor:
-        heads, kv_heads, head_width = self.shapes.heads, self.shapes.kv_heads, self.shapes.head_width
+        heads, kv_heads, head_width = self.config.heads, self.config.kv_heads, self.config.head_width
         projected = self.qkv_proj(self.input_layernorm(x)).reshape(sequences, -1, heads + 2 * kv_heads, head_width)
         rotating, values = projected.transpose(1, 2).split([heads + kv_heads, kv_heads], 1)
         first_half, second_half = rotating.chunk(2, -1)
@@ -41,13 +41,13 @@ class LanguageLayer(nn.Module):
 
 
 class LanguageModel(nn.Module):
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.shapes = shapes
-        self.embed_tokens = nn.Embedding(shapes.vocabulary, shapes.width)
-        self.layers = nn.ModuleList(LanguageLayer(shapes) for _ in range(shapes.layers))
-        self.norm = nn.RMSNorm(shapes.width, shapes.eps)
-        self.lm_head = nn.Linear(shapes.width, shapes.vocabulary, bias=False)
+        self.config = config
+        self.embed_tokens = nn.Embedding(config.vocabulary, config.width)
+        self.layers = nn.ModuleList(LanguageLayer(config) for _ in range(config.layers))
+        self.norm = nn.RMSNorm(config.width, config.eps)
+        self.lm_head = nn.Linear(config.width, config.vocabulary, bias=False)
 
     def forward(
         self, tokens: Tensor, picture: Tensor, positions: Tensor, sees: Tensor, wanted: Tensor, *cache: Tensor
@@ -70,8 +70,8 @@ class LanguageModel(nn.Module):
 
     def states(self, x: Tensor, positions: Tensor, attend: Attend) -> Tensor:
         """`x` has a row for each token, and `positions` one for each sequence."""
-        half = self.shapes.head_width // 2
-        frequencies = self.shapes.rope_theta ** (-torch.arange(half, device=x.device).float() / half)
+        half = self.config.head_width // 2
+        frequencies = self.config.rope_theta ** (-torch.arange(half, device=x.device).float() / half)
         angles = positions[:, None, :, None].float() * frequencies
         cos = torch.cat([angles.cos(), angles.cos()], -1).to(x.dtype)
         sin = torch.cat([-angles.sin(), angles.sin()], -1).to(x.dtype)
@@ -87,5 +87,5 @@ def mask_of(sees: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(sees, dtype=dtype).masked_fill(~sees, -torch.inf)
 
 
-def empty_language_cache(shapes: Shapes, length: int = 0) -> list[Tensor]:
-    return [torch.zeros(1, shapes.kv_heads, length, shapes.head_width) for _ in range(2 * shapes.layers)]
+def empty_language_cache(config: ModelConfig, length: int = 0) -> list[Tensor]:
+    return [torch.zeros(1, config.kv_heads, length, config.head_width) for _ in range(2 * config.layers)]

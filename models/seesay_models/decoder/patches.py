@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seesay_models.decoder.shapes import Shapes
+from seesay_models.decoder.config import ModelConfig
 from seesay_models.decoder.vision import empty_vision_cache
 from seesay_models.picture import Pixels
 from seesay_models.runtime.batches import Stage
@@ -26,10 +26,10 @@ STALE_REFRESHED_PER_CHANGED = 0.4
 FULL_PASS_SHARE = 0.85
 
 
-def cut_patches(pixels: Pixels, shapes: Shapes, hardware: Hardware) -> Tensor:
+def cut_patches(pixels: Pixels, config: ModelConfig, hardware: Hardware) -> Tensor:
     """One row of bytes a patch. Like the model's own processor, this stretches the picture to a square."""
-    side, patch_px = shapes.patches_per_side, shapes.patch_px
-    square = hardware.resized(pixels, shapes.image_px, shapes.image_px)[: side * patch_px, : side * patch_px]
+    side, patch_px = config.patches_per_side, config.patch_px
+    square = hardware.resized(pixels, config.image_px, config.image_px)[: side * patch_px, : side * patch_px]
     return square.reshape(side, patch_px, side, -1).transpose(1, 2).reshape(side * side, -1)
 
 
@@ -43,14 +43,14 @@ class View(NamedTuple):
 class Vision:
     """The tower, for all streams. A CPU keeps their caches within its budget. A GPU batches whole pictures."""
 
-    def __init__(self, tower: Network, shapes: Shapes, hardware: Hardware) -> None:
-        self.tower, self.shapes, self._hardware = tower, shapes, hardware
+    def __init__(self, tower: Network, config: ModelConfig, hardware: Hardware) -> None:
+        self.tower, self.config, self._hardware = tower, config, hardware
         self.stage = Stage("decoder_vision", self._encode, hardware.batch)
         self._filled: WeakSet[PatchCache] = WeakSet()
-        self._most_filled = hardware.cache_bytes // sum(part.nbytes for part in empty_vision_cache(shapes))
+        self._most_filled = hardware.cache_bytes // sum(part.nbytes for part in empty_vision_cache(config))
 
     def _encode(self, asked: Sequence[View]) -> Sequence[Tensor]:
-        patches = [cut_patches(pixels, self.shapes, self._hardware) for _, pixels, _ in asked]
+        patches = [cut_patches(pixels, self.config, self._hardware) for _, pixels, _ in asked]
         if self._hardware.dtype is not None:
             return self.tower(torch.stack(patches))[0].unbind()
         ((cache, _, exact),) = asked
@@ -64,8 +64,8 @@ class Vision:
 
 class PatchCache:
     def __init__(self, vision: Vision) -> None:
-        self._vision, self._shapes = vision, vision.shapes
-        self._staleness = np.zeros(vision.shapes.patches)
+        self._vision, self._config = vision, vision.config
+        self._staleness = np.zeros(vision.config.patches)
         self.recomputed_share, self.used_at = 1.0, 0.0
         self.clear()
 
@@ -79,7 +79,7 @@ class PatchCache:
 
     def update(self, patches: np.ndarray, exact: bool) -> Tensor:
         if self._patches is None:
-            self._patches, self._cache, exact = patches.copy(), empty_vision_cache(self._shapes), True
+            self._patches, self._cache, exact = patches.copy(), empty_vision_cache(self._config), True
         positions = np.arange(len(patches)) if exact else self._choose(patches, self._patches)
         tokens, *self._cache = self._vision.tower(
             torch.from_numpy(patches[positions]), torch.from_numpy(positions), *self._cache
@@ -93,7 +93,7 @@ class PatchCache:
         """The changed patches, and the unchanged ones around which most has changed since their last turn."""
         levels = cv2.absdiff(patches, cached).mean(1, dtype=np.float32)
         changed = levels > np.clip(CHANGED_PATCH_CONTRAST * patches[:, ::16].std(), *CHANGED_PATCH_LEVELS)
-        side = self._shapes.patches_per_side
+        side = self._config.patches_per_side
         nearby = cv2.GaussianBlur(changed.reshape(side, side).astype(np.float32), (0, 0), 1.5).ravel()
         self._staleness += nearby + changed.mean() + 0.02 * levels
         count = int(changed.sum())

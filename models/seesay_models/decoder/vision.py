@@ -4,20 +4,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesay_models.decoder.shapes import Shapes
+from seesay_models.decoder.config import ModelConfig
 
 
 class VisionLayer(nn.Module):
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        width = shapes.vision_width
-        self.heads = shapes.vision_heads
-        self.layer_norm1 = nn.LayerNorm(width, shapes.vision_eps)
+        width = config.vision_width
+        self.heads = config.vision_heads
+        self.layer_norm1 = nn.LayerNorm(width, config.vision_eps)
         self.qkv_proj = nn.Linear(width, 3 * width)
         self.out_proj = nn.Linear(width, width)
-        self.layer_norm2 = nn.LayerNorm(width, shapes.vision_eps)
-        self.fc1 = nn.Linear(width, shapes.vision_hidden)
-        self.fc2 = nn.Linear(shapes.vision_hidden, width)
+        self.layer_norm2 = nn.LayerNorm(width, config.vision_eps)
+        self.fc1 = nn.Linear(width, config.vision_hidden)
+        self.fc2 = nn.Linear(config.vision_hidden, width)
 
     def forward(self, x: Tensor, pictures: int, *cache: Tensor) -> tuple[Tensor, ...]:
         """`x` has a row a patch. With a cache of positions, keys and values, it is part of one picture."""
@@ -32,14 +32,14 @@ class VisionLayer(nn.Module):
 
 
 class VisionTower(nn.Module):
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.shapes = shapes
-        self.patch_embedding = nn.Linear(3 * shapes.patch_px**2, shapes.vision_width)
-        self.position_embedding = nn.Embedding(shapes.patches, shapes.vision_width)
-        self.layers = nn.ModuleList(VisionLayer(shapes) for _ in range(shapes.vision_layers))
-        self.post_layernorm = nn.LayerNorm(shapes.vision_width, shapes.vision_eps)
-        self.connector = nn.Linear(shapes.vision_width * shapes.shuffle**2, shapes.width, bias=False)
+        self.config = config
+        self.patch_embedding = nn.Linear(3 * config.patch_px**2, config.vision_width)
+        self.position_embedding = nn.Embedding(config.patches, config.vision_width)
+        self.layers = nn.ModuleList(VisionLayer(config) for _ in range(config.vision_layers))
+        self.post_layernorm = nn.LayerNorm(config.vision_width, config.vision_eps)
+        self.connector = nn.Linear(config.vision_width * config.shuffle**2, config.width, bias=False)
 
     def forward(self, patches: Tensor, positions: Tensor, *cache: Tensor) -> tuple[Tensor, ...]:
         """Returns the whole picture's tokens for the language model, then the new cache.
@@ -58,8 +58,8 @@ class VisionTower(nn.Module):
         return self.patch_embedding(patches.to(self.patch_embedding.weight.dtype) / 127.5 - 1)
 
     def _tokens(self, outputs: Tensor) -> Tensor:
-        shuffle = self.shapes.shuffle
-        side = self.shapes.patches_per_side // shuffle
+        shuffle = self.config.shuffle
+        side = self.config.patches_per_side // shuffle
         blocks = outputs.reshape(-1, shuffle, side, shuffle * outputs.shape[1]).transpose(1, 2)
         return self.connector(blocks.reshape(-1, shuffle**2 * outputs.shape[1]))
 
@@ -74,5 +74,5 @@ class WholeVisionTower(VisionTower):
         return (self._tokens(self.post_layernorm(x)).unflatten(0, (len(patches), -1)),)
 
 
-def empty_vision_cache(shapes: Shapes) -> list[Tensor]:
-    return [torch.zeros(shapes.patches, shapes.vision_width)] * (2 * shapes.vision_layers + 1)
+def empty_vision_cache(config: ModelConfig) -> list[Tensor]:
+    return [torch.zeros(config.patches, config.vision_width)] * (2 * config.vision_layers + 1)

@@ -12,7 +12,7 @@ from seesay_models.picture import Pixels
 from seesay_models.records import Vector
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
-from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.runtime.network import ExportSpec, Runtime
 from seesay_models.runtime.samples import calibration_pixels
 
 # The model was trained on lower-case text padded to this length, and reads the last position.
@@ -49,7 +49,7 @@ class Embedder:
         self._tokenizer.enable_padding(length=TEXT_TOKENS, pad_id=self._tokenizer.token_to_id("<pad>"))
         self._tokenizer.enable_truncation(TEXT_TOKENS)
         self.picture_tower = runtime.load(
-            Blueprint(
+            ExportSpec(
                 "memory-picture",
                 model,
                 lambda: PictureTower(self._pretrained("vision_model")),
@@ -58,7 +58,7 @@ class Embedder:
             )
         )
         self.text_tower = runtime.load(
-            Blueprint(
+            ExportSpec(
                 "memory-text",
                 model,
                 lambda: TextTower(self._pretrained("text_model")),

@@ -1,4 +1,4 @@
-"""Turns a blueprint into an ONNX file, and checks that int8 has not damaged it."""
+"""Turns a network into an ONNX file, and checks that int8 has not damaged it."""
 
 import logging
 import warnings
@@ -10,33 +10,33 @@ from tqdm import tqdm
 from seesay_models.errors import ModelError
 from seesay_models.runtime.convolutions import quantize_convolutions
 from seesay_models.runtime.int8 import quantize
-from seesay_models.runtime.network import Blueprint, OnnxNetwork
+from seesay_models.runtime.network import ExportSpec, OnnxNetwork
 
 OPSET = 23
 MIN_COSINE = 0.98
 
 
 @torch.no_grad()
-def export(blueprint: Blueprint, path: Path, threads: int) -> None:
+def export(spec: ExportSpec, path: Path, threads: int) -> None:
     usual_threads = torch.get_num_threads()
     torch.set_num_threads(threads)
     for chatty in ("torch.onnx", "onnxscript"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
-    with tqdm(total=4, desc=f"Preparing {blueprint.name}", unit="step") as progress:
-        module = blueprint.build().eval().requires_grad_(False)
-        examples = blueprint.examples()
+    with tqdm(total=4, desc=f"Preparing {spec.name}", unit="step") as progress:
+        module = spec.build().eval().requires_grad_(False)
+        examples = spec.examples()
         expected = module(*examples[-1])[0]
         progress.update()
-        if blueprint.int8:
-            quantize(module, blueprint.int8, examples[:-1])
+        if spec.int8:
+            quantize(module, spec.int8, examples[:-1])
         progress.update()
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                module, examples[0], dynamic_shapes=blueprint.dynamic_axes, opset_version=OPSET, verbose=False
+                module, examples[0], dynamic_shapes=spec.dynamic_axes, opset_version=OPSET, verbose=False
             )
         assert program is not None
-        program.model.metadata_props["precision"] = "int8" if blueprint.int8 else "float32"
-        if blueprint.int8_convolutions:
+        program.model.metadata_props["precision"] = "int8" if spec.int8 else "float32"
+        if spec.int8_convolutions:
             quantize_convolutions(program.model_proto, examples[:-1], path)
         else:
             program.save(path, external_data=True)
@@ -48,6 +48,6 @@ def export(blueprint: Blueprint, path: Path, threads: int) -> None:
     torch.set_num_threads(usual_threads)
     if not cosine >= MIN_COSINE:
         raise ModelError(
-            f"The export of {blueprint.model} ({blueprint.name}) has a cosine of {cosine:.3f} to the "
+            f"The export of {spec.model} ({spec.name}) has a cosine of {cosine:.3f} to the "
             f"original, under the {MIN_COSINE} that is required. Use this model on a GPU."
         )

@@ -22,7 +22,7 @@ ONNX_FILE = "network.onnx"
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ExportSpec:
     """How to build a network, and all that exporting it takes."""
 
     name: str
@@ -47,7 +47,7 @@ class Network(Protocol):
 
 
 class TorchNetwork:
-    def __init__(self, spec: Blueprint, hardware: Hardware) -> None:
+    def __init__(self, spec: ExportSpec, hardware: Hardware) -> None:
         self.module = spec.build().eval().requires_grad_(False)
         exact = {name: copy.deepcopy(self.module.get_submodule(name)) for name in spec.float32_parts}
         self.module.to(hardware.device, hardware.dtype)
@@ -82,15 +82,15 @@ class Runtime:
         hardware.limit_library_threads()
         return cls(ModelsFolder(options.models_dir), hardware)
 
-    def load(self, blueprint: Blueprint) -> Network:
+    def load(self, spec: ExportSpec) -> Network:
         if self.hardware.dtype is not None:
-            return TorchNetwork(blueprint, self.hardware)
-        return OnnxNetwork(self.exported(blueprint), self.hardware.threads)
+            return TorchNetwork(spec, self.hardware)
+        return OnnxNetwork(self.exported(spec), self.hardware.threads)
 
-    def exported(self, blueprint: Blueprint) -> Path:
+    def exported(self, spec: ExportSpec) -> Path:
         def build(target: Path) -> None:
             from seesay_models.runtime.export import export
 
-            export(blueprint, target / ONNX_FILE, self.hardware.threads)
+            export(spec, target / ONNX_FILE, self.hardware.threads)
 
-        return self.folder.derived(blueprint.model, f"{blueprint.name}-{EXPORT_VERSION}", build) / ONNX_FILE
+        return self.folder.derived(spec.model, f"{spec.name}-{EXPORT_VERSION}", build) / ONNX_FILE

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from seesay_models.picture import IMAGENET_MEAN, IMAGENET_STD, Pixels, Region, crop
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.int8 import encoder_policy
-from seesay_models.runtime.network import Blueprint, Runtime
+from seesay_models.runtime.network import ExportSpec, Runtime
 from seesay_models.runtime.samples import varied_pixels
 
 INPUT_WIDTH, INPUT_HEIGHT = 352, 320
@@ -57,7 +57,7 @@ class Detector:
         self._names = json.loads((source / "config.json").read_text())["id2label"]
         self.names = frozenset(self._names.values())
         self.network = runtime.load(
-            Blueprint(
+            ExportSpec(
                 "detector",
                 model,
                 lambda: Detr(source),

@@ -14,7 +14,7 @@ from seesay_models.picture import resize
 
 SAMPLE_S = 0.1
 AFTER_S, BEFORE_S = 1.6, 3.0
-# Velocities are averages over the last second, so only the newest are wholly of the time after the turn.
+# Velocities are averages over the last second, so only the newest are wholly of the time after the change point.
 NEWEST_VELOCITY_S = 0.9
 MAX_BACKDATING_S = 2.0
 MIN_AGE_S, TYPICAL_AGE_S = 3.0, 8.0
@@ -34,7 +34,7 @@ class _Sample:
     """Over the event's motion: velocity across, velocity down, speed, and 1."""
 
 
-class TurnFinder:
+class ChangePointFinder:
     """Compares an event's look, heading and speed on both sides of a moment."""
 
     def __init__(self, threshold: float) -> None:
@@ -44,7 +44,7 @@ class TurnFinder:
         self._contrasts: deque[tuple[float, float]] = deque(maxlen=5)
 
     def update(self, sensed: Sensed, motion: np.ndarray, start_s: float) -> float | None:
-        """The time of a turn that has just become clear. The longer an event has run, the less it takes."""
+        """The time of a change point that has just become clear. The longer an event has run, the less it takes."""
         t_s = sensed.t_s
         if self._samples and t_s - self._samples[-1].t_s < SAMPLE_S:
             return None
@@ -55,11 +55,11 @@ class TurnFinder:
         while self._samples[0].t_s < t_s - AFTER_S - BEFORE_S:
             self._samples.popleft()
         self._contrasts.append((t_s - AFTER_S, self._contrast(t_s)))
-        turn_s, contrast = self._contrasts[len(self._contrasts) // 2]
-        age_s = turn_s - start_s
+        point_s, contrast = self._contrasts[len(self._contrasts) // 2]
+        age_s = point_s - start_s
         is_peak = contrast == max(other for _, other in self._contrasts)
         if is_peak and age_s >= MIN_AGE_S and contrast * age_s / TYPICAL_AGE_S > self._threshold:
-            return max(turn_s, t_s - MAX_BACKDATING_S)
+            return max(point_s, t_s - MAX_BACKDATING_S)
         return None
 
     def _contrast(self, t_s: float) -> float:

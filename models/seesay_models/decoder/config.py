@@ -9,7 +9,7 @@ from seesay_models.runtime.folder import ModelsFolder
 
 
 @dataclass(frozen=True)
-class Shapes:
+class ModelConfig:
     image_px: int
     patch_px: int
     shuffle: int
@@ -41,7 +41,7 @@ class Shapes:
         return self.patches // self.shuffle**2
 
     @classmethod
-    def of(cls, model: str, folder: ModelsFolder) -> "Shapes":
+    def of(cls, model: str, folder: ModelsFolder) -> "ModelConfig":
         """Kept on disk, because importing transformers to fill in a config's defaults takes seconds."""
 
         def write(target: Path) -> None:
@@ -50,19 +50,19 @@ class Shapes:
         return cls(**json.loads((folder.derived(model, "shapes", write) / "shapes.json").read_text()))
 
     @classmethod
-    def _from_config(cls, source: Path) -> "Shapes":
+    def _from_config(cls, source: Path) -> "ModelConfig":
         from transformers import AutoConfig
 
         if not (source / "config.json").exists():
             raise ModelError(f"{source} has no config.json, so it is not a model.")
-        config = AutoConfig.from_pretrained(source)
-        if config.model_type != "smolvlm":
-            raise ModelError(f"The decoder must be a SmolVLM2 model, and {source} is {config.model_type!r}.")
-        vision, text = config.vision_config, config.text_config
+        stock = AutoConfig.from_pretrained(source)
+        if stock.model_type != "smolvlm":
+            raise ModelError(f"The decoder must be a SmolVLM2 model, and {source} is {stock.model_type!r}.")
+        vision, text = stock.vision_config, stock.text_config
         return cls(
             image_px=vision.image_size,
             patch_px=vision.patch_size,
-            shuffle=config.scale_factor,
+            shuffle=stock.scale_factor,
             vision_width=vision.hidden_size,
             vision_hidden=vision.intermediate_size,
             vision_heads=vision.num_attention_heads,
