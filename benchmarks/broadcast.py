@@ -90,7 +90,7 @@ def main() -> None:
                     with on_air("-ss", length_s / 2 - AFTER_KILL_S):
                         time.sleep(length_s / 2)
                         killed_number, killed_s = max(seen.videos), shown_times(restreamed)[-1]
-                        max(service.processes(), key=lambda process: process.memory_info().rss).kill()
+                        service.worker().kill()
                         time.sleep(AFTER_KILL_S)
         frames = list(seen.frames())
         cues, cuts_s = (

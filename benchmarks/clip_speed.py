@@ -87,7 +87,7 @@ def beside_live(data: Path, folder: Path) -> None:
         jobs = [client.upload(item["video"]) for item in clips[2:]]
         print(f"Rise at p95: {100 * (stream('beside uploads') / alone_s - 1):+.0f}%")
         print(f"Uploads done meanwhile: {sum(client.clip(job.id).status == 'done' for job in jobs)} of {len(jobs)}")
-        print(f"Resident memory: {sum(process.memory_info().rss for process in service.processes()) / 1e9:.2f} GB")
+        print(f"Resident memory: {service.memory_mb() / 1e3:.2f} GB")
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ def caption(models: Models, offers: list[bytes], streams: int) -> None:
     for offer in offers:
         own = {captioner: pickle.loads(offer) for captioner in captioners}
         pipeline.end({captioner: [one] for captioner, one in own.items() if isinstance(one, MotionEnded)})
-        pipeline.step(models, {captioner: one for captioner, one in own.items() if isinstance(one, DecodePoint)})
+        pipeline.offer(models, {captioner: one for captioner, one in own.items() if isinstance(one, DecodePoint)})
 
 
 def measure(arguments: argparse.Namespace) -> None:

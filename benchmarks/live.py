@@ -164,8 +164,7 @@ def main() -> None:
         print(f"Ready in {service.ready_s:.1f} s")
         for name in arguments.parts:
             parts[name](service, arguments.data)
-        resident = sum(process.memory_info().rss for process in service.processes())
-        print(f"Resident memory, all processes: {resident / 1e9:.2f} GB")
+        print(f"Memory, all processes: {service.memory_mb() / 1e3:.2f} GB")
 
 
 if __name__ == "__main__":

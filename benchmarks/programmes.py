@@ -1,7 +1,7 @@
 """What a load's cameras show, as JPEGs that can be played over and over."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,15 +27,20 @@ class Programme:
 
 
 def programme(data: Path, kind: str, width: int, height: int) -> Programme:
+    jpegs = filmed(_pictures(data, kind), width, height)
+    return Programme((width, height), jpegs if kind == "still" else jpegs + jpegs[::-1])
+
+
+def filmed(pictures: Iterable[Pixels], width: int, height: int) -> list[bytes]:
     """Smaller footage is scaled up, and gets sensor noise at its new size."""
     random, jpegs = np.random.default_rng(0), []
     noise = (NOISE_LEVELS * random.standard_normal((height + 64, width + 64, 3), np.float32)).astype(np.int8)
-    for pixels in _pictures(data, kind):
+    for pixels in pictures:
         top, left = random.integers(64, size=2)
         scaled = resize(np.ascontiguousarray(pixels[..., ::-1]), width, height)
         grainy = cv2.add(scaled, noise[top : top + height, left : left + width], dtype=cv2.CV_8U)
         jpegs.append(cv2.imencode(".jpg", grainy, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())
-    return Programme((width, height), jpegs if kind == "still" else jpegs + jpegs[::-1])
+    return jpegs
 
 
 def encode(shown: Programme, path: Path, frames: int) -> Path:

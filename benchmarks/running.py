@@ -36,6 +36,18 @@ class Service:
     def processes(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
 
+    def worker(self) -> psutil.Process:
+        """The uploads' process is as large, and runs at idle priority."""
+        return max(self.process.children(), key=lambda child: (-child.nice(), child.memory_info().rss))
+
+    def memory_mb(self) -> float:
+        """A page that several processes share is counted once."""
+        total = 0
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+        return total / 1e6
+
 
 def start_service(folder: Path, command: str = "serve", module: str = "seesay", **variables: str) -> psutil.Popen:
     """On any free port, unless SEESAY_PORT is among the variables."""

@@ -17,11 +17,12 @@ FALLS = 3
 
 
 def vitals_of(service: Service) -> dict[str, float]:
-    totals = np.zeros(3)
+    totals = np.zeros(2)
     for process in service.processes():
         with suppress(psutil.NoSuchProcess):
-            totals += process.memory_info().rss / 1e6, process.num_threads(), process.num_fds()
-    return dict(zip(("memory, MB", "threads", "file handles"), totals.tolist(), strict=True)) | {
+            totals += process.num_threads(), process.num_fds()
+    return dict(zip(("threads", "file handles"), totals.tolist(), strict=True)) | {
+        "memory, MB": service.memory_mb(),
         "data folder, MB": sum(file.stat().st_size for file in (service.log.parent / "data").rglob("*")) / 1e6,
         "memory bank": next(one.value for one in service.metrics() if one.name == "seesay_memory_entries"),
     }

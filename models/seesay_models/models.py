@@ -42,7 +42,7 @@ class Pace(NamedTuple):
     """The decoder does not run while any stream has waited this long for an analysis."""
 
 
-CPU_PACE, GPU_PACE = Pace(1.0, 2.5, 4.0, 60.0, 0.2), Pace(*[DECODE_INTERVAL_S] * 5)
+CPU_PACE, GPU_PACE = Pace(1.0, 3.0, 4.0, 60.0, 0.2), Pace(*[DECODE_INTERVAL_S] * 5)
 
 
 def lane_spec(options: ModelOptions, runtime: Runtime, pace: Pace) -> LaneSpec:

@@ -31,6 +31,19 @@ def step(
     batch.each(Task.finish)  # the same, with the decoder's claims
 
 
+def offer(
+    models: Models,
+    points: Mapping[Captioner, DecodePoint],
+    has_time: Callable[[], bool] = lambda: True,
+    fail: Fail | None = None,
+) -> list[Captioner]:
+    """Steps over the points that are worth it, and returns their streams."""
+    chosen = Batch(points, fail).each(lambda captioner: captioner.worth_analysing(points[captioner]))
+    step(models, {captioner: own[0] for captioner, own in chosen.items() if len(own) > 1}, lambda: False, fail)
+    step(models, {captioner: own[-1] for captioner, own in chosen.items() if own}, has_time, fail)
+    return [captioner for captioner, own in chosen.items() if own]
+
+
 def end(ended: Mapping[Captioner, Sequence[MotionEnded]], fail: Fail | None = None) -> None:
     """Final captions, from the evidence that there is."""
     Batch(ended, fail).each(lambda captioner: captioner.end(*ended[captioner]))

@@ -9,8 +9,9 @@ import pytest
 from seesay_models import pipeline
 from seesay_models.boundaries.decode_points import DecodePoint, DecodePoints, MotionEnded
 from seesay_models.captions.captioner import IDLE_S, MOST_FRAMES, Captioner
-from seesay_models.events import Captioned, Ended, Started
-from tests.models.staged import Script, Shot, car, fall, person, span_of, walk
+from seesay_models.events import Analysed, Captioned, Ended, Started
+from seesay_models.picture import Region
+from tests.models.staged import Figure, Script, Shot, car, fall, person, span_of, walk
 
 
 class Stream:
@@ -53,8 +54,8 @@ class Stream:
         for offer in self._points.observe(self._seen.picture):
             if isinstance(offer, MotionEnded):
                 self._captioner.end(offer)
-            elif is_served and self._captioner.wants(offer):
-                pipeline.step(self.script, {self._captioner: offer})
+            elif is_served:
+                pipeline.offer(self.script, {self._captioner: offer})
 
 
 def test_a_passer_by_is_one_event_that_is_told_as_it_goes_and_needs_no_decoder_while_they_walk():
@@ -69,6 +70,19 @@ def test_the_same_caption_is_not_said_twice():
     stream = Stream(Shot([person(0.4)])).play([Shot([person(0.4, stirs=True)])] * 8)
     texts = [caption.text for caption in stream.all(Captioned)]
     assert texts[-1] == "A person is standing." and len(set(texts)) == len(texts)
+
+
+def test_a_calm_scene_is_analysed_less_often_and_a_fall_in_it_is_still_told():
+    standing = Shot([person(0.45, stirs=True)])
+    stream = Stream(standing).play([standing] * 14)
+    assert len(stream.all(Analysed)) <= 7
+    assert "fell" in stream.play(fall()[1:2]).all(Captioned)[-1].text
+
+
+def test_the_decoder_describes_a_whole_figure_only_once_the_event_has_lasted():
+    stream = Stream(Shot([person(0.4)])).play([Shot([person(0.4, stirs=True)])] * 6)
+    assert not stream.script.described
+    assert len(stream.play([Shot([person(0.4, stirs=True)])] * 20).script.described) == 1
 
 
 @pytest.mark.parametrize("figures", [[], [car(0.4)]])
@@ -121,8 +135,8 @@ def test_motion_that_no_model_had_time_for_is_an_event_that_says_so():
 
 
 def step_of_three(script, has_time=lambda: True):
-    """Someone opens each of three streams. Gives each one's outputs, and the errors by stream."""
-    script.shot, outputs, errors = Shot([person(0.4)]), [[], [], []], {}
+    """Someone close up opens each of three streams. Gives each one's outputs, and the errors by stream."""
+    script.shot, outputs, errors = Shot([Figure("person", Region(0.2, 0.1, 0.6, 0.9))]), [[], [], []], {}
     captioners = [Captioner(script, own.append) for own in outputs]
     points = {one: DecodePoint(script.shot.observed(1), span_of(script.shot, 1)) for one in captioners}
     points[captioners[1]].seen.picture.pixels[0, 0] = 0

@@ -77,7 +77,7 @@ def test_the_bank_stays_within_its_capacity_and_keeps_every_shared_entry(lessons
         bank.learn(stream, entry(number), AXES[number])
         assert len(bank) <= 8
         assert knows(bank, stream, number)
-    assert set(bank.recall(AXES[0]).statements) == {entry("walking"), entry("sitting")}
+    assert [next(iter(bank.recall(axis).statements)) for axis in AXES[:2]] == [entry("walking"), entry("sitting")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -211,7 +211,7 @@ def test_open_events_are_ended_when_the_worker_or_the_service_dies(tmp_path):
         socket_to(service, "/v1/streams/a/frames") as socket,
     ):
         caption = open_event(socket)
-        max(service.processes(), key=lambda process: process.memory_info().rss).kill()
+        service.worker().kill()
         assert_ends(until(socket, "event.end"), caption)
         caption = open_event(socket)
         service.process.kill()

@@ -93,7 +93,7 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
         )
         assert any(SOMEONE.search(cue.plaintext) for cue in pysubs2.SSAFile.from_string(subtitles.stdout.decode()))
 
-        max(service.processes(), key=lambda process: process.memory_info().rss).kill()
+        service.worker().kill()
         killed_number, killed_s = max(seen.videos), shown_times(restreamed)[-1]
         eventually(lambda: max(seen.videos) > killed_number + 4 and shown_times(restreamed)[-1] > killed_s + 9)
         eventually(lambda: httpx.get(f"{service.url}/readyz").is_success)

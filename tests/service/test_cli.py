@@ -206,7 +206,7 @@ def test_labels_teach_the_boundary_model_what_to_ignore(tmp_path, models, monkey
     assert run.returncode == 0, run.stderr
     unseen = timed(footage(9, 3))
     assert [round(start_s) for start_s, _ in events_in(unseen, models)] == [0, 3, 9]
-    monkeypatch.setattr(models, "ode", BoundaryOde.load(tmp_path / "yard"))
+    monkeypatch.setattr(models.lanes, "ode", BoundaryOde.load(tmp_path / "yard").on_arrays)
     assert [round(start_s) for start_s, _ in events_in(unseen, models)] == [0, 9]
 
 

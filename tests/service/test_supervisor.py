@@ -35,7 +35,7 @@ def test_a_process_that_only_waits_is_left_alone():
 
 def test_a_suspended_worker_is_named_and_started_again(tmp_path):
     with running_service(tmp_path, "demo") as service:
-        worker = max(service.processes(), key=lambda process: process.memory_info().rss)
+        worker = service.worker()
         worker.suspend()
         try:
             eventually(lambda: "worker stopped" in (service.api().get("streams/demo").json().get("problem") or ""))

@@ -138,7 +138,7 @@ class _Watch:
     def next_point(self) -> DecodePoint | None:
         t_s, has_ended = self.seen.picture.t_s, self.span.end_s is not None
         at_rest = t_s >= max(self._steady_since.picture.t_s + STEADY_S, self._start_s + FIRST_STEADY_S)
-        if not (self._has_more_to_show(at_rest) if has_ended else t_s + NEAR_S >= self._due_s(at_rest)):
+        if not (self._has_more_to_show() if has_ended else t_s + NEAR_S >= self._due_s(at_rest)):
             return None
         self._offered, self._settled = self.seen, self._steady_since if at_rest else None
         self._rested_s = t_s if at_rest else self._rested_s
@@ -157,15 +157,12 @@ class _Watch:
         is_early = offered_s - self._first_s < EARLY_S
         return offered_s + (DECODE_INTERVAL_S if is_early else self._analysis_s)
 
-    def _has_more_to_show(self, at_rest: bool) -> bool:
-        """At its end."""
+    def _has_more_to_show(self) -> bool:
+        """At its end. The last that was offered may have been passed over, so it is offered again."""
         if self._offered is None:
             return True
         has_rested = self._settled is not None and self.span.changed_s <= self._offered.picture.t_s
-        if self.span.is_taken_over or self.span.cut_off or has_rested:
-            return False
-        is_unsettled = at_rest and self._settled is not self._steady_since
-        return is_unsettled or differ(self.seen, self._offered, SAME_PICTURE_DISTANCE)
+        return not (self.span.is_taken_over or self.span.cut_off or has_rested)
 
     def _velocity(self) -> tuple[float, float]:
         """Its speed in picture widths a second, and how fast its fastest part sinks in its own heights."""

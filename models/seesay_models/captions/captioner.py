@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from seesay_models.boundaries.decode_points import (
     EARLY_S,
     NEAR_S,
+    SAME_PICTURE_DISTANCE,
     SAME_SITUATION_DISTANCE,
     DecodePoint,
     MotionEnded,
@@ -53,6 +54,7 @@ class OpenMotion:
     writes: int = 0
     written_s: float = 0.0
     analysed: Observation | None = None
+    passed_over: DecodePoint | None = None
     is_calm: bool = False
     """Whether its last analysis left nothing in doubt."""
 
@@ -70,16 +72,27 @@ class Captioner:
         self._numbers = itertools.count()
         self._scene: Scene | None = None
 
-    def wants(self, point: DecodePoint) -> bool:
-        """While nothing is in doubt, decode points are passed over."""
-        motion, pace = self._motions.get(point.span.number), self._models.pace
-        if not (motion and motion.frames and motion.is_calm) or point.descent:
-            return True
-        last, is_same = motion.frames[-1], not differ(point.seen, motion.analysed, SAME_SITUATION_DISTANCE)
+    def worth_analysing(self, point: DecodePoint) -> list[DecodePoint]:
+        """Nothing while all is calm. A fall is told by comparison, so it also takes the last that was passed over."""
+        motion = self._motions.get(point.span.number)
+        if not (motion and motion.frames):
+            return [point]
+        earlier, motion.passed_over = motion.passed_over, None
+        if point.descent and point.t_s > motion.frames[-1].t_s:
+            return [earlier, point] if earlier else [point]
+        if self._is_due(motion, point):
+            return [point]
+        motion.passed_over = point
+        return []
+
+    def _is_due(self, motion: OpenMotion, point: DecodePoint) -> bool:
+        last, pace = motion.frames[-1], self._models.pace
         if point.at_rest or point.is_last:
-            return not (is_same and last.at_rest)
+            distance = SAME_SITUATION_DISTANCE if motion.is_calm else SAME_PICTURE_DISTANCE
+            has_settled = point.at_rest and not last.at_rest
+            return point.t_s > last.t_s and (has_settled or differ(point.seen, motion.analysed, distance))
         is_early = last.t_s - motion.first_s < EARLY_S / 2
-        return point.t_s + NEAR_S - last.t_s >= (pace.analysis_s if is_early else pace.calm_s)
+        return not motion.is_calm or point.t_s + NEAR_S - last.t_s >= (pace.analysis_s if is_early else pace.calm_s)
 
     def begin(self, point: DecodePoint) -> OpenMotion:
         is_opening, motion = self._scene is None, self._motion_of(point.span)
@@ -106,7 +119,10 @@ class Captioner:
         return caption if motion.event else None
 
     def interim(self, motion: OpenMotion) -> Caption:
-        return self._caption(motion, [motion.frames[-1]], INTERIM_S)
+        """It takes two frames to tell who travels, and calm ones are far apart."""
+        frames = motion.frames
+        gap_s = frames[-1].t_s - frames[-2].t_s if len(frames) > 1 else 0
+        return self._caption(motion, [frames[-1]], max(INTERIM_S, min(gap_s, self._models.pace.calm_s + 1)))
 
     def needs_decoder(self, motion: OpenMotion, caption: Caption) -> bool:
         frame, pace = motion.frames[-1], self._models.pace
@@ -135,7 +151,7 @@ class Captioner:
 
     def end_if_idle(self, motion: OpenMotion) -> None:
         if motion.event and motion.frames[-1].t_s - motion.event.accounted_s >= IDLE_S:
-            self._end(motion, self._idle_from_s(motion.event))
+            self._end(motion, self._idle_from_s(motion))
 
     def end(self, *ended: MotionEnded) -> None:
         for one in ended:
@@ -153,7 +169,7 @@ class Captioner:
             self._hand_over(motion, ended.successor, ended.jpeg)
         if motion.event:
             is_idle = was_lost and span.end_s - motion.event.accounted_s >= IDLE_S
-            self._end(motion, self._idle_from_s(motion.event) if is_idle else max(span.end_s, motion.event.start_s))
+            self._end(motion, self._idle_from_s(motion) if is_idle else max(span.end_s, motion.event.start_s))
 
     def _motion_of(self, span: Span) -> OpenMotion:
         if span.number not in self._motions:
@@ -166,7 +182,7 @@ class Captioner:
         """At a change point, which is found late, or when an event has grown too long."""
         event, frames = earlier.event, earlier.frames
         self._motions[span.number] = motion = replace(
-            earlier, span=span, event=None, frames=frames.copy(), is_calm=False
+            earlier, span=span, event=None, frames=frames.copy(), is_calm=False, passed_over=None
         )
         # An incident that has just begun would otherwise be told twice.
         if event and span.start_s < max(event.start_s + SHORTEST_S, event.incident_s + FALL_S):
@@ -200,8 +216,11 @@ class Captioner:
         ]
         return caption_event(list(motion.frames), written, self._models, recent_s)
 
-    def _idle_from_s(self, event: _Event) -> float:
-        return max(event.accounted_s + self._models.pace.analysis_s, event.start_s + SHORTEST_S)
+    def _idle_from_s(self, motion: OpenMotion) -> float:
+        event = motion.event
+        assert event
+        lost_s = next((frame.t_s for frame in motion.frames if frame.t_s > event.accounted_s), math.inf)
+        return max(min(lost_s, event.accounted_s + self._models.pace.calm_s), event.start_s + SHORTEST_S)
 
     def _end(self, motion: OpenMotion, end_s: float) -> None:
         event, motion.event = motion.event, None

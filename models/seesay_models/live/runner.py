@@ -116,9 +116,8 @@ class LiveRunner:
                 self._fail(streams[captioner], Failed(repr(error)))
 
         pipeline.end({stream.captioner: taken for stream, taken in ended.items()}, fail)
-        wanted = {stream.captioner: point for stream, point in points.items() if stream.captioner.wants(point)}
-        pipeline.step(self._models, wanted, self._has_time, fail)
-        for captioner in wanted:
+        offered = {stream.captioner: point for stream, point in points.items()}
+        for captioner in pipeline.offer(self._models, offered, self._has_time, fail):
             streams[captioner].served_at = time.monotonic()
 
     def _has_time(self) -> bool:

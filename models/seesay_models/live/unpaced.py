@@ -36,8 +36,8 @@ def caption_unpaced(
         for offer in _ahead(_offers(models.lanes.decode_points(), _ahead(admitted(pictures), reader)), lane):
             if isinstance(offer, MotionEnded):
                 captioner.end(offer)
-            elif captioner.wants(offer):
-                pipeline.step(models, {captioner: offer})
+            else:
+                pipeline.offer(models, {captioner: offer})
     return outputs
 
 
