@@ -95,7 +95,7 @@ def test_the_exported_ode_gives_what_was_trained(models):
 
 def test_of_a_still_noisy_scene_about_one_frame_a_second_is_sensed_and_all_are_counted():
     passed = list(admitted(filmed([street()] * 10 * FPS, noise_levels=3)))
-    assert sum(picture.t_s > 1 for picture in passed) <= 13
+    assert sum(picture.t_s > 1 for picture in passed) <= 9 + 5  # and one after each key frame
     assert passed[-2].t_s * FPS + 1 == pytest.approx(sum(1 + picture.held_back for picture in passed[:-1]))
 
 

@@ -23,6 +23,7 @@ from seesay_models.text.phrases import cleaned, phrase_of, sentence_of, subject_
         ("a man standing on a bike, possibly in a", "A man is standing on a bike."),
         ("a young boy laying on his side", "A young boy is lying on his side."),
         ("a man standing in front of a traditional Japanese gate", "A man is standing."),
+        ("a man driving a car with a man in the back", "A man is driving a car."),
         ("a stage with a band performing on it", "A band is performing."),
         ("a man lying on the floor, wearing a blue shirt", "A man is lying on the floor."),
         ("a woman speaking at the Paris conference of 2019", "A woman is speaking."),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,8 +15,8 @@ SIDE_PX = 96
 CHANGED_LEVELS, CHANGED_CELLS = 7, 3
 # While the picture changes: every second frame at 15 fps. While it does not: often enough to end events and see drift.
 STEP_S, STILL_STEP_S = 0.11, 0.9
-# Frames go on passing until motion is seen to have come to rest. A clock's tick needs less.
-AFTER_MOTION_S, AFTER_TICK_S, TICK_SHARE = 0.85, 0.3, 0.02
+# Frames go on passing until motion is seen to have come to rest. After a clock's tick, one will do.
+AFTER_MOTION_S, AFTER_TICK_S, TICK_SHARE = 0.85, 0.25, 0.02
 
 
 class ChangeGate:
@@ -26,6 +27,7 @@ class ChangeGate:
         self._passed_s = self._open_until_s = self._checked_s = -math.inf
         self._had_changed = False
         self._held_back, self._still_s = 0, 0.0
+        self._last: Picture | None = None
 
     def admits(self, t_s: float, luma: np.ndarray) -> bool:
         """`luma` may be of any size. A colour picture will do too."""
@@ -35,12 +37,12 @@ class ChangeGate:
         if self._passed is not None:
             changed = int(np.count_nonzero(cv2.absdiff(cells, self._passed) > CHANGED_LEVELS))
         has_changed = changed >= CHANGED_CELLS
-        if 0 <= elapsed_s < (STEP_S if has_changed or t_s <= self._open_until_s else STILL_STEP_S):
+        idle_step_s = AFTER_TICK_S if self._had_changed else STILL_STEP_S
+        if 0 <= elapsed_s < (STEP_S if has_changed or t_s <= self._open_until_s else idle_step_s):
             self._held_back += 1
             return False
-        if has_changed:
-            is_tick = not self._had_changed and changed < TICK_SHARE * cells.size
-            self._open_until_s = max(self._open_until_s, t_s + (AFTER_TICK_S if is_tick else AFTER_MOTION_S))
+        if has_changed and (self._had_changed or changed >= TICK_SHARE * cells.size):
+            self._open_until_s = t_s + AFTER_MOTION_S
         was_still = has_changed and before_s - self._passed_s >= STEP_S
         self._still_s = t_s - before_s if was_still else 0.0
         self._passed, self._passed_s, self._had_changed = cells, t_s, has_changed
@@ -51,18 +53,24 @@ class ChangeGate:
     ) -> Picture:
         """Of the frame that was just admitted."""
         held_back, self._held_back = self._held_back, 0
-        return Picture(t_s, pixels, zones, key_frame, held_back, self._still_s)
+        self._last = Picture(t_s, pixels, zones, key_frame, held_back, self._still_s)
+        return self._last
+
+    def closing(self) -> list[Picture]:
+        """The last picture again, at the time of the last frame if that was held back, since events end there."""
+        if not (self._last and self._held_back):
+            return []
+        t_s = self._last.t_s + self._checked_s - self._passed_s
+        return [replace(self._last, t_s=t_s, held_back=self._held_back - 1, still_s=0.0)]
 
 
 def admitted(pictures: Iterable[Picture]) -> Iterator[Picture]:
-    """Of a video that is already converted. Its last picture passes too, since events end there."""
-    gate, held = ChangeGate(), None
-    for held in pictures:
-        if gate.admits(held.t_s, held.pixels):
-            yield gate.picture(held.t_s, held.pixels, held.zones, held.key_frame)
-            held = None
-    if held:
-        yield held
+    """Of a video that is already converted."""
+    gate = ChangeGate()
+    for one in pictures:
+        if gate.admits(one.t_s, one.pixels):
+            yield gate.picture(one.t_s, one.pixels, one.zones, one.key_frame)
+    yield from gate.closing()
 
 
 def _cells(luma: np.ndarray) -> np.ndarray:

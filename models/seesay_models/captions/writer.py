@@ -38,10 +38,8 @@ def is_plain(caption: Caption, frame: Evidence) -> bool:
 def is_watched_scene(caption: Caption, frame: Evidence) -> bool:
     """Whole figures before a fixed camera, of which the other sources have told. The decoder seldom does better."""
     is_distant = all(track.box.area < CLOSE_UP_AREA for track in frame.tracks if track.name in KINDS)
-    return is_distant and (
-        trust_in(frame) < LIKELY
-        or (bool(caption.main and caption.main.kind) and not frame.camera_moves and not frame.is_edit)
-    )
+    is_of_figures = bool(caption.main and caption.main.kind) and not (frame.camera_moves or frame.is_edit)
+    return is_distant and (is_of_figures or trust_in(frame) < LIKELY)
 
 
 class Writer:

@@ -90,10 +90,13 @@ def cleaned(phrase: str) -> str | None:
     words = phrase.rstrip(" ,").split()
     while words and words[-1] in DANGLING:
         words.pop()
-    pairs = [pair for pair in itertools.pairwise(words) if not DANGLING.issuperset(pair)]
-    if len(words) < 2 or words == ["a", "scene"] or len(set(pairs)) < len(pairs):
-        return None
-    return " ".join(words).rstrip(",")
+    pairs = list(itertools.pairwise(words))
+    for at, pair in enumerate(pairs):
+        if pair in pairs[:at] and not DANGLING.issuperset(pair):
+            # Once it repeats itself it is inventing, but an action that it has told by then stands.
+            shorter = cut_before(" ".join(words), len(" ".join(words[:at])) + 1)
+            return shorter if shorter and verb_of(shorter) else None
+    return None if len(words) < 2 or words == ["a", "scene"] else " ".join(words).rstrip(",")
 
 
 def cut_before(phrase: str, place: int) -> str | None:

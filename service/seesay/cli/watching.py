@@ -41,7 +41,7 @@ def watch_source(models: Models, source: str, show: Callable[[Report], None]) ->
                 if not frame.is_repeat:
                     lanes.step([DecodedPicture(WATCHED, gate.picture(frame.t_s, frame.pixels, (), frame.key_frame))])
         finally:
-            lanes.step([Close(WATCHED)])
+            lanes.step([*(DecodedPicture(WATCHED, last) for last in gate.closing()), Close(WATCHED)])
             running.result()
     if failures:
         raise ModelError(f"Captioning failed: {failures[0]}")

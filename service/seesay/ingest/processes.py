@@ -94,7 +94,8 @@ def decode_pushed_images(links: Links, lane: int) -> None:
         for item, wanted in zip(taken, admitted, strict=True):
             if isinstance(item, Close):
                 caps.pop(item.session, None)
-                gates.pop(item.session, None)
+                for last in gates.pop(item.session, ChangeGate()).closing():
+                    handover.picture(item.session, last)
                 handover.close(item)
                 continue
             waiting[item.session] -= wanted
@@ -137,7 +138,11 @@ class Source:
     def watch(self, video: Video) -> None:
         """One connection. Only the frames that have changed are converted."""
         self._gate = ChangeGate()
-        self.play(video.live_frames(self._gate.admits))
+        try:
+            self.play(video.live_frames(self._gate.admits))
+        finally:
+            for last in self._gate.closing():
+                self._handover.picture(self._session, last)
 
     def play(self, frames: Iterable[LiveFrame]) -> None:
         """One connection's, timed from 0."""
