@@ -50,8 +50,8 @@ class Analysis:
 
     evidence: Evidence
 
-    def __init__(self, scene: Scene, seen: Observation, span: Span, *, at_rest: bool) -> None:
-        self.seen, self.span = seen, span
+    def __init__(self, scene: Scene, seen: Observation, span: Span, *, at_rest: bool, descent: float = 0.0) -> None:
+        self.seen, self.span, self._descent = seen, span, descent
         self._scene, self._at_rest, self._concepts = scene, at_rest, scene.camera.models.concepts
         self._pixels, self._t_s, self._motion = seen.picture.pixels, seen.picture.t_s, span.motion * (not at_rest)
         self._frame, self._is_alone = views.visible_part(seen), seen.shows_only(span)
@@ -155,7 +155,7 @@ class Analysis:
             scores,
             self._concepts.place(scene.setting),
             seen.picture.zones,
-            scene.suddenness(seen, self._figures, scores, self.span.focus if motion.any() else None),
+            scene.suddenness(seen, self._figures, scores, self.span.focus if motion.any() else None, self._descent),
             self._unexplained,
             camera_moves(seen, boxes),
             self._at_rest,

@@ -78,8 +78,9 @@ class Captioner:
         if not (motion and motion.frames):
             return [point]
         earlier, motion.passed_over = motion.passed_over, None
-        if point.descent and point.t_s > motion.frames[-1].t_s:
-            return [earlier, point] if earlier else [point]
+        last, has_fallen = motion.frames[-1], motion.event is not None and point.t_s - motion.event.incident_s < FALL_S
+        if point.descent and point.t_s > last.t_s and not has_fallen:
+            return [earlier, point] if earlier and earlier.t_s - last.t_s > self._models.pace.analysis_s else [point]
         if self._is_due(motion, point):
             return [point]
         motion.passed_over = point

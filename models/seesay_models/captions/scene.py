@@ -97,15 +97,18 @@ class Scene:
         return scores | rises | {"surveillance": setting["surveillance"] + LONG_TAKE_LOGITS * length}
 
     def suddenness(
-        self, seen: Observation, figures: list[Track], scores: dict[str, float], focus: Region | None
+        self, seen: Observation, figures: list[Track], scores: dict[str, float], focus: Region | None, descent: float
     ) -> float:
-        """How much the picture has just turned to someone lying, and how fast someone went down."""
+        """How much the picture has just turned to someone lying, and how fast someone went down.
+
+        `descent` is the per-frame lane's, which has also seen what came between analyses.
+        """
         t_s, people = seen.picture.t_s, [track for track in figures if track.kind == "person"]
         lying = max(scores[name] + CONCEPTS[name].even_at for name in ("down", "lying"))
         movers = [track.motion for track in people] or [motion_in(seen, close_view(focus, seen))] * bool(focus)
         boxes = {track.number: track.box for track in people if not track.misses}
         kinds = {track.kind for track in figures} | {kind for kind in ("person", "vehicle") if scores[kind] > 0}
-        now = _Pose(t_s, lying, max((one.sinking for one in movers), default=0), boxes, frozenset(kinds))
+        now = _Pose(t_s, lying, max([descent, *(one.sinking for one in movers)]), boxes, frozenset(kinds))
         # A picture that was at rest has stayed so until lately, however long ago it was analysed.
         before = [one for one in self._past if t_s - one.t_s <= FALL_S] or list(self._past)[-1:]
         if not self._past or t_s > self._past[-1].t_s:

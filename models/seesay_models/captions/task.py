@@ -17,7 +17,7 @@ from seesay_models.memory.concepts import Rank
 class Task(Analysis):
     def __init__(self, captioner: Captioner, point: DecodePoint) -> None:
         self.captioner, self._point, self._event_motion = captioner, point, captioner.begin(point)
-        super().__init__(self._event_motion.scene, point.seen, point.span, at_rest=point.at_rest)
+        super().__init__(self._event_motion.scene, point.seen, point.span, at_rest=point.at_rest, descent=point.descent)
         self._untold: Caption | None = None
         self._needs_decoder = self._is_written = False
         self._pictures: Sequence[Tensor] = ()
