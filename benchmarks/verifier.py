@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -91,9 +91,11 @@ def travel_examples(clips: list[Clip]) -> Iterator[Example]:
 
 def fight_examples(clips: list[Clip]) -> Iterator[Example]:
     for clip in clips:
-        yield Example(
-            clip.source, incident_features("fighting", Group.of("person", clip.frames)), clip.tag == "fighting"
-        )
+        people = Group.of(
+            "person", [replace(frame) for frame in clip.frames]
+        )  # which forgets the earlier weights' work
+        rows = [incident_features("fighting", people, end) for end in range(len(clip.frames))]
+        yield Example(clip.source, rows, clip.tag == "fighting")
 
 
 def fall_examples(clips: list[Clip]) -> Iterator[Example]:

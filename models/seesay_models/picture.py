@@ -65,8 +65,8 @@ class Region(NamedTuple):
         return Region(self.x - margin, self.y - margin, self.w + 2 * margin, self.h + 2 * margin)
 
     def overlap(self, other: "Region") -> float:
-        both = self.union(other)
-        return max(0, self.w + other.w - both.w) * max(0, self.h + other.h - both.h)
+        across = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
+        return max(0, across) * max(0, min(self.y + self.h, other.y + other.h) - max(self.y, other.y))
 
     def union(self, other: "Region") -> "Region":
         x, y = min(self.x, other.x), min(self.y, other.y)

@@ -13,7 +13,7 @@ from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import GRID, Span
 from seesay_models.captions.analysis import analyse_alone
-from seesay_models.captions.caption import caption_event
+from seesay_models.captions.caption import Findings, caption_event
 from seesay_models.captions.from_decoder import Written
 from seesay_models.captions.scene import Camera, Scene
 from seesay_models.decoder.decoder import Answer, Phrase
@@ -161,4 +161,4 @@ def final(shots, *, before=(), written="", zones=(), **script):
     """The caption of an event. The camera has seen `before`, and the decoder has `written` of the last shot."""
     script = Script(**script)
     frames = script.evidence([*before, *shots], zones)[len(before) :]
-    return caption_event(frames, [Written(written, frames[-1])] if written else [], script)
+    return caption_event(Findings.of(frames), [Written(written, frames[-1])] if written else [], script)

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from seesay_models.boundaries.sensor import Sensed
 from seesay_models.boundaries.tracker import EventTracker, Span, TrackerOptions
 from seesay_models.picture import Picture, key_frame
 from seesay_models.zones import blurred_outside, covered, masking
+
+FINE_GRID = (96, 96)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,16 @@ class Observation:
     @cached_property
     def jpeg(self) -> bytes:
         return key_frame(self.picture.pixels)
+
+    @cached_property
+    def fine_change(self) -> np.ndarray:
+        """So that a small box can be cut from it."""
+        return cv2.resize(self.sensed.changed, FINE_GRID, interpolation=cv2.INTER_NEAREST)
+
+    @cached_property
+    def background_velocity(self) -> list[float]:
+        flow = self.sensed.velocity
+        return [0.0, 0.0] if flow is None else np.median(flow[::4, ::4], (0, 1)).tolist()
 
     def shows_only(self, span: Span) -> bool:
         """Whether no other event is open, so that this one's caption may speak of the whole picture."""

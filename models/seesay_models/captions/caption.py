@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 from scipy.special import logit
@@ -9,7 +10,7 @@ from scipy.special import logit
 from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import HAZARDS, Evidence
 from seesay_models.captions.from_decoder import Written, claim_of_written
-from seesay_models.captions.from_memory import claims_of_concepts, claims_of_incidents, claims_of_retrieval
+from seesay_models.captions.from_memory import INCIDENTS, claims_of_concepts, claims_of_incidents, claims_of_retrieval
 from seesay_models.captions.from_tracks import claims_of_tracks
 from seesay_models.captions.groups import Group, is_real, zones_of
 from seesay_models.captions.render import render, statement_of
@@ -21,7 +22,6 @@ from seesay_models.records import LIKELY, Facts, FrameRecord, Tracked
 from seesay_models.scene.names import KINDS, word_for
 
 MIN_RECORDED = 0.2
-INCIDENTS = [name for name, concept in CONCEPTS.items() if concept.rank == Rank.INCIDENT]
 HAZARD_DOUBT_LOGITS = -1.0
 POSTURES = {"down", *(name for name, concept in CONCEPTS.items() if concept.rank == Rank.POSTURE)}
 # Saying only who is there tells the main thing this much as often.
@@ -71,24 +71,39 @@ class Caption:
         statements = {statement_of(claim): round(claim.probability, 2) for claim in reversed(self.claims)}
         things = (track for track in frame.tracks if track.name not in KINDS and track.found > 1)
         statements |= {word_for(track.name): round(track.score * track.presence, 2) for track in things}
-        recall, facts = frame.recall, Facts(self.facts.tags, objects_in(frame), self.facts.counts)
+        recall, facts = (
+            frame.recall,
+            Facts(self.facts.tags, frame.once(objects_in, objects_in, frame), self.facts.counts),
+        )
         return FrameRecord(
             frame.t_s, recall.fused, recall.best_logit, statements, self.text, self.confidence, frame.jpeg, facts
         )
 
 
-def caption_event(
-    frames: Sequence[Evidence], written: Sequence[Written], models: Models, recent_s: float = np.inf
-) -> Caption:
-    """Of an event's frames, in order. An incident is looked for in all of them, and the rest in the last `recent_s`."""
-    recent = [frame for frame in frames if frames[-1].t_s - frame.t_s <= recent_s]
-    groups = {kind: Group.of(kind, recent) for kind in ("person", "vehicle", "animal")}
-    claims = [
-        *claims_of_incidents(groups["person"] if len(recent) == len(frames) else Group.of("person", frames)),
-        *claims_of_tracks(groups),
-        *claims_of_concepts(groups["person"]),
-        *claims_of_retrieval(groups["person"]),
-    ]
+@dataclass(frozen=True)
+class Findings:
+    """What the tracks and the memory claim of an event's frames."""
+
+    frames: Sequence[Evidence]
+    groups: dict[str, Group]
+    claims: list[Claim]
+
+    @classmethod
+    def of(cls, frames: Sequence[Evidence], recent_s: float = np.inf) -> "Findings":
+        """An incident is looked for in all of them, and the rest in the last `recent_s`."""
+        recent = [frame for frame in frames if frames[-1].t_s - frame.t_s <= recent_s]
+        groups = {kind: Group.of(kind, recent) for kind in ("person", "vehicle", "animal")}
+        claims = [
+            *claims_of_incidents(groups["person"] if len(recent) == len(frames) else Group.of("person", frames)),
+            *claims_of_tracks(groups),
+            *claims_of_concepts(groups["person"]),
+            *claims_of_retrieval(groups["person"]),
+        ]
+        return cls(frames, groups, claims)
+
+
+def caption_event(findings: Findings, written: Sequence[Written], models: Models) -> Caption:
+    frames, groups, claims, recent = findings.frames, findings.groups, findings.claims, findings.groups["person"].frames
     decoded = (claim_of_written(one, groups, claims, models.detector.names, models.embedder.phrase) for one in written)
     claims = [claim for claim in (*claims, *list(decoded)) if claim and claim.probability >= MIN_RECORDED]
     if any(claim.tag in POSTURES and claim.probability >= LIKELY for claim in claims):
@@ -104,14 +119,14 @@ def caption_event(
         if claim.tag not in ("scene", claim.kind):
             tags.setdefault(claim.tag, round(claim.probability, 2))
     features = {
-        "claim": float(logit(np.clip(min(claim.probability for claim in told), LIKELY, 0.98))),
-        "unexplained": float(np.mean([frame.unexplained for frame in recent])) * (main.rank < Rank.INCIDENT),
+        "claim": float(logit(min(0.98, max(LIKELY, min(claim.probability for claim in told))))),
+        "unexplained": fmean(frame.unexplained for frame in recent) * (main.rank < Rank.INCIDENT),
         "rival": max(
             (one.probability for one in claims if one.rank > main.rank and one.probability < LIKELY), default=0
         ),
     }
     confidence = round(probability("caption", **features) * (VAGUE_SHARE if main.tag == main.kind else 1), 2)
-    facts = Facts(tags, objects_in(key), counts)
+    facts = Facts(tags, key.once(objects_in, objects_in, key), counts)
     return Caption(render(told, counts), confidence, told, claims, facts, key.t_s, features)
 
 
@@ -130,7 +145,7 @@ def _main(told: Sequence[Claim]) -> Claim:
 
 def _counts(groups: dict[str, Group], told: Sequence[Claim]) -> dict[str, int]:
     """A sentence never speaks of more than are counted."""
-    counts = {kind: group.count() for kind, group in groups.items() if group.presence >= LIKELY}
+    counts = {kind: group.count for kind, group in groups.items() if group.presence >= LIKELY}
     for claim in told:
         if claim.kind:
             counts[claim.kind] = max(counts.get(claim.kind, 0), claim.count)

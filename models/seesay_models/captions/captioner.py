@@ -17,7 +17,7 @@ from seesay_models.boundaries.decode_points import (
 )
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.tracker import Span
-from seesay_models.captions.caption import Caption, caption_event
+from seesay_models.captions.caption import Caption, Findings, caption_event
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, is_stale
 from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
@@ -55,6 +55,8 @@ class OpenMotion:
     written_s: float = 0.0
     analysed: Observation | None = None
     passed_over: DecodePoint | None = None
+    findings: Findings | None = None
+    """Of its last moments."""
     is_calm: bool = False
     """Whether its last analysis left nothing in doubt."""
 
@@ -106,6 +108,9 @@ class Captioner:
         """The interim caption, or None while the motion is no event."""
         earlier_s = motion.frames[-1].t_s if motion.frames else frame.t_s
         motion.frames.append(frame)
+        # It takes two frames to tell who travels, and calm ones are far apart.
+        recent_s = max(INTERIM_S, min(frame.t_s - earlier_s, self._models.pace.calm_s + 1))
+        motion.findings = Findings.of(list(motion.frames), recent_s)
         caption = self.interim(motion)
         shows_someone = motion.span.follows_cut and len(motion.frames) == 1 and "person" in caption.facts.counts
         has_news = shows_someone or frame.is_new_view or caption.has_news(frame.t_s - INTERIM_S)
@@ -120,10 +125,8 @@ class Captioner:
         return caption if motion.event else None
 
     def interim(self, motion: OpenMotion) -> Caption:
-        """It takes two frames to tell who travels, and calm ones are far apart."""
-        frames = motion.frames
-        gap_s = frames[-1].t_s - frames[-2].t_s if len(frames) > 1 else 0
-        return self._caption(motion, [frames[-1]], max(INTERIM_S, min(gap_s, self._models.pace.calm_s + 1)))
+        assert motion.findings
+        return self._caption(motion, motion.findings, [motion.frames[-1]])
 
     def needs_decoder(self, motion: OpenMotion, caption: Caption) -> bool:
         frame, pace = motion.frames[-1], self._models.pace
@@ -209,13 +212,13 @@ class Captioner:
         motion.frames = deque((one for one in motion.frames if one.t_s >= min(start_s, frame.t_s)), MOST_FRAMES)
         self._announce(motion, start_s, frame.jpeg)
 
-    def _caption(self, motion: OpenMotion, shown: list[Evidence], recent_s: float = math.inf) -> Caption:
+    def _caption(self, motion: OpenMotion, findings: Findings, shown: list[Evidence]) -> Caption:
         """With the decoder's sentences that still suit most of the frames `shown`."""
         embed = self._models.embedder.phrase
         written = [
             one for one in motion.written if sum(is_stale(one, frame, embed) for frame in shown) <= len(shown) / 2
         ]
-        return caption_event(list(motion.frames), written, self._models, recent_s)
+        return caption_event(findings, written, self._models)
 
     def _idle_from_s(self, motion: OpenMotion) -> float:
         event = motion.event
@@ -226,7 +229,10 @@ class Captioner:
     def _end(self, motion: OpenMotion, end_s: float) -> None:
         event, motion.event = motion.event, None
         assert event
-        caption = self._caption(motion, [one for one in motion.frames if one.scores["person"] > 0] or [*motion.frames])
+        frames = list(motion.frames)
+        caption = self._caption(
+            motion, Findings.of(frames), [one for one in frames if one.scores["person"] > 0] or frames
+        )
         if event.incident and not event.incident.incidents <= caption.facts.tags.keys():
             caption = event.incident
         told = caption.text, caption.confidence, caption.topic, caption.facts, caption.key_s

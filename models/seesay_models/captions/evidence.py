@@ -1,7 +1,8 @@
 """What one analysed frame shows of one event. It claims nothing."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from seesay_models.memory.bank import Recall
 from seesay_models.memory.concepts import CONCEPTS, Place
@@ -12,6 +13,8 @@ from seesay_models.zones import Zone
 
 # What happens to a scene, and not to someone in it.
 HAZARDS = [name for name, concept in CONCEPTS.items() if concept.says and not concept.subject]
+
+Result = TypeVar("Result")
 
 
 class Thing(NamedTuple):
@@ -44,5 +47,10 @@ class Evidence:
     jpeg: bytes = field(default=b"", repr=False)
     is_edit: bool = False
     """Whether its scene began with a cut."""
-    memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
-    """What has been worked out from it alone, since each later caption of its event reads it again."""
+    memo: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, key: Hashable, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Keeps what is worked out from it, since each later caption of its event reads it again."""
+        if key not in self.memo:
+            self.memo[key] = work(*arguments)
+        return self.memo[key]

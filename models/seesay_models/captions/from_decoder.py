@@ -1,10 +1,10 @@
 """What the decoder claims. Its sentence is parsed once, and keeps what the other sources bear out (ProCap)."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import lru_cache
+from statistics import fmean
 
 from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
@@ -15,6 +15,7 @@ from seesay_models.memory.concepts import CONCEPTS, EVEN_AT, Rank, lead
 from seesay_models.records import LIKELY, Vector
 from seesay_models.scene.names import mention
 from seesay_models.text.phrases import (
+    CACHED_PHRASES,
     NUMBERS,
     SETTING,
     as_sentence,
@@ -61,7 +62,7 @@ def trust_in(frame: Evidence) -> float:
 def margin(phrase: str, frames: Sequence[Evidence], embed: Embed) -> float:
     """How much better than the memory's best it suits the frames, in logits."""
     vector = embed(phrase_of(phrase))
-    return float(np.mean([frame.recall.margin(vector) for frame in frames]))
+    return fmean(frame.recall.margin(vector) for frame in frames)
 
 
 def is_stale(written: Written, frame: Evidence, embed: Embed) -> bool:
@@ -77,7 +78,7 @@ def phrases_in(written: Written) -> list[str]:
 
 
 def claim_of_written(
-    written: Written, groups: dict[str, Group], others: Sequence[Claim], names: Collection[str], embed: Embed
+    written: Written, groups: dict[str, Group], others: Sequence[Claim], names: frozenset[str], embed: Embed
 ) -> Claim | None:
     """`names` are all that the detector knows."""
     frames, trust = groups["person"].frames, trust_in(written.frame)
@@ -97,7 +98,7 @@ def claim_of_written(
         remembered = probability("concept", score=max(frame.scores[group.kind] for frame in frames) + 3)
         checks.append(max(group.presence, trust * remembered))
     vector, plain = embed(phrase_of(phrase)), embed(without_action(phrase))
-    score = float(np.mean([lead(one.recall.fused, vector, [plain], one.recall.best_logit) for one in frames]))
+    score = fmean(lead(one.recall.fused, vector, [plain], one.recall.best_logit) for one in frames)
     if not tag:
         checks.append(probability("concept", score=score - EVEN_AT * bool(subject) + TRUSTED_LOGITS * trust))
     chance, t_s = min(1.0, *checks), written.frame.t_s
@@ -122,12 +123,12 @@ def claim_of_written(
     return replace(claim, t_s=t_s, count=claim.count if " are " in phrase else 1) if action else None
 
 
-def _with_known_objects(phrase: str, frames: Sequence[Evidence], names: Collection[str], embed: Embed) -> str:
+def _with_known_objects(phrase: str, frames: Sequence[Evidence], names: frozenset[str], embed: Embed) -> str:
     """An object goes if the detector has never found it and the memory does not miss it."""
     found = {"person", *(track.name for frame in frames for track in frame.tracks)}
-    places = {match.start() for name in names if (match := mention(name, phrase))}
+    mentioned = _mentions(phrase, names)
     # "A car" is supported by a truck, and "a bike" by a bicycle or a motorcycle.
-    places -= {match.start() for name in found if (match := mention(name, phrase))}
+    places = {*mentioned.values()} - {place for name, place in mentioned.items() if name in found}
     for place in sorted(places, reverse=True):
         shorter = cut_before(phrase, place)
         if shorter and margin(phrase, frames, embed) < margin(shorter, frames, embed) + SUPPORT_LOGITS:
@@ -135,10 +136,15 @@ def _with_known_objects(phrase: str, frames: Sequence[Evidence], names: Collecti
     return phrase
 
 
+@lru_cache(CACHED_PHRASES)
+def _mentions(phrase: str, names: frozenset[str]) -> dict[str, int]:
+    return {name: match.start() for name in names if (match := mention(name, phrase))}
+
+
 def _recounted(phrase: str, group: Group | None) -> str:
     """Its opening number goes, unless the tracks count the same."""
     number, _, rest = phrase.partition(" ")
-    if not (group and subject_of(phrase)) or NUMBERS.get(number, group.count()) == group.count():
+    if not (group and subject_of(phrase)) or NUMBERS.get(number, group.count) == group.count:
         return phrase
-    is_one = group.kind == "person" and group.count() == 1 and group.presence >= LIKELY
+    is_one = group.kind == "person" and group.count == 1 and group.presence >= LIKELY
     return f"a person is {split(phrase)[1]}" if is_one and verb_of(phrase) else rest

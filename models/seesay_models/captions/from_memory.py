@@ -1,7 +1,9 @@
 """What the memory claims: concepts, a fall, a site's own sentences and, for want of anything else, the scene."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from seesay_models.records import LIKELY
 from seesay_models.scene.names import KINDS
 from seesay_models.text.phrases import phrase_of, subject_of
 
+INCIDENTS = [name for name, concept in CONCEPTS.items() if concept.rank == Rank.INCIDENT]
 # An incident has to show in two of this many frames in a row. A lone frame has to show it by this much more.
 WINDOW, DOUBT_LOGITS = 3, 2.0
 # In a figure's own heights a second.
@@ -26,38 +29,46 @@ MIN_SCENE_PROBABILITY = 0.3
 OF_THE_MASK = "The picture is blurred."
 
 
-def incident_features(name: str, people: Group) -> list[dict[str, float]]:
-    """For the window that ends at each frame."""
-    rival = CONCEPTS[name].unless
-    scores = np.array([frame.scores[name] - max(0, frame.scores.get(rival, -1) + 1) for frame in people.frames])
-    changes = np.array([max((one[0].motion.change for one in row), default=0.3) for row in people.members])
-    agitations = np.array(
-        [max((one[0].motion.agitation for one in row if one[1] > 0.3), default=0) for row in people.members]
-    )
-    windows = [slice(max(0, end - WINDOW), end) for end in range(1, len(scores) + 1)]
-    return [
-        {
-            "score": _held(scores[window], CONCEPTS[name]),
-            "change": float(np.sqrt(changes[window].mean())),
-            "agitation": float(np.log(agitations[window].mean() + 0.05)),
-            "travel": float(people.travelling[window].mean()),
-        }
-        for window in windows
-    ]
+def incident_features(name: str, people: Group, end: int) -> dict[str, float]:
+    """Of the window that ends with that frame."""
+    concept, window = CONCEPTS[name], slice(max(0, end + 1 - WINDOW), end + 1)
+    scores = [one.scores[name] - max(0, one.scores.get(concept.unless, -1) + 1) for one in people.frames[window]]
+    rows = people.members[window]
+    changes = [max((one.motion.change for one, _, _ in row), default=0.3) for row in rows]
+    agitations = [max((one.motion.agitation for one, real, _ in row if real > 0.3), default=0) for row in rows]
+    return {
+        "score": _held(scores, concept),
+        "change": math.sqrt(fmean(changes)),
+        "agitation": math.log(fmean(agitations) + 0.05),
+        "travel": fmean(people.travelling[window]),
+    }
 
 
-def _held(scores: np.ndarray, concept: Concept) -> float:
+def _held(scores: list[float], concept: Concept) -> float:
     """What takes two people has weights of its own, which were fitted to the mean."""
     if concept.least > 1:
-        return float(scores.mean()) - DOUBT_LOGITS / 2 * (len(scores) == 1)
-    return float(np.sort(scores)[-2] if len(scores) > 1 else scores[0] - DOUBT_LOGITS)
+        return fmean(scores) - DOUBT_LOGITS / 2 * (len(scores) == 1)
+    return sorted(scores)[-2] if len(scores) > 1 else scores[0] - DOUBT_LOGITS
+
+
+def _incident_chances(people: Group, end: int) -> list[float]:
+    """Each incident's, then a fall's, and then that of anyone being there."""
+    frame, chances = people.frames[end], []
+    for name in INCIDENTS:
+        chances.append(probability(name, **incident_features(name, people, end)))
+        if CONCEPTS[name].least > 1:
+            # Sport and dance move as much as a fight does, so on edited footage the picture alone has to show it.
+            chances[-1] = min(chances[-1], probability("concept", score=frame.scores[name] - 2) + 1 - trust_in(frame))
+    # The detector often misses people who are tangled or down, so the memory's word will do.
+    seen = max(people.present[end], probability("concept", score=frame.scores["person"] + 2))
+    return [*chances, min(probability("fall", suddenness=frame.suddenness), is_lying(frame)), seen]
 
 
 def claims_of_incidents(people: Group) -> list[Claim]:
     """Each at its likeliest moment, so that one which has been told stays told."""
     claims = list(_incidents(people))
     likely = {claim.tag for claim in claims if claim.probability >= LIKELY}
-    if "fall" in likely and people.count() == 1:
+    if "fall" in likely and people.count == 1:
         # A fall is as agitated as a fight.
         claims = [claim for claim in claims if claim.tag != "fighting"]
     elif "fighting" in likely:
@@ -67,27 +78,20 @@ def claims_of_incidents(people: Group) -> list[Claim]:
 
 
 def _incidents(people: Group) -> Iterator[Claim]:
-    frames = people.frames
-    for name, concept in CONCEPTS.items():
-        if concept.rank != Rank.INCIDENT:
-            continue
-        chances = np.array([probability(name, **features) for features in incident_features(name, people)])
-        if concept.subject:
-            # The detector often misses people who are tangled or down, so the memory's word will do.
-            seen = np.maximum(
-                people.present, [probability("concept", score=one.scores["person"] + 2) for one in frames]
-            )
-            chances = np.minimum(chances, np.maximum.accumulate(seen))
-        if concept.least > 1:
-            # Sport and dance move as much as a fight does, so on edited footage the picture alone has to show it.
-            shown = [probability("concept", score=one.scores[name] - 2) + 1 - trust_in(one) for one in frames]
-            chances = np.minimum(chances, shown)
+    frames, times_s = people.frames, tuple(frame.t_s for frame in people.frames)
+    rows = [
+        frame.once(times_s[max(0, end + 1 - WINDOW) : end], _incident_chances, people, end)
+        for end, frame in enumerate(frames)
+    ]
+    *columns, falls, seen = np.array(rows).T
+    for name, own in zip(INCIDENTS, columns, strict=True):
+        concept = CONCEPTS[name]
+        chances = np.minimum(own, np.maximum.accumulate(seen)) if concept.subject else own
         peak = int(chances.argmax())
         at = max(range(max(0, peak - WINDOW + 1), peak + 1), key=lambda at: frames[at].scores[name])
         claim = _of_concept(name, concept, people, float(chances[peak]), at)
         yield replace(claim, is_over=bool(chances[-1] < 0.2 and frames[-1].scores[name] < -2))
-    falls = [min(probability("fall", suddenness=frame.suddenness), is_lying(frame)) for frame in frames]
-    fall = people.claim("fall", max(falls), Rank.INCIDENT, int(np.argmax(falls)), "fell")
+    fall = people.claim("fall", float(falls.max()), Rank.INCIDENT, int(falls.argmax()), "fell")
     yield replace(fall, count=1, place="")
 
 
@@ -98,24 +102,22 @@ def is_lying(frame: Evidence) -> float:
 def claims_of_concepts(people: Group) -> Iterator[Claim]:
     """Activities and postures, over the frames that have someone in them."""
     shown = np.flatnonzero(people.present >= min(LIKELY, people.present.max()))
-    if people.rests_at_end() and people.travel() >= LIKELY:
-        resting = shown[people.travelling[shown] < 0.25][-2:]
-    else:
-        resting = shown
+    has_stopped = people.rests_at_end and people.travel >= LIKELY
+    resting = shown[people.travelling[shown] < 0.25][-2:] if has_stopped else shown
     steps = [max((one[0].step or 0 for one in row if one[2] >= LIKELY), default=0) for row in people.members]
     needs = {
         None: people.presence,
-        "rest": people.presence if len(resting) < len(shown) else min(people.presence, 1.15 - people.travel()),
-        "travel": min(people.presence, people.travel()),
-        "speed": min(people.presence, people.travel(), top_mean(steps, 0.5) / RUNNING_STEP - LIKELY),
+        "rest": people.presence if len(resting) < len(shown) else min(people.presence, 1.15 - people.travel),
+        "travel": min(people.presence, people.travel),
+        "speed": min(people.presence, people.travel, top_mean(steps, 0.5) / RUNNING_STEP - LIKELY),
     }
     for name, concept in CONCEPTS.items():
         if concept.says and concept.rank != Rank.INCIDENT:
             rows = resting if concept.rank == Rank.POSTURE else shown
             rows, need = (np.arange(len(people.frames))[-2:], 1.0) if name == "lying" else (rows, needs[concept.needs])
-            scores = [people.frames[row].scores[name] for row in rows]
+            scores = [people.frames[row].scores[name] for row in rows.tolist()]
             chance = min(need, probability("concept", score=top_mean(scores, 0.7)))
-            yield _of_concept(name, concept, people, max(0, chance), int(rows[np.argmax(scores)]))
+            yield _of_concept(name, concept, people, max(0, chance), int(rows[scores.index(max(scores))]))
 
 
 def _of_concept(name: str, concept: Concept, people: Group, chance: float, at: int) -> Claim:

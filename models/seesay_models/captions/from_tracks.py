@@ -25,12 +25,12 @@ def claims_of_tracks(groups: dict[str, Group]) -> Iterator[Claim]:
         if group.presence < 0.2:
             yield from _gone_at_once(group)
             continue
-        presence, travel = group.presence, group.travel()
+        presence, travel = group.presence, group.travel
         surest, fastest = int(group.present.argmax()), int((group.travelling * group.present).argmax())
         yield group.claim(kind, presence, Rank.SCENE, surest, "")
         verb = TRAVELS[kind]
         going = group.claim(verb.split()[0], min(presence, travel), Rank.TRAVEL, fastest, verb, travelling=True)
-        stops = kind == "person" and travel >= LIKELY and group.rests_at_end()
+        stops = kind == "person" and travel >= LIKELY and group.rests_at_end
         yield replace(going, is_over=stops)
         yield from _at_rest(group, surest, stops=stops)
         if not any(frame.camera_moves for frame in group.frames):
@@ -46,8 +46,8 @@ def _at_rest(group: Group, surest: int, *, stops: bool) -> Iterator[Claim]:
     is_known = any(not frame.camera_moves for frame in frames) and (len(frames) > 1 or frames[0].at_rest)
     stirring = np.mean([max((track.motion.change for track, _, _ in row), default=0) for row in group.members])
     if kind in RESTS and is_known and not (kind == "vehicle" and stirring > STIRRING_CHANGE):
-        action = "gathered" if kind == "person" and group.count() > 2 and not stops else RESTS[kind]
-        chance = min(top_mean(group.present, 0.4), 1 if stops else (1 - group.travel()) ** (1 + (action == "standing")))
+        action = "gathered" if kind == "person" and group.count > 2 and not stops else RESTS[kind]
+        chance = min(top_mean(group.present, 0.4), 1 if stops else (1 - group.travel) ** (1 + (action == "standing")))
         rank = Rank.POSTURE if kind == "person" else Rank.SCENE
         yield group.claim(action, chance, rank, -1 if stops else surest, action)
 

@@ -1,13 +1,14 @@
 """An event's tracks, verified: how likely each is to be real and to travel, and how many of each kind there are."""
 
+import itertools
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import logit
 
 from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
@@ -33,10 +34,11 @@ MIN_ACCOUNTING, HINT_LOGITS = 0.25, -1.5
 
 
 def track_features(track: Track, frame: Evidence) -> dict[str, float]:
+    score = min(track.score, 0.995)
     return {
-        "score": float(logit(min(track.score, 0.995))),
+        "score": math.log(score / (1 - score)),
         "change": math.sqrt(track.most_change),
-        "agreement": float(np.clip(frame.scores.get(track.kind, 0), -5, 1)),
+        "agreement": min(max(frame.scores.get(track.kind, 0), -5), 1),
     }
 
 
@@ -90,7 +92,13 @@ def _is_under_way(vehicle: Track) -> bool:
 
 def top_mean(values: Sequence[float] | np.ndarray, share: float) -> float:
     """Of the highest values: what holds for that share of an event."""
-    return float(np.sort(values)[-max(1, round(share * len(values))) :].mean())
+    highest = sorted(values)[-max(1, round(share * len(values))) :]
+    return float(sum(highest) / len(highest))
+
+
+def _members(kind: str, frame: Evidence) -> tuple[list[tuple[Track, float, float]], float, float]:
+    row = [(one, real := is_real(one, frame), real * travels(one, frame)) for one in frame.tracks if one.kind == kind]
+    return row, max((real for _, real, _ in row), default=0), max((going for _, _, going in row), default=0)
 
 
 @dataclass(frozen=True)
@@ -99,42 +107,59 @@ class Group:
 
     kind: str
     frames: Sequence[Evidence]
-    members: list[list[tuple[Track, float, float]]]
+    members: Sequence[list[tuple[Track, float, float]]]
     """Each track, with its probability of being real, and of that and travelling."""
     present: np.ndarray
     travelling: np.ndarray
 
     @classmethod
     def of(cls, kind: str, frames: Sequence[Evidence]) -> "Group":
-        members = [
-            [(one, real := is_real(one, frame), real * travels(one, frame)) for one in frame.tracks if one.kind == kind]
-            for frame in frames
-        ]
-        present = np.array([max((real for _, real, _ in row), default=0) for row in members])
-        going = np.array([max((moves for _, _, moves in row), default=0) for row in members])
+        members, surest, fastest = zip(*(frame.once(kind, _members, kind, frame) for frame in frames), strict=True)
+        present, going = np.array(surest, float), np.array(fastest, float)
         # Whether anyone travels is asked of the surest, so that a doubtful figure is not taken to be standing.
         return cls(kind, frames, members, present, going / np.maximum(present, LIKELY))
 
-    @property
+    @cached_property
     def presence(self) -> float:
         """The detector misses people who are dark, blurred or half hidden, and the memory may not."""
         remembered = [probability("concept", score=one.scores["person"]) for one in self.frames]
         present = np.maximum(self.present, remembered) if self.kind == "person" else self.present
         return top_mean(present, min(0.3, 2 / len(self.frames)))
 
-    def count(self, *, travelling: bool = False) -> int:
+    @cached_property
+    def count(self) -> int:
+        return _counted(sum(real for _, real, _ in row) for row in self.members)
+
+    @cached_property
+    def _movers(self) -> int:
         """Someone who walks towards the camera only stirs, so beside one who travels that will do."""
+        stirring = STIRRING_CHANGE if self.kind == "person" else math.inf
+        return _counted(
+            sum(real if track.motion.change >= stirring else going for track, real, going in row)
+            for row in self.members
+        )
 
-        def weight(track: Track, real: float, going: float) -> float:
-            is_stirring = self.kind == "person" and track.motion.change >= STIRRING_CHANGE
-            return going if travelling and not is_stirring else real
+    @cached_property
+    def _share(self) -> float:
+        moved = (real * track.motion.change * track.box.area for row in self.members for track, real, _ in row)
+        return sum(moved) / len(self.frames)
 
-        sums = [sum(weight(*one) for one in row) for row in self.members]
-        return max(1, round(top_mean([one for one in sums if one >= LIKELY] or [1], 0.5)))
+    @cached_property
+    def _nouns(self) -> tuple[str, str]:
+        """Of them all, and of those who travel."""
+        everyone, movers = defaultdict[str, float](float), defaultdict[str, float](float)
+        for track, real, going in itertools.chain.from_iterable(self.members):
+            name = track.name if track.score >= SURE_NAME or track.name == "car" else self.kind
+            everyone[name] += real
+            movers[name] += going + 0.1 * real
+        first, second = (word_for(max(one, key=one.__getitem__, default="person")) for one in (everyone, movers))
+        return first, second
 
-    def travel(self, share: float = 0.4) -> float:
-        return top_mean(self.travelling[self.present >= min(LIKELY, self.present.max())], share)
+    @cached_property
+    def travel(self) -> float:
+        return top_mean(self.travelling[self.present >= min(LIKELY, self.present.max())], 0.4)
 
+    @cached_property
     def rests_at_end(self) -> bool:
         """For long enough to be more than a pause between steps."""
         last = self.frames[-1]
@@ -144,24 +169,24 @@ class Group:
 
     def claim(self, tag: str, chance: float, rank: Rank, at: int, action: str, *, travelling: bool = False) -> Claim:
         """`at` is the frame that shows it best."""
-        rows, names = [one for row in self.members for one in row], defaultdict[str, float](float)
-        for track, real, going in rows:
-            is_sure = track.score >= SURE_NAME or track.name == "car"
-            names[track.name if is_sure else self.kind] += going + 0.1 * real if travelling else real
         lead = max(self.members[at], key=lambda one: one[1] + one[2] * travelling, default=None)
-        everyone, movers = self.count(), self.count(travelling=True)
+        are_few = travelling and (self.kind == "vehicle" or self._movers <= 0.5 * self.count)
         return Claim(
             tag,
             chance,
             rank,
             self.frames[at].t_s,
             self.kind,
-            word_for(max(names, key=names.__getitem__, default="person")),
-            movers if travelling and (self.kind == "vehicle" or movers <= 0.5 * everyone) else everyone,
+            self._nouns[travelling],
+            self._movers if are_few else self.count,
             action,
             place_of(self.frames[at], self.frames[-1], lead[0] if lead else None, travelling=travelling),
-            share=sum(real * track.motion.change * track.box.area for track, real, _ in rows) / len(self.frames),
+            share=self._share,
         )
+
+
+def _counted(sums: Iterable[float]) -> int:
+    return max(1, round(top_mean([one for one in sums if one >= LIKELY] or [1], 0.5)))
 
 
 def zones_of(track: Track, frame: Evidence) -> tuple[str, ...]:
@@ -171,7 +196,7 @@ def zones_of(track: Track, frame: Evidence) -> tuple[str, ...]:
 
 
 def place_of(frame: Evidence, last: Evidence, track: Track | None = None, *, travelling: bool = False) -> str:
-    if track and (names := zones_of(track, frame)):
+    if track and frame.zones and (names := zones_of(track, frame)):
         name = names[-1] if re.match(r"the |\w+['\u2019]s? ", names[-1], re.I) else f"the {names[-1]}"
         return f"{'along' if travelling else 'at'} {name}"
     place, chance = last.place

@@ -115,6 +115,7 @@ class RuleQuery:
         return min(probability("concept", score=score), present if subject else 1)
 
 
+@lru_cache(CACHED_PHRASES)
 def concepts_in(text: str) -> list[str]:
     """Those that it names."""
     words = _words(text)

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from seesay_models.boundaries.lane import Observation
 from seesay_models.captions.analysis import analyse_alone
-from seesay_models.captions.caption import Caption, caption_event
+from seesay_models.captions.caption import Caption, Findings, caption_event
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, margin, trust_in
 from seesay_models.captions.scene import Camera, Scene
@@ -121,7 +121,7 @@ class PassageCaptioner:
             keys = [max(keys, key=lambda key: key.evidence.scores["person"])]
         evidence = list(frames.values())
         objects = self._confirmer.confirmed(frames, proposal.moments[-1])
-        return _Event(evidence, keys, caption_event(evidence, [], self._models), objects)
+        return _Event(evidence, keys, caption_event(Findings.of(evidence), [], self._models), objects)
 
     def _told(self, proposal: EventProposal, event: _Event, before: KeyFrame | None, after: KeyFrame | None) -> Told:
         """Both captions are judged on the event's own frames alone."""
@@ -145,7 +145,7 @@ class PassageCaptioner:
         return Told(*times, wordings[0], wordings[1], self._models.selection, event.objects, records)
 
     def _written(self, weights: dict[KvPrefix, float], frames: list[Evidence], key: KeyFrame) -> Caption:
-        return caption_event(frames, [Written(self._decoder.write(weights), key.evidence)], self._models)
+        return caption_event(Findings.of(frames), [Written(self._decoder.write(weights), key.evidence)], self._models)
 
     def _fit(self, text: str, frames: list[Evidence]) -> float:
         return margin(text, frames, self._models.embedder.phrase)

@@ -1,5 +1,6 @@
 """How a part of the picture moves, from the change map and the optical flow."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,14 +12,13 @@ from seesay_models.picture import Region, crop
 
 # The camera itself is moving when this much of the picture changes away from the figures.
 MOVING_CAMERA_SHARE = 0.4
-FINE_GRID = (96, 96)
 
 
 @dataclass(frozen=True, eq=False)
 class Motion:
     change: float
     """The share of its pixels that changed."""
-    velocity: np.ndarray
+    velocity: tuple[float, float]
     """In picture widths and heights a second."""
     speed: float | None = None
     """In its own lengths a second, against the background. None while too little flow has been seen."""
@@ -34,15 +34,21 @@ def length_of(box: Region, seen: Observation) -> float:
 
 
 def motion_in(seen: Observation, box: Region) -> Motion:
-    changed, flow = cv2.resize(seen.sensed.changed, FINE_GRID, interpolation=cv2.INTER_NEAREST), seen.sensed.velocity
-    change = float(crop(changed, box).mean())
+    changed, flow = crop(seen.fine_change, box), seen.sensed.velocity
+    change = cv2.mean(changed)[0]
     if flow is None:
-        return Motion(change, np.zeros(2))
-    trunk = crop(flow, Region(box.x + 0.2 * box.w, box.y + 0.1 * box.h, 0.6 * box.w, 0.7 * box.h)).reshape(-1, 2)
-    own = (trunk - np.median(flow[::4, ::4], (0, 1))) * seen.picture.pixels.shape[1::-1] / length_of(box, seen)
-    speed = float(np.linalg.norm(np.median(own, 0)))
-    sinking, agitation = max(0, float(np.percentile(own[:, 1], 85))), float(np.linalg.norm(own.std(0)))
-    return Motion(change, trunk.mean(0), speed, sinking, agitation)
+        return Motion(change, (0.0, 0.0))
+    trunk = crop(flow, Region(box.x + 0.2 * box.w, box.y + 0.1 * box.h, 0.6 * box.w, 0.7 * box.h))
+    (height, width), length = seen.picture.pixels.shape[:2], length_of(box, seen)
+    mean, spread = (one.ravel().tolist() for one in cv2.meanStdDev(trunk))
+    ranked = np.sort(trunk.reshape(-1, 2).T)
+    (across, down), fastest = ranked[:, ranked.shape[1] // 2].tolist(), ranked[1, round(0.85 * (ranked.shape[1] - 1))]
+    background = seen.background_velocity
+    speed = math.hypot((across - background[0]) * width, (down - background[1]) * height) / length
+    sinking = max(0, float(fastest) - background[1]) * height / length
+    return Motion(
+        change, (mean[0], mean[1]), speed, sinking, math.hypot(spread[0] * width, spread[1] * height) / length
+    )
 
 
 def outside(blocks: np.ndarray, boxes: Iterable[Region]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Detections linked into tracks, which outlive events, and each track's prominence (ProCap, section III-B)."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -92,12 +93,12 @@ def _cost(old: Track, new: Track, seen: Observation) -> float:
     """Under 1 if they can be the same."""
     if old.kind != new.kind:
         return np.inf
-    elapsed_s, size = seen.picture.t_s - old.trail[-1][0], np.array(seen.picture.pixels.shape[1::-1])
-    carried = np.subtract(new.box.centre, new.motion.velocity * min(elapsed_s, 1.5))
-    lengths = [length_of(track.box, seen) for track in (old, new)]
-    distance = np.linalg.norm((carried - old.box.centre) * size) / max(lengths)
-    reach = REACH + REACH_A_SECOND * min(elapsed_s, 1.5) * min(1, 4 * max(old.motion.change, new.motion.change))
-    return float(distance / reach + abs(np.log(lengths[0] / lengths[1])) / 3)
+    elapsed_s, (height, width) = min(seen.picture.t_s - old.trail[-1][0], 1.5), seen.picture.pixels.shape[:2]
+    (x, y), (old_x, old_y), (across, down) = new.box.centre, old.box.centre, new.motion.velocity
+    lengths = length_of(old.box, seen), length_of(new.box, seen)
+    distance = math.hypot((x - across * elapsed_s - old_x) * width, (y - down * elapsed_s - old_y) * height)
+    reach = REACH + REACH_A_SECOND * elapsed_s * min(1, 4 * max(old.motion.change, new.motion.change))
+    return distance / max(lengths) / reach + abs(math.log(lengths[0] / lengths[1])) / 3
 
 
 def _continued(old: Track, new: Track, seen: Observation) -> Track:
@@ -138,13 +139,14 @@ def shift_between(first: Region, second: Region, seen: Observation) -> float:
     shared = [
         size * min(map(abs, sides)) * (sides[0] * sides[1] > 0) for sides, size in ((across, width), (down, height))
     ]
-    return float(np.hypot(*shared)) / length_of(second, seen)
+    return math.hypot(*shared) / length_of(second, seen)
 
 
 def fingerprint(pixels: Pixels, box: Region) -> np.ndarray:
     """The product of two is their correlation."""
     grey = cv2.cvtColor(resize(crop(pixels, box), PATCH_PX, PATCH_PX), cv2.COLOR_RGB2GRAY).ravel().astype(np.float32)
-    return (grey - grey.mean()) / (np.linalg.norm(grey - grey.mean()) + 1e-3)
+    grey -= grey.sum() / grey.size
+    return grey / (math.sqrt(grey @ grey) + 1e-3)
 
 
 def prominences(frames: Sequence[Sequence[Track]]) -> dict[int, float]:

@@ -68,6 +68,7 @@ def uncapitalized(sentence: str) -> str:
     return sentence[:1].lower() + sentence[1:]
 
 
+@lru_cache(CACHED_PHRASES)
 def phrase_of(sentence: str) -> str:
     phrase = uncapitalized(sentence).rstrip(".")
     if state := re.fullmatch(rf"the (.+) is ({ADJECTIVES_OF_STATE})", phrase):
@@ -75,6 +76,7 @@ def phrase_of(sentence: str) -> str:
     return re.sub(r"^there (is|are) | (is|are)\b", "", phrase, count=1)
 
 
+@lru_cache(CACHED_PHRASES)
 def cleaned(phrase: str) -> str | None:
     """The decoder's phrase without what it cannot know. None if it is not fit to be said."""
     phrase = re.sub(r"\blaying\b(?= (on|in|down)\b)", "lying", MEDIUM.sub("", phrase.strip().rstrip(".")))
@@ -110,6 +112,7 @@ def with_article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
+@lru_cache(CACHED_PHRASES)
 def split(phrase: str) -> tuple[str, str]:
     """Who, and what they are doing. The second is empty where the phrase has no verb of its own."""
     words = phrase.split()
