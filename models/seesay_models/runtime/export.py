@@ -1,6 +1,7 @@
 """Turns a network into an ONNX file, and checks that int8 has not damaged it."""
 
 import logging
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from seesay_models.errors import ModelError
 from seesay_models.runtime.convolutions import quantize_convolutions
 from seesay_models.runtime.int8 import quantize
 from seesay_models.runtime.network import ExportSpec, OnnxNetwork
+from seesay_models.runtime.onnx_session import save_packed
 
 OPSET = 23
 MIN_COSINE = 0.98
@@ -36,10 +38,13 @@ def export(spec: ExportSpec, path: Path, threads: int) -> None:
             )
         assert program is not None
         program.model.metadata_props["precision"] = "int8" if spec.int8 else "float32"
-        if spec.int8_convolutions:
-            quantize_convolutions(program.model_proto, examples[:-1], path)
-        else:
-            program.save(path, external_data=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            plain = Path(folder) / path.name
+            if spec.int8_convolutions:
+                quantize_convolutions(program.model_proto, examples[:-1], plain)
+            else:
+                program.save(plain, external_data=True)
+            save_packed(plain, path)
         progress.update()
         actual = OnnxNetwork(path, threads)(*examples[-1])[0]
         cosine = float(torch.cosine_similarity(actual, expected, dim=-1).mean())

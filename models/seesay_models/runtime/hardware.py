@@ -19,7 +19,7 @@ from seesay_models.picture import Pixels, resize
 log = logging.getLogger(__name__)
 
 FIRST_BF16_GENERATION = 8
-CPU_CACHE_BYTES, GPU_FREE_SHARE = 10**9, 0.25
+CPU_CACHE_BYTES, GPU_FREE_SHARE = 4 * 10**8, 0.25
 # An estimate from the default models' shapes, of what each place in a batch takes in caches and working memory.
 BATCH_PLACE_BYTES, LARGEST_BATCH = 64 * 10**6, 64
 

@@ -19,3 +19,15 @@ class OnnxSession:
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         return self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))
+
+
+def save_packed(source: Path, target: Path) -> None:
+    """With its weights also as the kernels want them. These are mapped from the file, so processes share them."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # The level above lays data out for this machine's processor.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(target)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{target.name}.data")
+    options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
+    onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
