@@ -17,7 +17,7 @@ from seesay_models.runtime.int8 import Conditioning
 from seesay_models.runtime.onnx_session import OnnxSession
 
 # Raise when a change to a module or to int8 makes earlier exports wrong.
-EXPORT_VERSION = 2
+EXPORT_VERSION = 3
 ONNX_FILE = "network.onnx"
 
 
