@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/seesay demo
 
 test: models
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 models: $(INSTALLED)
 	$(BIN)/seesay models prepare
