@@ -26,6 +26,8 @@ from seesay_models.runtime.samples import sample_video
 SETTLING_S, MEMORY_SAMPLES = 6, 4
 # Each stream's first picture needs the whole decoder, so they do not all come at once.
 STAGGER_S = 1.5
+# Further cameras read one of these again, since each feed takes from the cores that are measured.
+MOST_FEEDS = 16
 
 
 class Camera(NamedTuple):
@@ -98,11 +100,13 @@ async def playing(service: Service, shown: Programme, camera: Camera | None, nam
     client, api, tasks = AsyncClient(service.url, TOKEN), service.api(), []
     with ExitStack() as cameras:
         for number, name in enumerate(names):
-            await asyncio.sleep(min(STAGGER_S, 20 / len(names)))
+            await asyncio.sleep(STAGGER_S)
             first = int(np.random.default_rng(number).integers(len(shown.jpegs)))
             if camera:
-                cameras.enter_context(publish(camera.media, name, camera.video, first))
-                await asyncio.to_thread(api.put, f"streams/{name}", json={"url": camera.media.url("rtsp", name)})
+                if number < MOST_FEEDS:
+                    cameras.enter_context(publish(camera.media, name, camera.video, first))
+                url = camera.media.url("rtsp", names[number % MOST_FEEDS])
+                await asyncio.to_thread(api.put, f"streams/{name}", json={"url": url})
             else:
                 tasks.append(asyncio.create_task(push(client, name, shown.jpegs[first:] + shown.jpegs[:first])))
         await asyncio.sleep(SETTLING_S + 4 * bool(camera))
