@@ -95,12 +95,14 @@ def publish(media: MediaServer, name: str, video: Path, first: int) -> ExitStack
 
 
 @asynccontextmanager
-async def playing(service: Service, shown: Programme, camera: Camera | None, names: list[str]) -> AsyncIterator[None]:
+async def playing(
+    service: Service, shown: Programme, camera: Camera | None, names: list[str], stagger_s: float = STAGGER_S
+) -> AsyncIterator[None]:
     """Each from its own place in the programme. They have settled on entry."""
     client, api, tasks = AsyncClient(service.url, TOKEN), service.api(), []
     with ExitStack() as cameras:
         for number, name in enumerate(names):
-            await asyncio.sleep(STAGGER_S)
+            await asyncio.sleep(stagger_s)
             first = int(np.random.default_rng(number).integers(len(shown.jpegs)))
             if camera:
                 if number < MOST_FEEDS:

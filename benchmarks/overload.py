@@ -1,8 +1,11 @@
 """Whether falls are alerted on a real service that has more busy cameras than it can keep up with."""
 
 import asyncio
+import itertools
 import tempfile
 import time
+from collections import Counter
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks.footage import frames_of, machine, parser_with_data, resampled
@@ -11,11 +14,10 @@ from benchmarks.load import Camera, playing
 from benchmarks.loopback import mediamtx
 from benchmarks.programmes import FPS, Programme, encode, filmed, programme
 from benchmarks.running import TOKEN, Service, running_service
-from benchmarks.traffic import paced_images
 from seesay_client import Alert, AsyncClient
 
 PHRASES = ("a person falling", "a person lying down")
-SIZE = 640, 360
+SIZE, STAGGER_S = (640, 360), 0.2
 BEFORE_S, FALLING_S, DOWN_S, LIMIT_S = 4, 1.5, 2, 15
 
 
@@ -32,27 +34,45 @@ def fall_of(video: Labelled, *, gets_up: bool) -> list[bytes]:
 
 
 async def play_falls(service: Service, busy: Programme, camera: Camera, streams: int, videos: list[Labelled]) -> None:
-    client, delays_s = AsyncClient(service.url, TOKEN), dict[str, float]()
-    falls = {(video.name, gets_up): fall_of(video, gets_up=gets_up) for video in videos for gets_up in (False, True)}
+    """A full service refuses new streams, so all are opened before it is."""
+    client, is_loaded, delays_s = AsyncClient(service.url, TOKEN), asyncio.Event(), dict[str, float]()
+    shown = {gets_up: [fall_of(video, gets_up=gets_up) for video in videos] for gets_up in (False, True)}
 
-    async def play(video: Labelled, gets_up: bool) -> None:
-        name, jpegs = f"{video.name}-{'gets-up' if gets_up else 'stays-down'}", falls[video.name, gets_up]
-        fell_at, alerts = time.monotonic() + BEFORE_S + video.incident_s, {}
-        async for message in client.push(name, paced_images(jpegs, len(jpegs))):
-            if isinstance(message, Alert) and time.monotonic() > fell_at:
-                alerts.setdefault(message.phrase, time.monotonic() - fell_at)
-        delays_s[name] = min(alerts.values(), default=float("inf"))
-        print(f"  {name}: {'; '.join(f'{phrase} after {s:.1f} s' for phrase, s in alerts.items())}", flush=True)
+    async def play(name: str, falls: list[list[bytes]], later_s: float) -> None:
+        fell_at: dict[str, float] = {}
 
-    async def play_all(gets_up: bool) -> None:
-        await asyncio.sleep(LIMIT_S / 2 * gets_up)
-        for video in videos:
-            await play(video, gets_up)
+        async def images() -> AsyncIterator[tuple[float, bytes]]:
+            started, count = time.monotonic(), itertools.count()
 
-    async with playing(service, busy, camera, [f"busy-{number}" for number in range(streams)]):
-        await asyncio.gather(play_all(False), play_all(True))
+            async def paced(jpeg: bytes) -> tuple[float, bytes]:
+                t_s = next(count) / FPS
+                await asyncio.sleep(started + t_s - time.monotonic())
+                return t_s, jpeg
+
+            while not is_loaded.is_set():
+                yield await paced(falls[0][0])
+            for _ in range(round(later_s * FPS)):
+                yield await paced(falls[0][0])
+            for video, jpegs in zip(videos, falls, strict=True):
+                fell_at[f"{video.name}, {name}"] = time.monotonic() + BEFORE_S + video.incident_s
+                for jpeg in jpegs:
+                    yield await paced(jpeg)
+
+        async for message in client.push(name, images()):
+            past = {fall: time.monotonic() - at for fall, at in fell_at.items() if at < time.monotonic()}
+            if isinstance(message, Alert) and past and (fall := min(past, key=past.get)) not in delays_s:
+                delays_s[fall] = past[fall]
+                print(f"  {fall}: {message.phrase!r} after {past[fall]:.1f} s: {message.text}", flush=True)
+
+    falls = asyncio.gather(play("stays-down", shown[False], 0), play("gets-up", shown[True], LIMIT_S / 2))
+    async with playing(service, busy, camera, [f"busy-{number}" for number in range(streams)], STAGGER_S):
+        is_loaded.set()
+        await falls
+        print(Counter(stream["state"] for stream in service.api().get("streams").json()))
     in_time = [delay_s for delay_s in delays_s.values() if delay_s <= LIMIT_S]
-    print(f"{len(in_time)} of {len(delays_s)} within {LIMIT_S} s; the slowest of them {max(in_time, default=0):.1f} s")
+    print(
+        f"{len(in_time)} of {2 * len(videos)} within {LIMIT_S} s; the slowest of them {max(in_time, default=0):.1f} s"
+    )
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ MOST_POINTS, LONGEST_WAIT_S = 12, 60.0
 BEFORE_DESCENT_S = 0.7
 # A later frame stands in for an earlier one unless the motion has faded to under this share.
 FADED_SHARE = 0.5
-# Over other streams' work, in seconds. Whoever walks towards a camera seems to descend, so a first look goes before that.
+# Over other streams' work, in seconds. Whoever walks towards a camera seems to descend, so a first look leads.
 FIRST_HEAD_START_S, DESCENT_HEAD_START_S, REST_HEAD_START_S = 8.0, 4.0, 1.0
 FULL_DESCENT = 0.3
 

@@ -5,6 +5,14 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+# The networks take turns, so they share their working memory. It grows by no more than is asked for.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}),
+)
+
 
 class OnnxSession:
     def __init__(self, path: Path, threads: int) -> None:
@@ -13,6 +21,7 @@ class OnnxSession:
         options.log_severity_level = 3
         # Spinning would take the core that the per-frame lane and the other processes need.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.use_env_allocators", "1")
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._input_names = [argument.name for argument in self._session.get_inputs()]
         self.placement = f"cpu, ONNX Runtime {self._session.get_modelmeta().custom_metadata_map['precision']}"
