@@ -93,7 +93,7 @@ def play_busy(models: Models, streams: int, length_s: float, writes: bool) -> Tr
         patch.object(models.detector, "outputs", with_people),
         patch.object(Captioner, "needs_decoder", lambda *_: writes),
         # Or it would give way under load, and the trial would be an easier one.
-        patch("seesay_models.live.runner.LiveRunner._has_time", lambda _: True),
+        patch("seesay_models.live.runner.LiveRunner._has_time", lambda *_: True),
     ):
         return Trial(streams, play(models, [key_frame(pixels) for pixels in scenery()], streams, length_s))
 

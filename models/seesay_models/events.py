@@ -58,6 +58,8 @@ class Session(NamedTuple):
 
     stream: str
     number: int = 0
+    place: int = 0
+    """Among its worker's streams."""
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,14 @@ from seesay_models.runtime.batches import Batch
 
 Fail = Callable[[Captioner, Exception], None]
 """Is told of a stream whose work raised. The others go on."""
+HasTime = Callable[[bool], bool]
+"""For the decoder, given whether a caption would be vague without it."""
 
 
 def step(
     models: Models,
     points: Mapping[Captioner, DecodePoint],
-    has_time: Callable[[], bool] = lambda: True,
+    has_time: HasTime = lambda _: True,
     fail: Fail | None = None,
 ) -> None:
     """One decode point of each stream."""
@@ -24,7 +26,7 @@ def step(
     batch = Batch(tasks, fail and (lambda task, error: fail(task.captioner, error)))
     analyse(models, batch)  # detect, track, embed, retrieve
     batch.each(Task.caption_findings)  # claim, verify, select, render
-    if has_time():
+    if has_time(any(task.is_vague for task in tasks)):
         batch.ask(models.decoder.encode, Task.pictures_to_describe, Task.note_picture)
         batch.ask(models.decoder.write, Task.prompts, Task.note_sentences)
         batch.ask(models.embedder.phrases, Task.phrases_to_verify)
@@ -34,12 +36,12 @@ def step(
 def offer(
     models: Models,
     points: Mapping[Captioner, DecodePoint],
-    has_time: Callable[[], bool] = lambda: True,
+    has_time: HasTime = lambda _: True,
     fail: Fail | None = None,
 ) -> list[Captioner]:
     """Steps over the points that are worth it, and returns their streams."""
     chosen = Batch(points, fail).each(lambda captioner: captioner.worth_analysing(points[captioner]))
-    step(models, {captioner: own[0] for captioner, own in chosen.items() if len(own) > 1}, lambda: False, fail)
+    step(models, {captioner: own[0] for captioner, own in chosen.items() if len(own) > 1}, lambda _: False, fail)
     step(models, {captioner: own[-1] for captioner, own in chosen.items() if own}, has_time, fail)
     return [captioner for captioner, own in chosen.items() if own]
 

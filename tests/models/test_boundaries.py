@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -79,6 +81,16 @@ def test_an_event_that_never_stops_is_continued_every_30_seconds():
         (30, 60, 0),
         (60, 69, 1),
     ]
+
+
+def test_after_a_gap_a_frame_belongs_to_no_earlier_motion_and_no_time_is_told_twice(models):
+    points, scene = models.lanes.decode_points(), street()
+    pictures = [Picture(2.5 * number, with_figure(scene, 60 + 90 * number)) for number in range(5)]
+    offers = [offer for picture in pictures for offer in points.observe(picture)] + points.finish()
+    spans = {one.span.number: one.span for one in offers if isinstance(one, MotionEnded)}
+    assert len(spans) > 2 and all(one.end_s <= later.start_s for one, later in itertools.pairwise(spans.values()))
+    shown = [(one.t_s, spans[one.span.number]) for one in offers if not isinstance(one, MotionEnded)]
+    assert all(span.start_s <= t_s <= span.end_s for t_s, span in shown) and len(shown) >= len(spans)
 
 
 def test_a_long_gap_between_frames_leaves_the_state_finite():

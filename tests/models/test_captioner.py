@@ -116,6 +116,30 @@ def test_a_final_keeps_an_early_incident_beside_a_later_one():
     assert "fell" in final.text and "fire" in final.text
 
 
+def test_a_final_keeps_a_fall_that_a_later_incident_casts_doubt_on(monkeypatch):
+    monkeypatch.setattr("seesay_models.captions.from_memory.GRAPPLING_SHARE", 0.3)
+    standing = Shot([person(0.45, stirs=True)])
+    struggle = Shot([person(0.45, stirs=True), person(0.5, stirs=True)], ("fighting",))
+    (final,) = Stream(standing).play(fall()[:3] + [struggle] * 10).end().all(Ended)
+    assert "fell" in final.text and "fighting" in final.text
+
+
+def test_without_optical_flow_no_frame_of_a_calm_scene_is_passed_over(monkeypatch):
+    def observed(*arguments, observed=Shot.observed, **others):
+        seen = observed(*arguments, **others)
+        return replace(seen, sensed=replace(seen.sensed, velocity=None))
+
+    monkeypatch.setattr(Shot, "observed", observed)
+    stream = Stream(Shot([person(0.1)])).play(walk(0.1, steps=12, pace=0.06))
+    assert len({one.record.t_s for one in stream.all(Analysed)}) >= 11
+
+
+def test_motion_after_a_change_point_that_no_model_had_time_for_says_so():
+    stream = Stream(Shot()).play(walk(0)).play(walk(0.6, steps=1), is_served=False).turn(ago_s=0.5)
+    stream.play(walk(0.6, steps=6, pace=-0.1), is_served=False).end(is_served=False)
+    assert [final.examined for final in stream.all(Ended)] == [True, False]
+
+
 def test_a_stream_that_ends_just_after_a_fall_with_no_time_to_look_again_still_tells_it():
     stream = Stream(Shot([person(0.45)])).play(fall()[:2]).play(fall()[2:], is_served=False)
     stream.end(is_served=False)
@@ -134,7 +158,7 @@ def test_motion_that_no_model_had_time_for_is_an_event_that_says_so():
     assert (stream.outputs[1].examined, stream.outputs[1].text) == (False, "")
 
 
-def step_of_three(script, has_time=lambda: True):
+def step_of_three(script, has_time=lambda _: True):
     """Someone close up opens each of three streams. Gives each one's outputs, and the errors by stream."""
     script.shot, outputs, errors = Shot([Figure("person", Region(0.2, 0.1, 0.6, 0.9))]), [[], [], []], {}
     captioners = [Captioner(script, own.append) for own in outputs]
@@ -154,7 +178,7 @@ def test_a_step_runs_each_model_once_for_all_its_streams():
 
 def test_without_time_for_the_decoder_the_findings_are_still_told():
     script = Script(is_edited=True)
-    outputs, _ = step_of_three(script, has_time=lambda: False)
+    outputs, _ = step_of_three(script, has_time=lambda _: False)
     assert not script.described and all("person" in own[-1].text for own in outputs)
 
 

@@ -118,6 +118,17 @@ def test_what_happens_while_the_models_are_held_up_is_examined_late_and_a_flood_
     assert all(final.examined for final in finals) and "person" in finals[1].facts.counts
 
 
+def test_a_closed_stream_that_the_models_cannot_get_to_in_time_ends_its_events_unexamined(models, monkeypatch):
+    monkeypatch.setattr("seesay_models.live.runner.CLOSING_S", 0)
+    live = Live(models)
+    live.push("late", Picture(0, street()))
+    live.lanes.step([Close(Session("late"))])
+    threading.Thread(target=live.runner.run, daemon=True).start()
+    eventually(lambda: live.all("late", Closed))
+    live.runner.stop()
+    assert [final.examined for final in live.all("late", Ended)] == [False]
+
+
 @pytest.mark.parametrize("where", ["lane", "captions"])
 def test_an_exception_ends_its_own_stream_and_no_other(models, live, where):
     poison, observe, detect = street(), DecodePoints.observe, models.detector.detect

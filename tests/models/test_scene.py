@@ -1,12 +1,14 @@
 import itertools
 
+import numpy as np
 import pytest
 
+from seesay_models.captions.scene import LONG_TAKE_S, Camera, Scene
 from seesay_models.picture import WHOLE_PICTURE, Region
 from seesay_models.scene.background import Background
 from seesay_models.scene.tracks import MOST_MISSES, Tracker, prominences
 from tests.media import man_in_car
-from tests.models.staged import ROOM, Figure, Shot, car, person, walk
+from tests.models.staged import ROOM, Figure, Script, Shot, car, person, walk
 
 PARCEL = Region(0.2, 0.6, 0.1, 0.15)
 
@@ -28,6 +30,28 @@ def test_the_detector_finds_the_man_and_places_him_in_the_whole_picture(models):
     for view in (WHOLE_PICTURE, Region(0.1, 0, 0.8, 1)):
         man = next(one for one in models.detector.detect([(man_in_car(), view)])[0] if one.name == "person")
         assert man.score > 0.9 and man.box.centre == pytest.approx((0.5, 0.6), abs=0.2)
+
+
+def test_a_hazard_after_a_long_stillness_counts_as_much_as_after_a_short_one():
+    def score_after(still_s):
+        script, vector = Script(), np.ones(1, np.float32)
+        scene = Scene(Camera(script))
+        for t_s, script.shot in ((0, Shot()), (still_s, Shot(shows=("smoke",)))):
+            scene.note_whole(script.shot.observed(t_s), vector, script.scores(vector))
+        return scene.in_context(script.scores(vector), still_s, [])["smoke"]
+
+    assert score_after(3600) == pytest.approx(score_after(5))
+
+
+def test_a_camera_is_a_fixed_one_again_some_time_after_a_cut():
+    script, vector = Script(), np.ones(1, np.float32)
+    camera, scores = Camera(script), []
+    for _ in range(2):
+        scene = Scene(camera)
+        scene.note_whole(Shot().observed(0), vector, script.scores(vector))
+        scores.append([scene.in_context(script.scores(vector), t_s, [])["surveillance"] for t_s in (0, LONG_TAKE_S)])
+    assert scores[1][0] < scores[0][0] and scores[1][1] == scores[0][1]
+    assert scene.is_edit(1) and not scene.is_edit(LONG_TAKE_S)
 
 
 def test_a_track_outlives_a_miss_and_keeps_its_number():

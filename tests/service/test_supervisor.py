@@ -33,15 +33,20 @@ def test_a_process_that_only_waits_is_left_alone():
     assert status_of(time.sleep, 4.5) == 0
 
 
-def test_a_suspended_worker_is_named_and_started_again(tmp_path):
+def test_a_suspended_worker_or_lane_is_named_and_started_again(tmp_path):
     with running_service(tmp_path, "demo") as service:
-        worker = service.worker()
-        worker.suspend()
-        try:
-            eventually(lambda: "worker stopped" in (service.api().get("streams/demo").json().get("problem") or ""))
-            assert "worker stopped" in httpx.get(f"{service.url}/readyz").text and not worker.is_running()
-        finally:
-            if worker.is_running():
-                worker.kill()
+
+        def outlives(process):
+            process.suspend()
+            try:
+                eventually(lambda: "worker stopped" in (service.api().get("streams/demo").json().get("problem") or ""))
+                return "worker stopped" in httpx.get(f"{service.url}/readyz").text and not process.is_running()
+            finally:
+                if process.is_running():
+                    process.kill()
+
+        assert outlives(max(service.worker().children(), key=lambda child: child.memory_info().rss))
+        eventually(lambda: service.api().get("streams/demo").json()["state"] in ("live", "behind"))
+        assert outlives(service.worker())
         messages = Client(service.url, TOKEN).push("door", [(0, jpeg(man_in_car()))])
         assert [bool(is_of_the_man(one.text)) for one in messages if isinstance(one, EventEnd)] == [True]

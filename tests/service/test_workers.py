@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from contextlib import ExitStack
+from unittest.mock import AsyncMock, patch
 
 import pytest
 from websockets.sync.client import connect
@@ -8,8 +10,8 @@ from websockets.sync.client import connect
 from benchmarks.loopback import receiver
 from benchmarks.peer import peer_holds
 from benchmarks.running import TOKEN
-from seesay.ipc.links import WorkerFailed, WorkerLost, WorkerReady
-from seesay_models.events import Captioned, Close, Failed, Progress, Started
+from seesay.ipc.links import Links, WorkerFailed, WorkerLost, WorkerReady
+from seesay_models.events import Captioned, Close, Closed, Ended, Failed, Progress, Started
 from seesay_models.picture import WHOLE_PICTURE
 from tests.stand_ins import eventually, gateway
 
@@ -69,6 +71,33 @@ def test_a_full_service_refuses_with_the_reason_and_a_returning_worker_relieves_
             tell(site, spare, WorkerReady([]))
             streams = site.service.hub.streams.values()
             eventually(lambda: fall_behind(site, "a", "b") or any(stream.worker is spare for stream in streams))
+
+
+def test_a_stream_that_moves_still_hears_of_what_was_waiting_at_its_last_worker(tmp_path):
+    with gateway(tmp_path, workers=2) as site:
+        full, spare = eventually(lambda: len(site.service.workers.working) == 2 and site.service.workers.working)
+        tell(site, spare, WorkerLost())
+        with pusher(site, "a"), pusher(site, "b"), patch.object(full, "send", AsyncMock()):
+            streams = site.service.hub.streams
+            sessions = {name: streams[name].session for name in "ab"}
+            tell(site, spare, WorkerReady([]))
+            moved = eventually(lambda: fall_behind(site, "a", "b") or [n for n in "ab" if streams[n].worker is spare])[
+                0
+            ]
+            fell = Started(0, 0, WHOLE_PICTURE, None), Ended(0, 0, 2, WHOLE_PICTURE, "A person fell.", 0.9), Closed()
+            for report in fell:
+                tell(site, full, report, sessions[moved])
+            (event,) = eventually(lambda: site.get("events")["events"])
+            assert (event["stream"], event["text"]) == (moved, "A person fell.")
+
+
+def test_each_workers_streams_are_spread_over_its_lanes(tmp_path):
+    with gateway(tmp_path, workers=2) as site, ExitStack() as pushers:
+        eventually(lambda: len(site.service.workers.working) == 2)
+        for name in "abcd":
+            pushers.enter_context(pusher(site, name))
+        streams = site.service.hub.streams.values()
+        assert len({(stream.worker, Links("", 2).lane_of(stream.session)) for stream in streams}) == 4
 
 
 @pytest.mark.needs("mediamtx", "ffmpeg", "ip", "unshare")

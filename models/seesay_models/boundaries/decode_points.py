@@ -19,6 +19,8 @@ EARLY_S = 2.0
 # A picture that changes only slightly is offered this often.
 SLIGHT_CHANGE_S = 2.0
 STEADY_S = 0.3
+# A frame that comes after such a gap shows nothing of the motion that ended in it.
+GAP_S = 1.5
 # Before this age, too little flow has been seen to call an event at rest.
 FIRST_STEADY_S = 0.7
 # Frames come a little before a decode point as often as a little after.
@@ -121,9 +123,14 @@ class _Watch:
 
     def note(self, span: Span, seen: Observation) -> None:
         self.span = span
-        if span.cut_off or seen is self.seen:
+        elapsed_s = seen.picture.t_s - self.seen.picture.t_s
+        if (
+            span.cut_off
+            or seen is self.seen
+            or (span.end_s is not None and not span.is_taken_over and elapsed_s > GAP_S)
+        ):
             return
-        elapsed_s, self.seen = seen.picture.t_s - self.seen.picture.t_s, seen
+        self.seen = seen
         speed, sinking = self._velocity()
         # A small or dark figure crosses the picture without changing its features much.
         self._is_travelling = speed >= MIN_TRAVELLING_SPEED

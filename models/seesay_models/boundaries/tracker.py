@@ -173,6 +173,7 @@ class EventTracker:
             if stands_alone and start[group].max() > self.options.open_probability:
                 span = Span(next(self._numbers), t_s - waited_s, t_s, focus, focus, False, motion)
                 self._open.append(_Open(span, group, ChangePointFinder(self.options.turn_threshold)))
+                self._unclaimed_s[group] = 0
 
     def _hand_over(self, sensed: Sensed, moving: np.ndarray) -> list[Span]:
         """Ends the events that have passed a change point or grown too long, and opens one in the place of each."""

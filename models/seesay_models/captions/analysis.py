@@ -164,7 +164,7 @@ class Analysis:
             thing,
             earlier_kinds,
             seen.jpeg,
-            scene.follows_cut,
+            scene.is_edit(self._t_s),
         )
 
     def _to_embed(self, wanted: list[Region]) -> list[Pixels]:

@@ -1,7 +1,7 @@
 """The one way to caption an event, live or recorded: claim, verify, select, render."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import numpy as np
@@ -100,6 +100,12 @@ class Findings:
             *claims_of_retrieval(groups["person"]),
         ]
         return cls(frames, groups, claims)
+
+    def upholding(self, told: Mapping[str, Claim]) -> "Findings":
+        """With the claims that have been told, by tag, where these findings no longer bear them out."""
+        holding = {claim.tag for claim in self.claims if claim.probability >= LIKELY}
+        lost = {tag: claim for tag, claim in told.items() if tag not in holding}
+        return replace(self, claims=[*(claim for claim in self.claims if claim.tag not in lost), *lost.values()])
 
 
 def caption_event(findings: Findings, written: Sequence[Written], models: Models) -> Caption:

@@ -18,6 +18,7 @@ from seesay_models.boundaries.decode_points import (
 from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.caption import Caption, Findings, caption_event
+from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import Written, is_stale
 from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
@@ -38,7 +39,8 @@ class _Event:
     start_s: float
     accounted_s: float
     said: str = ""
-    incident: Caption | None = None
+    incidents: dict[str, Claim] = field(default_factory=dict)
+    """Those that have been told, by tag."""
     incident_s: float = -math.inf
     """When one was first told."""
 
@@ -62,6 +64,15 @@ class OpenMotion:
 
     def note_written(self, written: list[Written]) -> None:
         self.written, self.writes, self.written_s = written, self.writes + 1, self.frames[-1].t_s
+
+
+def _was_missed(motion: OpenMotion, end_s: float) -> bool:
+    """The frame that it has from before a change point can speak only for a moment of it."""
+    if not motion.frames:
+        return True
+    start_s, event = motion.span.start_s, motion.event
+    is_told = event is not None and event.start_s < start_s
+    return motion.frames[-1].t_s < start_s and end_s - start_s > IDLE_S and not is_told
 
 
 class Captioner:
@@ -94,8 +105,9 @@ class Captioner:
             distance = SAME_SITUATION_DISTANCE if motion.is_calm else SAME_PICTURE_DISTANCE
             has_settled = point.at_rest and not last.at_rest
             return point.t_s > last.t_s and (has_settled or differ(point.seen, motion.analysed, distance))
-        is_early = last.t_s - motion.first_s < EARLY_S / 2
-        return not motion.is_calm or point.t_s + NEAR_S - last.t_s >= (pace.analysis_s if is_early else pace.calm_s)
+        # Frames that come too seldom for optical flow cannot warn of a fall.
+        is_watchful = last.t_s - motion.first_s < EARLY_S / 2 or point.seen.sensed.velocity is None
+        return not motion.is_calm or point.t_s + NEAR_S - last.t_s >= (pace.analysis_s if is_watchful else pace.calm_s)
 
     def begin(self, point: DecodePoint) -> OpenMotion:
         is_opening, motion = self._scene is None, self._motion_of(point.span)
@@ -148,7 +160,8 @@ class Captioner:
         record = caption.record(frame)
         self._emit(Analysed(event.number, record))
         if caption.incidents:
-            event.incident, event.incident_s = caption, event.incident_s if event.incident else frame.t_s
+            event.incident_s = event.incident_s if event.incidents else frame.t_s
+            event.incidents |= {claim.tag: claim for claim in caption.told if claim.tag in caption.incidents}
         if caption.text != event.said and not (is_last or (event.said and caption.main is None)):
             event.said, facts = caption.text, replace(caption.facts, objects=record.facts.objects)
             self._emit(Captioned(event.number, frame.t_s, caption.text, caption.confidence, caption.topic, facts))
@@ -165,7 +178,7 @@ class Captioner:
         span, motion = ended.span, self._motion_of(ended.span)
         assert span.end_s is not None
         del self._motions[span.number]
-        if not motion.frames:
+        if _was_missed(motion, span.end_s):
             event = self._announce(motion, span.start_s, ended.jpeg)
             return self._emit(Ended(event.number, event.start_s, span.end_s, span.region, "", 0.0, examined=False))
         was_lost = motion.event is not None and motion.event.accounted_s < motion.frames[-1].t_s
@@ -230,11 +243,8 @@ class Captioner:
         event, motion.event = motion.event, None
         assert event
         frames = list(motion.frames)
-        caption = self._caption(
-            motion, Findings.of(frames), [one for one in frames if one.scores["person"] > 0] or frames
-        )
-        if event.incident and not event.incident.incidents <= caption.facts.tags.keys():
-            caption = event.incident
+        findings = Findings.of(frames).upholding(event.incidents)
+        caption = self._caption(motion, findings, [one for one in frames if one.scores["person"] > 0] or frames)
         told = caption.text, caption.confidence, caption.topic, caption.facts, caption.key_s
         self._emit(Ended(event.number, event.start_s, end_s, motion.span.region, *told))
         self.writer.learn(caption, motion.written)

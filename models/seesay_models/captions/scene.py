@@ -26,7 +26,7 @@ USUAL_S, RISE_SHARE = 600.0, 0.3
 # Cosines to a view that the camera has had: above the first it can be the same after a cut, below the second it is new.
 KNOWN_VIEW, NEW_VIEW, MOST_VIEWS = 0.84, 0.72, 16
 # A take that goes on this long with no close-up is this much likelier to be from a camera that is left running.
-# One that follows a cut starts as much less likely.
+# One that follows a cut starts as much less likely, and makes that up in the same time.
 CLOSE_UP_AREA, LONG_TAKE_S, LONG_TAKE_LOGITS = 0.3, 20.0, 3.5
 
 
@@ -58,7 +58,8 @@ class Scene:
         """A view that comes close to showing a hazard, and so is watched."""
         self._past: deque[_Pose] = deque(maxlen=8)
         self._usual: dict[str, float] = {}
-        self._start_s, self.follows_cut = np.inf, bool(camera.views)
+        self._last_scores: dict[str, float] = {}
+        self._start_s, self._follows_cut = np.inf, bool(camera.views)
 
     @property
     def analysed_s(self) -> float:
@@ -68,6 +69,10 @@ class Scene:
     def kinds(self) -> frozenset[str] | None:
         """Those that were in view at its last analysis."""
         return self._past[-1].kinds if self._past else None
+
+    def is_edit(self, t_s: float) -> bool:
+        """A camera that was knocked, or was away for a while, is a fixed one again before long."""
+        return self._follows_cut and t_s - self._start_s < LONG_TAKE_S
 
     def note_whole(self, seen: Observation, vector: Vector, scores: dict[str, float]) -> bool:
         """Whether the camera has not had this view before."""
@@ -82,7 +87,9 @@ class Scene:
             if is_new or max(cosines) < KNOWN_VIEW:
                 views.append((vector, layout))
         share = 1 - float(np.exp(-max(0, elapsed_s) / USUAL_S))
-        self._usual = {name: (1 - share) * self._usual.get(name, 0) + share * score for name, score in scores.items()}
+        # A still camera is not analysed, so the time since belongs to how it looked then, and not to what is new.
+        held, self._last_scores = self._last_scores or scores, scores
+        self._usual = {name: (1 - share) * self._usual.get(name, 0) + share * score for name, score in held.items()}
         self.setting = vector if is_new or is_first else 0.7 * self.setting + 0.3 * vector
         self.whole_s, self.whole = seen.picture.t_s, vector
         return is_new
@@ -92,7 +99,8 @@ class Scene:
         whole, setting = (self.camera.models.concepts.scores(vector) for vector in (self.whole, self.setting))
         self._start_s = min(self._start_s, t_s)
         is_distant = all(track.box.area < CLOSE_UP_AREA for track in figures)
-        length = min(1, (t_s - self._start_s) / LONG_TAKE_S) * is_distant - self.follows_cut
+        lasted = min(1, (t_s - self._start_s) / LONG_TAKE_S) * is_distant
+        length = lasted - self._follows_cut * (1 - lasted)
         rises = {name: scores[name] + RISE_SHARE * max(0, whole[name] - self._usual[name]) for name in HAZARDS}
         return scores | rises | {"surveillance": setting["surveillance"] + LONG_TAKE_LOGITS * length}
 

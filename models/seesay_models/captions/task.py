@@ -22,6 +22,10 @@ class Task(Analysis):
         self._needs_decoder = self._is_written = False
         self._pictures: Sequence[Tensor] = ()
 
+    @property
+    def is_vague(self) -> bool:
+        return self._untold is not None
+
     def caption_findings(self) -> None:
         """They are told before the decoder runs, which takes a second, unless they are vague."""
         caption = self.captioner.add(self._event_motion, self.evidence)

@@ -58,9 +58,13 @@ class Backlog:
         self._waiting.append(_Waiting(offer, now, offer.descent, float(offer.span.motion.sum()) * (not offer.at_rest)))
         points = [waiting for waiting, _ in self._points()]
         if len(points) > MOST_POINTS:
-            # Each motion's last point goes only when nothing else is left, since it would then end unexamined.
+            # Each motion's last point goes only when nothing else is left, since it might then end unexamined.
             self._waiting.remove(min(points[:-2], key=lambda one: (self._is_only(one), one.descent, one.motion)))
-        self._waiting = [one for one in self._waiting if now - one.at <= LONGEST_WAIT_S or _has_ended(one)]
+        self.give_up(before=now - LONGEST_WAIT_S)
+
+    def give_up(self, before: float) -> None:
+        """On the decode points that came before then."""
+        self._waiting = [one for one in self._waiting if one.at >= before or _has_ended(one)]
 
     def take_ended(self) -> list[MotionEnded]:
         """Those that have no decode point left before them."""
@@ -88,7 +92,7 @@ class Backlog:
 
     def _is_only(self, waiting: _Waiting) -> bool:
         number = waiting.offer.span.number
-        return number not in self._examined and sum(point.span.number == number for _, point in self._points()) == 1
+        return sum(point.span.number == number for _, point in self._points()) == 1
 
     def _head_start_s(self, waiting: _Waiting, point: DecodePoint) -> float:
         is_first = point.span.number not in self._examined

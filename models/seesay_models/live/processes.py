@@ -1,5 +1,6 @@
 """Lanes in processes of their own, so that they share no interpreter with the models, and can use many cores."""
 
+import itertools
 import multiprocessing
 import sys
 import threading
@@ -26,6 +27,8 @@ Source = Callable[[], Iterator[Sequence[DecodedPicture | Close]]]
 QUEUED_REPORTS = 64
 LAPS_INTERVAL_S = 1.0
 POLL_MS = 200
+# About 10 s. Polls are counted, and not seconds, so a machine that has slept loses no lane.
+SILENT_POLLS = 50
 # The thread that takes in reports would otherwise wait 5 ms for the interpreter at each.
 SWITCH_INTERVAL_S = 0.0005
 
@@ -42,15 +45,20 @@ def lane_processes(
     """One for each source, and all are ready on entry. `address` is one that only this user can reach."""
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     context, is_over = multiprocessing.get_context("spawn"), threading.Event()
-    processes = [context.Process(target=_run_lanes, args=(spec, source, address)) for source in sources]
+    processes = [context.Process(target=_run_lanes, args=(spec, *numbered, address)) for numbered in enumerate(sources)]
     reports: zmq.Socket = zmq.Context.instance().socket(zmq.PULL)
     reports.rcvhwm, reports.rcvtimeo = QUEUED_REPORTS, POLL_MS
     ready = threading.Semaphore(0)
 
     def listen() -> None:
+        heard_at: dict[int, int] = {}
         try:
-            while not (is_over.is_set() or wait([one.sentinel for one in processes], 0)):
-                for session, report in _received(reports):
+            for poll in itertools.count():
+                is_silent = poll - min(heard_at.values(), default=poll) > SILENT_POLLS
+                if is_over.is_set() or is_silent or wait([one.sentinel for one in processes], 0):
+                    break
+                for lane, session, report in _received(reports):
+                    heard_at[lane] = poll
                     if session is not None:
                         receive(session, report)
                     elif report is None:
@@ -91,7 +99,7 @@ def _received(reports: zmq.Socket) -> Iterator[tuple]:
         return
 
 
-def _run_lanes(spec: LaneSpec, source: Source, address: str) -> None:
+def _run_lanes(spec: LaneSpec, lane: int, source: Source, address: str) -> None:
     follow_parent()
     cv2.setNumThreads(1)
     threadpool_limits(1)
@@ -102,12 +110,12 @@ def _run_lanes(spec: LaneSpec, source: Source, address: str) -> None:
     def report(session: Session, content: LaneReport) -> None:
         if isinstance(content, DecodePoint):
             _ = content.seen.jpeg  # made here, where there are cores for it
-        reports.send_pyobj((session, content))
+        reports.send_pyobj((lane, session, content))
 
     lanes, lapped_at = Lanes(LaneNetworks(spec), report), time.monotonic()
-    reports.send_pyobj((None, None))
+    reports.send_pyobj((lane, None, None))
     for arrivals in source():
         lanes.step(arrivals)
         if time.monotonic() - lapped_at >= LAPS_INTERVAL_S:
             lapped_at = time.monotonic()
-            reports.send_pyobj((None, collect_laps()))
+            reports.send_pyobj((lane, None, collect_laps()))

@@ -1,6 +1,7 @@
 """Steps the pipeline over whichever live streams have decode points waiting."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -20,7 +21,9 @@ log = logging.getLogger(__name__)
 
 Report = Output | Progress | Failed | Closed
 
-LATE_S, STUCK_S = 3.0, 120.0
+TURN_S, LATE_S, STUCK_S = 2.0, 3.0, 120.0
+# The gateway waits a little longer than this for a stream's last events.
+CLOSING_S = 20.0
 
 
 @dataclass(eq=False)
@@ -29,8 +32,16 @@ class _Stream:
     captioner: Captioner
     backlog: Backlog = field(default_factory=Backlog)
     served_at: float = 0.0
-    is_closing: bool = False
+    closed_at: float = math.inf
     has_failed: bool = False
+
+    @property
+    def due_at(self) -> float:
+        return max(self.served_at, self.backlog.since)
+
+    @property
+    def is_closing(self) -> bool:
+        return self.closed_at < math.inf
 
 
 class LiveRunner:
@@ -51,7 +62,7 @@ class LiveRunner:
                 self._streams[session] = _Stream(session, captioner)
             stream = self._streams[session]
             if isinstance(report, Closed):
-                stream.is_closing = True
+                stream.closed_at = min(stream.closed_at, now)
             elif isinstance(report, Failed):
                 self._fail(stream, report)
             elif isinstance(report, Progress):
@@ -89,6 +100,10 @@ class LiveRunner:
         return any(stream.backlog or stream.is_closing for stream in self._streams.values())
 
     def _close_drained(self) -> None:
+        now = time.monotonic()
+        for stream in self._streams.values():
+            if now - stream.closed_at > CLOSING_S:
+                stream.backlog.give_up(before=now)
         for session in [one.session for one in self._streams.values() if one.is_closing and not one.backlog]:
             del self._streams[session]
             self._report(session, Closed())
@@ -98,11 +113,7 @@ class LiveRunner:
         streams = list(self._streams.values())
         if ended := {stream: taken for stream in streams if (taken := stream.backlog.take_ended())}:
             return ended, {}
-        requests = (
-            Request(one, max(one.served_at, one.backlog.since), one.backlog.head_start_s)
-            for one in streams
-            if one.backlog
-        )
+        requests = (Request(one, one.due_at, one.backlog.head_start_s) for one in streams if one.backlog)
         return {}, {
             one: point for one in in_turn(requests, self._models.hardware.batch) if (point := one.backlog.take_point())
         }
@@ -120,11 +131,14 @@ class LiveRunner:
         for captioner in pipeline.offer(self._models, offered, self._has_time, fail):
             streams[captioner].served_at = time.monotonic()
 
-    def _has_time(self) -> bool:
-        """For the decoder: the cheap checks of every stream come before fine wording for any."""
-        late_at = time.monotonic() - self._models.pace.patience_s
+    def _has_time(self, is_vague: bool) -> bool:
+        """The cheap checks of every stream come before fine wording for any. A vague caption only takes its turn."""
+        now = time.monotonic()
         with self._changed:
-            return not any(one.backlog.count and one.backlog.since < late_at for one in self._streams.values())
+            waiting = [one for one in self._streams.values() if one.backlog.count]
+            if is_vague:
+                return all(now - one.due_at < TURN_S for one in waiting)
+            return all(now - one.backlog.since < self._models.pace.patience_s for one in waiting)
 
     def _fail(self, stream: _Stream, failure: Failed) -> None:
         stream.has_failed, stream.backlog = True, Backlog()

@@ -78,6 +78,8 @@ class Batch(Generic[Item]):
     ) -> None:
         """Runs the model once on all the items' inputs, and gives each item that had any its own results."""
         asked = self.each(inputs_of)
+        if not any(asked.values()):
+            return
         try:
             answers = iter(model([one for inputs in asked.values() for one in inputs]))
             results = {item: [next(answers) for _ in inputs] for item, inputs in asked.items()}

@@ -26,7 +26,7 @@ class Links:
         return f"ipc://{self.folder}/{name}"
 
     def lane_of(self, session: Session) -> int:
-        return session.number % self.lanes
+        return session.place % self.lanes
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from seesay.streams.placement import Loads
 from seesay.streams.readers import Readers
 from seesay.streams.stream import LiveStream, end_message
 from seesay.workers.pool import Pool, Worker
-from seesay_models.events import Close, Progress, Session
+from seesay_models.events import Close, Closed, Output, Progress, Session
 from seesay_models.zones import Zone
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ class Hub:
         self._store, self._workers, self._readers, self._max_streams = store, workers, readers, max_streams
         self._session_numbers = itertools.count()
         self._strays: set[tuple[Worker, Session]] = set()
+        self._left: dict[Session, LiveStream] = {}
+        """What streams that have moved still have to hear from the workers that they left."""
         self._relieved_at = 0.0
         self._stopping = False
 
@@ -64,7 +66,7 @@ class Hub:
                 for stream in self.streams.values():
                     stream.worker_problem = self._workers.problem
                     stream.update_status()
-                self._place_streams()
+                self._place_streams(tasks)
                 while self._strays:
                     worker, session = self._strays.pop()
                     tasks.create_task(worker.send(Close(session)))
@@ -127,11 +129,8 @@ class Hub:
             if stream.ingest:
                 stream.ingest.cancel()
                 await asyncio.wait([stream.ingest])
-            with suppress(TimeoutError):
-                async with asyncio.timeout(CLOSE_WAIT_S):
-                    await self._drain(stream)
-            stream.abandon_events()
-            stream.drained.set()
+            earlier = (one.gone.wait() for one in self._left.values() if one.name == stream.name)
+            await asyncio.gather(self._drain(stream), *earlier)
             stream.update_status()
             await self.feed.flush()
         finally:
@@ -160,20 +159,34 @@ class Hub:
             raise StreamRefused("stream_in_use", f"Another source is feeding the stream {name}.")
         if name not in self.pulled:
             self.check_room(name)
-        stream = LiveStream(Session(name, next(self._session_numbers)), self._readers, last_s)
-        stream.worker = self._loads().least() if self._workers.ready.is_set() else None
+        worker = self._loads().least() if self._workers.ready.is_set() else None
+        stream = LiveStream(self._new_session(name, worker), self._readers, last_s)
+        stream.worker = worker
         self.streams[name] = stream
         return stream
 
+    def _new_session(self, name: str, worker: Worker | None) -> Session:
+        taken = {stream.session.place for stream in self.streams.values() if stream.worker is worker}
+        return Session(name, next(self._session_numbers), min(set(range(len(taken) + 1)) - taken))
+
     async def _drain(self, stream: LiveStream) -> None:
-        while stream.worker in self._workers.working and not stream.drained.is_set():
-            await stream.worker.send(Close(stream.session))
-            await is_set_within(stream.drained, CLOSE_RESEND_S)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CLOSE_WAIT_S):
+                while stream.worker in self._workers.working and not stream.drained.is_set():
+                    await stream.worker.send(Close(stream.session))
+                    await is_set_within(stream.drained, CLOSE_RESEND_S)
+        stream.abandon_events()
+        stream.drained.set()
+
+    async def _hear_out(self, earlier: LiveStream) -> None:
+        await self._drain(earlier)
+        del self._left[earlier.session]
+        earlier.gone.set()
 
     def _loads(self) -> Loads:
         return Loads(self._workers.working, self.streams.values())
 
-    def _place_streams(self) -> None:
+    def _place_streams(self, tasks: asyncio.TaskGroup) -> None:
         if not self._workers.ready.is_set():
             return
         working = set(self._workers.working)
@@ -186,6 +199,8 @@ class Hub:
                 if stream.has_failed and not stream.closing:
                     self._move(stream)
             if relieving := self._loads().to_relieve():
+                self._left[relieving.session] = earlier = relieving.part_with_events()
+                tasks.create_task(self._hear_out(earlier))
                 self._move(relieving)
 
     def _move(self, stream: LiveStream) -> None:
@@ -194,7 +209,8 @@ class Hub:
         if stream.worker in self._workers.working:
             self._strays.add((stream.worker, stream.session))
         stream.abandon_events()
-        stream.worker, stream.session = self._loads().least(), Session(stream.name, next(self._session_numbers))
+        worker = self._loads().least()
+        stream.worker, stream.session = worker, self._new_session(stream.name, worker)
         stream.has_failed = False
         stream.health.start_afresh()
         stream.has_moved.set()
@@ -202,11 +218,13 @@ class Hub:
     def _route(self, worker: Worker, session: Session | None, report: object) -> None:
         if session and (stream := self.streams.get(session.stream)) and stream.session == session:
             stream.receive(report)
+        elif session in self._left and isinstance(report, Output | Closed):
+            self._left[session].receive(report)
         elif session and isinstance(report, Progress):
             self._strays.add((worker, session))  # a picture overtook its session's end, and was taken for a new one
         elif isinstance(report, Laps):
             self._readers.metrics.note_laps(worker, report)
         elif isinstance(report, WorkerLost):
-            for stream in self.streams.values():
+            for stream in (*self.streams.values(), *self._left.values()):
                 if stream.worker is worker:
                     stream.abandon_events()

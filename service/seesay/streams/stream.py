@@ -116,6 +116,14 @@ class LiveStream:
             case Closed():
                 self.drained.set()
 
+    def part_with_events(self) -> "LiveStream":
+        """Before a move. What it returns ends the open events, and starts those that the worker has yet to examine."""
+        earlier = LiveStream(self.session, self._readers, self.clock.last_s)
+        earlier.worker, earlier._anchor = self.worker, self._anchor
+        earlier._open, self._open = self._open, earlier._open
+        earlier._lateness, self._lateness = self._lateness, earlier._lateness
+        return earlier
+
     def count_uncaptioned(self) -> int:
         return sum(event.said is None for event in self._open.values())
 
