@@ -86,6 +86,11 @@ def spent_s(service: Service) -> Counter[str]:
     return spent
 
 
+def shares_of(spent: Counter[str], length_s: float) -> str:
+    shares = (f"{name} {value / length_s:.2f}" for name, value in spent.most_common() if value > 0.2)
+    return f"seconds a second: {', '.join(shares)}"
+
+
 def publish(media: MediaServer, name: str, video: Path, first: int) -> ExitStack:
     """Copied, so that playing a camera takes next to nothing from the service."""
     playlist, entry = video.with_name(f"{name}.txt"), f"file {video.name}\n"
@@ -116,7 +121,9 @@ async def playing(
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await asyncio.gather(*(asyncio.to_thread(api.delete, f"streams/{name}") for name in names))
+        cameras.close()
+        for name in names:
+            await asyncio.to_thread(api.delete, f"streams/{name}")
 
 
 @dataclass
@@ -135,12 +142,11 @@ class Trial:
         fps, firsts_s = np.mean(heard.fps or [0]), heard.firsts_s
         kept_up = len(heard.dropped) == streams and dropped <= MAX_DROPPED_SHARE and fps >= 0.95 * FPS
         is_held = kept_up and max(p95(heard.ages_s), p95(firsts_s)) < self.most_late_s and not heard.unexamined
-        shares = ", ".join(f"{name} {value / self.length_s:.2f}" for name, value in spent.most_common() if value > 0.2)
         print(
             f"  {streams} streams, {'held' if is_held else 'NOT held'}: {fps:.1f} fps, {dropped:.1%} dropped; "
             f"age p95 {p95(heard.ages_s):.2f} s (n = {len(heard.ages_s)}); change to first caption, median "
             f"{np.median(firsts_s or [0]):.2f} s, p95 {p95(firsts_s):.2f} s (n = {len(firsts_s)}); "
-            f"{heard.unexamined} unexamined; {memory_mb:.0f} MB at the most\n    seconds a second: {shares}",
+            f"{heard.unexamined} unexamined; {memory_mb:.0f} MB at the most\n    {shares_of(spent, self.length_s)}",
             flush=True,
         )
         return bool(is_held)

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 
 from seesay_client import AsyncClient, Message, ServiceError
@@ -13,9 +13,9 @@ FPS = 15
 RETRY_S = 0.3
 
 
-async def paced_images(jpegs: Sequence[bytes], count: int | None = None) -> AsyncIterator[tuple[float, bytes]]:
+async def paced(jpegs: Iterable[bytes]) -> AsyncIterator[tuple[float, bytes]]:
     started = time.monotonic()
-    for number, jpeg in enumerate(itertools.islice(itertools.cycle(jpegs), count)):
+    for number, jpeg in enumerate(jpegs):
         await asyncio.sleep(started + number / FPS - time.monotonic())
         yield number / FPS, jpeg
 
@@ -24,7 +24,7 @@ async def push(client: AsyncClient, name: str, jpegs: Sequence[bytes], count: in
     """Until it has sent them all, or is refused or cut off."""
     heard = []
     with suppress(ServiceError):
-        async for message in client.push(name, paced_images(jpegs, count)):
+        async for message in client.push(name, paced(itertools.islice(itertools.cycle(jpegs), count))):
             heard.append(message)
     return heard
 

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import replace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 from hypothesis import given
@@ -59,6 +59,26 @@ def test_a_descent_and_a_frame_from_before_it_outlast_much_later_motion():
 
 def test_what_has_waited_too_long_is_given_up_but_its_ending_is_not():
     assert taken(point(0), ending(), point(LONGEST_WAIT_S + 1, 2)) == ["end 1", LONGEST_WAIT_S + 1]
+
+
+def test_a_busy_stream_gives_up_its_usual_frames_sooner_than_a_descent():
+    offers = point(0, descent=0.5), ending(), point(1, 2), ending(2), point(30, 3)
+    busy = [replace(one, is_busy=True) if isinstance(one, DecodePoint) else one for one in offers]
+    assert (taken(*offers), taken(*busy)) == ([0, "end 1", 1, "end 2", 30], [0, "end 1", "end 2", 30])
+
+
+def test_anything_on_a_quiet_camera_goes_before_a_busy_ones_descent():
+    quiet, busy = Backlog(), Backlog()
+    quiet.add(point(0), 0)
+    busy.add(replace(point(0, descent=1), is_busy=True), 0)
+    assert quiet.head_start_s > busy.head_start_s
+
+
+def test_a_flood_of_frames_is_thinned_evenly_and_its_newest_is_kept():
+    points = Mock(is_busy=True, observe=Mock(return_value=[]))
+    lanes = Lanes(Mock(decode_points=lambda: points), Mock())
+    lanes.step([DecodedPicture(Session("door"), replace(SEEN.picture, t_s=t_s)) for t_s in range(12)])
+    assert [call.args[0].t_s for call in points.observe.call_args_list] == [2, 5, 8, 11]
 
 
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from([0, 0, 0.2, 1]), st.integers(0, 5)), max_size=60))

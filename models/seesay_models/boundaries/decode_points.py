@@ -34,6 +34,8 @@ MIN_TRAVELLING_MOTION, MIN_TRAVELLING_SPEED = 0.4, 0.012
 FIXED_VIEW_SHARE = 0.25
 # Motion that goes down this much faster than it lately has, in its own heights a second, may be a fall.
 MIN_DESCENT, USUAL_SINKING_S, AFTER_DESCENT_S = 0.11, 8.0, 1.5
+# A stream is busy once it has had motion for this long without a break. Under load, it gives way to the others.
+BUSY_S = 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ class DecodePoint:
     descent: float = 0.0
     """How fast the motion has just gone down, if that may be a fall."""
     is_last: bool = False
+    is_busy: bool = False
 
     @property
     def t_s(self) -> float:
@@ -78,6 +81,11 @@ class DecodePoints:
         self._lane, self._analysis_s = lane, analysis_s
         self._watches: dict[int, _Watch] = {}
         self._last: tuple[Picture, Observation] | None = None
+        self._moving_since_s = math.inf
+
+    @property
+    def is_busy(self) -> bool:
+        return self._last is not None and self._last[0].t_s - self._moving_since_s > BUSY_S
 
     def observe(self, picture: Picture) -> list[Offer]:
         offers: list[Offer] = []
@@ -94,11 +102,13 @@ class DecodePoints:
 
     def _offers(self, seen: Observation) -> list[Offer]:
         offers: list[Offer] = []
+        is_moving = any(span.end_s is None for span in seen.spans)
+        self._moving_since_s = min(self._moving_since_s, seen.picture.t_s) if is_moving else math.inf
         for span in seen.spans:
             watch = self._watches.pop(span.number, None) or _Watch(span, seen, self._analysis_s)
             watch.note(span, seen)
             if point := watch.next_point():
-                offers.append(point)
+                offers.append(replace(point, is_busy=self.is_busy))
             if span.end_s is None:
                 self._watches[span.number] = watch
                 continue

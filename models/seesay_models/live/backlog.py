@@ -1,16 +1,20 @@
 """One stream's decode points that wait for the models. Under load the telling ones are kept, to be examined late."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from seesay_models.boundaries.decode_points import DecodePoint, MotionEnded, Offer
 
-MOST_POINTS, LONGEST_WAIT_S = 12, 60.0
+# In a busy stream, what is no descent is given up sooner, or it would always hold a descent up.
+MOST_POINTS, LONGEST_WAIT_S, LONGEST_USUAL_WAIT_S = 12, 60.0, 20.0
 # A fall is told by comparing it with a frame from this long before.
 BEFORE_DESCENT_S = 0.7
 # A later frame stands in for an earlier one unless the motion has faded to under this share.
 FADED_SHARE = 0.5
 # Over other streams' work, in seconds. Whoever walks towards a camera seems to descend, so a first look leads.
 FIRST_HEAD_START_S, DESCENT_HEAD_START_S, REST_HEAD_START_S = 8.0, 4.0, 1.0
+# On top of those, so that a quiet camera has several turns in a row when something happens there.
+QUIET_HEAD_START_S = 60.0
 FULL_DESCENT = 0.3
 
 
@@ -29,6 +33,7 @@ class Backlog:
     def __init__(self) -> None:
         self._waiting: list[_Waiting] = []
         self._examined: set[int] = set()
+        self._is_busy = False
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
@@ -43,12 +48,14 @@ class Backlog:
 
     @property
     def head_start_s(self) -> float:
-        return max((self._head_start_s(waiting, point) for waiting, point in self._points()), default=0)
+        own_s = max((self._head_start_s(waiting, point) for waiting, point in self._points()), default=0)
+        return own_s + QUIET_HEAD_START_S * (not self._is_busy)
 
     def add(self, offer: Offer, now: float) -> None:
         if isinstance(offer, MotionEnded):
             self._waiting.append(_Waiting(offer, now))
             return
+        self._is_busy = offer.is_busy
         if offer.descent:
             earlier = [(one, point) for one, point in self._points() if point.span.number == offer.span.number]
             for one, point in reversed(earlier):
@@ -60,11 +67,11 @@ class Backlog:
         if len(points) > MOST_POINTS:
             # Each motion's last point goes only when nothing else is left, since it might then end unexamined.
             self._waiting.remove(min(points[:-2], key=lambda one: (self._is_only(one), one.descent, one.motion)))
-        self.give_up(before=now - LONGEST_WAIT_S)
+        longest_usual_s = LONGEST_USUAL_WAIT_S if self._is_busy else LONGEST_WAIT_S
+        self._keep(lambda one: now - one.at <= (LONGEST_WAIT_S if one.descent else longest_usual_s))
 
-    def give_up(self, before: float) -> None:
-        """On the decode points that came before then."""
-        self._waiting = [one for one in self._waiting if one.at >= before or _has_ended(one)]
+    def give_up(self) -> None:
+        self._keep(lambda _: False)
 
     def take_ended(self) -> list[MotionEnded]:
         """Those that have no decode point left before them."""
@@ -87,6 +94,9 @@ class Backlog:
                 return point
         return None
 
+    def _keep(self, is_kept: Callable[[_Waiting], bool]) -> None:
+        self._waiting = [one for one in self._waiting if isinstance(one.offer, MotionEnded) or is_kept(one)]
+
     def _points(self) -> list[tuple[_Waiting, DecodePoint]]:
         return [(one, one.offer) for one in self._waiting if isinstance(one.offer, DecodePoint)]
 
@@ -98,7 +108,3 @@ class Backlog:
         is_first = point.span.number not in self._examined
         descent_s = DESCENT_HEAD_START_S * min(1, waiting.descent / FULL_DESCENT)
         return max(descent_s, FIRST_HEAD_START_S * is_first, REST_HEAD_START_S * point.at_rest)
-
-
-def _has_ended(waiting: _Waiting) -> bool:
-    return isinstance(waiting.offer, MotionEnded)

@@ -14,8 +14,9 @@ from seesay_models.runtime.stopwatch import timed
 
 log = logging.getLogger(__name__)
 
-# Room for frames that the network delivers in a bunch. Beyond it, the oldest are dropped.
-MOST_AT_ONCE = 4
+# Room for frames that the network delivers in a bunch. Beyond it they are thinned evenly, which keeps
+# their optical flow.
+MOST_AT_ONCE, MOST_WHILE_BUSY = 12, 4
 PROGRESS_INTERVAL_S = 0.5
 SILENT_S = 5.0
 
@@ -40,7 +41,8 @@ class Lanes:
 
     def step(self, arrivals: Sequence[DecodedPicture | Close]) -> None:
         """With all that has come since the last step, which may be nothing."""
-        waiting = Counter(one.session for one in arrivals if isinstance(one, DecodedPicture))
+        totals = Counter(one.session for one in arrivals if isinstance(one, DecodedPicture))
+        waiting = totals.copy()
         for arrival in arrivals:
             session = arrival.session
             if isinstance(arrival, Close):
@@ -51,7 +53,9 @@ class Lanes:
             if session not in self._streams:
                 self._streams[session] = _Stream(self._networks.decode_points())
             waiting[session] -= 1
-            self._take(arrival, self._streams[session], is_dropped=waiting[session] >= MOST_AT_ONCE)
+            stream = self._streams[session]
+            most = MOST_WHILE_BUSY if stream.points and stream.points.is_busy else MOST_AT_ONCE
+            self._take(arrival, stream, is_dropped=waiting[session] * most % totals[session] >= most)
         now = time.monotonic()
         for session, stream in self._streams.items():
             if now - stream.pushed_at > SILENT_S:

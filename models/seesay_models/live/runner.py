@@ -31,13 +31,10 @@ class _Stream:
     session: Session
     captioner: Captioner
     backlog: Backlog = field(default_factory=Backlog)
-    served_at: float = 0.0
+    due_at: float = 0.0
+    """When it was last served, or began to wait if that is later."""
     closed_at: float = math.inf
     has_failed: bool = False
-
-    @property
-    def due_at(self) -> float:
-        return max(self.served_at, self.backlog.since)
 
     @property
     def is_closing(self) -> bool:
@@ -69,6 +66,7 @@ class LiveRunner:
                 is_late = bool(stream.backlog) and now - stream.backlog.since > LATE_S
                 return self._report(session, replace(report, captions_late=is_late, waiting=stream.backlog.count))
             elif not (stream.is_closing or stream.has_failed):
+                stream.due_at = stream.due_at if stream.backlog else now
                 stream.backlog.add(report, now)
             self._changed.notify()
 
@@ -103,7 +101,7 @@ class LiveRunner:
         now = time.monotonic()
         for stream in self._streams.values():
             if now - stream.closed_at > CLOSING_S:
-                stream.backlog.give_up(before=now)
+                stream.backlog.give_up()
         for session in [one.session for one in self._streams.values() if one.is_closing and not one.backlog]:
             del self._streams[session]
             self._report(session, Closed())
@@ -129,7 +127,7 @@ class LiveRunner:
         pipeline.end({stream.captioner: taken for stream, taken in ended.items()}, fail)
         offered = {stream.captioner: point for stream, point in points.items()}
         for captioner in pipeline.offer(self._models, offered, self._has_time, fail):
-            streams[captioner].served_at = time.monotonic()
+            streams[captioner].due_at = time.monotonic()
 
     def _has_time(self, is_vague: bool) -> bool:
         """The cheap checks of every stream come before fine wording for any. A vague caption only takes its turn."""
