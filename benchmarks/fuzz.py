@@ -41,7 +41,10 @@ def main() -> None:
     parser.add_argument("--seed", default="0")
     arguments = parser.parse_args()
     isolate("benchmarks.fuzz")
-    with tempfile.TemporaryDirectory() as folder, running_service(Path(folder), SEESAY_MAX_STREAMS="3") as service:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_service(Path(folder), module="benchmarks.impatient", SEESAY_MAX_STREAMS="3") as service,
+    ):
         service.api().post("rules", json={"phrase": "a street"})
         client = Client(service.url, TOKEN)
         list(client.push("door", [(0, busy_jpegs()[0])]))

@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that the processes that share them finish together."""
+    items.sort(key=lambda item: item.path.parent.name != "service")
+
+
 def pytest_runtest_setup(item):
     missing = [
         str(part)
