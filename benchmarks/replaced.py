@@ -67,7 +67,7 @@ def _worker(links: Links, options: ModelOptions) -> None:
         return fitting / np.linalg.norm(fitting) if MARK in text else embed_phrases([text])[0]
 
     def write(prompts: list[Prompt]) -> list[Answer]:
-        return [Answer(Phrase(f"a {MARK} {next(words)} room", (0,), (-0.1,)), []) for _ in prompts]
+        return [Answer(Phrase(f"a person is testing a {MARK} {next(words)}", (0,), (-0.1,)), []) for _ in prompts]
 
     _fill(models.bank)
     models.detector.detect = lambda views: [list(detections(*view)) for view in views]

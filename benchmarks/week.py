@@ -30,9 +30,8 @@ Shot = list[bytes]
 
 
 def shots_of(data: Path) -> list[Shot]:
-    """The room of the first fall before it happens, and a street."""
-    room = falls_in(data)[0].video
-    starts = [(room, 0), *((str(sample_video()), t_s) for t_s in (0.2, 3.5, 6, 8))]
+    """A room before its fall, and a close-up. A view that is known is an event only if someone is in it."""
+    starts = [(falls_in(data)[0].video, 0), (str(sample_video("carphone_pristine.mp4")), 0)]
     return [
         [Frame(0, pixels).jpeg() for pixels in pixels_at(path, (start_s + t_s for t_s in SHOWN_S))]
         for path, start_s in starts
