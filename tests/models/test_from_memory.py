@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from seesay_models.captions.caption import Findings, caption_event
 from seesay_models.memory.bank import Entry
 from seesay_models.picture import Region
 from seesay_models.zones import Zone
-from tests.models.staged import EMPTY_ROOM, SOMEONE, Figure, Shot, fall, final, person, walk
+from tests.models.staged import EMPTY_ROOM, SOMEONE, Figure, Script, Shot, fall, final, person, walk
 
 LOW = Figure("person", Region(0.4, 0.72, 0.17, 0.1))
 
@@ -39,6 +40,13 @@ def test_lying_in_bed_is_no_incident_even_if_the_bed_looks_like_a_floor(shows):
 @pytest.mark.parametrize("shows", ["down", "lying"])
 def test_someone_who_lies_still_is_not_tagged_as_standing(shows):
     assert "standing" not in final([Shot([LOW], (shows,))] * 3).facts.tags
+
+
+@pytest.mark.parametrize(("suddenness", "has_fallen"), [(2.0, False), (2.9, True)])
+def test_someone_who_barely_looks_down_fell_only_if_they_went_down_hard(suddenness, has_fallen):
+    *before, last = Script().evidence([Shot([person(0.45, stirs=True)])] * 2)
+    findings = Findings.of([*before, replace(last, scores=last.scores | {"down": -1.4}, suddenness=suddenness)])
+    assert ("fall" in caption_event(findings, [], Script()).facts.tags) == has_fallen
 
 
 def test_going_to_bed_is_no_fall():

@@ -25,6 +25,8 @@ WINDOW, DOUBT_LOGITS = 3, 2.0
 RUNNING_STEP = 1.1
 # People who grapple look as if they were down.
 GRAPPLING_SHARE = 0.65
+# A suddenness at which two of its three signs are full.
+HARD_FALL = 2.0
 MIN_SCENE_PROBABILITY = 0.3
 OF_THE_MASK = "The picture is blurred."
 
@@ -96,7 +98,9 @@ def _incidents(people: Group) -> Iterator[Claim]:
 
 
 def is_lying(frame: Evidence) -> float:
-    return probability("concept", score=max(frame.scores["down"], frame.scores["lying"]) + 1)
+    """The harder someone went down, the less plainly the picture has to show it."""
+    allowance = 1 + max(0, frame.suddenness - HARD_FALL)
+    return probability("concept", score=max(frame.scores["down"], frame.scores["lying"]) + allowance)
 
 
 def claims_of_concepts(people: Group) -> Iterator[Claim]:
