@@ -46,7 +46,7 @@ def test_a_suspended_worker_or_lane_is_named_and_started_again(tmp_path):
                     process.kill()
 
         assert outlives(max(service.worker().children(), key=lambda child: child.memory_info().rss))
-        eventually(lambda: service.api().get("streams/demo").json()["state"] in ("live", "behind"))
+        eventually(lambda: not service.api().get("streams/demo").json().get("problem"))
         assert outlives(service.worker())
         messages = Client(service.url, TOKEN).push("door", [(0, jpeg(man_in_car()))])
         assert [bool(is_of_the_man(one.text)) for one in messages if isinstance(one, EventEnd)] == [True]
