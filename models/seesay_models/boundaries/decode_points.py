@@ -134,11 +134,8 @@ class _Watch:
     def note(self, span: Span, seen: Observation) -> None:
         self.span = span
         elapsed_s = seen.picture.t_s - self.seen.picture.t_s
-        if (
-            span.cut_off
-            or seen is self.seen
-            or (span.end_s is not None and not span.is_taken_over and elapsed_s > GAP_S)
-        ):
+        ended_in_gap = span.end_s is not None and not span.is_taken_over and elapsed_s > GAP_S
+        if span.cut_off or ended_in_gap or seen is self.seen:
             return
         self.seen = seen
         speed, sinking = self._velocity()
