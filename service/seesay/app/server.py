@@ -5,7 +5,7 @@ import gc
 import resource
 import socket
 import sqlite3
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from typing import Any
 
 import uvicorn
@@ -59,8 +59,6 @@ def serve(settings: Settings, plays_demo: bool = False) -> None:
             asyncio.run(_run(settings, listener, _store(settings), plays_demo))
         except* SetupError as failures:
             raise _first(failures) from None
-        finally:
-            kill_children()
 
 
 async def _run(settings: Settings, listener: socket.socket, store: Store, plays_demo: bool) -> None:
@@ -82,7 +80,8 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, plays_
         print(f"Ready. This link signs a browser in, once: {link}", flush=True)
 
     # Signals stay with the server until the children are gone and the store is closed; it raises them again after that.
-    with server.capture_signals(), closing(store):
+    with server.capture_signals(), closing(store), ExitStack() as afterwards:
+        afterwards.callback(kill_children)
         server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(service.run(plays_demo)), tasks.create_task(announce())]

@@ -105,6 +105,12 @@ def kill_children() -> None:
     """Python waits at its exit for any that are left, and they wait for it."""
     for process in multiprocessing.active_children():
         process.kill()
+    # Left to itself, the server that forks them would outlive this process while it unloads its libraries.
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "multiprocessing.forkserver" in " ".join(child.cmdline()):
+                child.kill()
+                child.wait()
 
 
 async def supervise(job: str, run: Callable[[], Awaitable[int | None]], on_exit: Callable[[], object] = tuple) -> None:
