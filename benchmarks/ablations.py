@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.cache import RememberingModels
 from seesay_models.boundaries.sensor import Sensed
-from seesay_models.captions.captioner import Captioner
+from seesay_models.captions.writer import FrameWriter
 from seesay_models.memory.bank import MemoryBank
 from seesay_models.memory.concepts import CONCEPTS, PLACES, Concepts
 from seesay_models.scene.tracks import Tracker
@@ -46,7 +46,7 @@ def _no_memory() -> Iterator[None]:
 
 
 ABLATIONS: dict[str, Callable[[], AbstractContextManager]] = {
-    "decoder": lambda: patch.object(Captioner, "needs_decoder", lambda *_: False),
+    "decoder": lambda: patch.object(FrameWriter, "is_needed", lambda *_: False),
     "memory": _no_memory,
     "tracks": lambda: patch.object(Tracker, "update", lambda *_: []),
     "ODE": _no_ode,

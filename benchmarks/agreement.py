@@ -5,8 +5,9 @@ from statistics import mean
 
 from benchmarks.baseline import Baseline
 from benchmarks.footage import frames_of, machine, parser_with_data, resampled, scene
-from seesay_models.decoder.decoder import QUESTION, Decoder
+from seesay_models.decoder.decoder import QUESTION
 from seesay_models.decoder.generation import MAX_TOKENS
+from seesay_models.decoder.smolvlm import SmolVlmDecoder
 from seesay_models.options import CPU_DECODER, ModelOptions
 from seesay_models.runtime.network import Runtime
 
@@ -22,7 +23,7 @@ def main() -> None:
     print(machine())
     runtime = Runtime.start(ModelOptions())
     decoder, baseline = (
-        Decoder(CPU_DECODER, runtime),
+        SmolVlmDecoder(CPU_DECODER, runtime),
         Baseline(runtime.folder.source(CPU_DECODER), runtime.hardware),
     )
     all_agreed: list[bool] = []

@@ -20,7 +20,7 @@ from benchmarks.footage import frames_of
 from seesay_models.boundaries import change, flow, gate, sensor, signals
 from seesay_models.boundaries.decode_points import DecodePoints
 from seesay_models.boundaries.lane import FrameLane
-from seesay_models.decoder import decoder, generation, joint, patches
+from seesay_models.decoder import decoder, generation, joint, patches, smolvlm
 from seesay_models.events import Output
 from seesay_models.live.unpaced import caption_unpaced
 from seesay_models.models import Models
@@ -127,8 +127,8 @@ class RememberingModels:
         models.detector.network = answers.of_network("detector", models.detector.model, models.detector.network)
         tag = digest(
             models.decoder_name,
-            models.decoder.vision.placement,
-            *map(inspect.getsource, (decoder, generation, patches)),
+            models.decoder.placement,
+            *map(inspect.getsource, (decoder, generation, patches, smolvlm)),
         )
         new_patch_cache, write = models.decoder.new_patch_cache, models.decoder.write
 
@@ -141,7 +141,7 @@ class RememberingModels:
         joint_tag, real = digest(tag, inspect.getsource(joint)), models.joint_decoder
         models.joint_decoder = _Joint(real, answers, joint_tag)
 
-    def sensed(self, video: str, slowed: float = 1) -> list[sensor.Sensed]:
+    def sensed(self, video: str) -> list[sensor.Sensed]:
         lanes, frames = self.models.lanes, list[sensor.Sensed]()
         real = sensor.Sensor(lanes.extractor, lanes.ode)
 
@@ -151,21 +151,21 @@ class RememberingModels:
 
         def sense_all() -> list[sensor.Sensed]:
             points = DecodePoints(FrameLane(sense, lanes.options), lanes.spec.analysis_s)
-            for picture in gate.admitted(_pictures(video, slowed)):
+            for picture in gate.admitted(_pictures(video)):
                 points.observe(picture)
             return frames
 
         sources = map(inspect.getsource, (change, flow, gate, sensor, signals))
-        key = digest(Path(video).read_bytes(), lanes.spec.resnet, lanes.spec.ode, float(slowed), *sources)
+        key = digest(Path(video).read_bytes(), lanes.spec.resnet, lanes.spec.ode, *sources)
         return self.answers.get("frames", key, sense_all)
 
-    def caption(self, video: str, slowed: float = 1) -> list[Output]:
+    def caption(self, video: str, *, records: bool = False) -> list[Output]:
         """What `seesay caption --live` runs."""
-        sensed, lanes = iter(self.sensed(video, slowed)), self.models.lanes
+        sensed, lanes = iter(self.sensed(video)), self.models.lanes
         self.models.embedder.known_phrases.clear()
         with patch.object(lanes, "frame_lane", lambda: FrameLane(lambda _: next(sensed), lanes.options)):
-            return caption_unpaced(self.models, _pictures(video, slowed))
+            return caption_unpaced(self.models, _pictures(video), records=records)
 
 
-def _pictures(video: str, slowed: float) -> Iterator[Picture]:
-    return (Picture(slowed * t_s, pixels) for t_s, pixels in frames_of(video))
+def _pictures(video: str) -> Iterator[Picture]:
+    return (Picture(t_s, pixels) for t_s, pixels in frames_of(video))

@@ -15,8 +15,9 @@ from benchmarks.incident_reports import incident_reports
 from benchmarks.intervals import paired_interval
 from benchmarks.labels import Labelled, labelled_set
 from seesay.clips.recorded import passages_of
+from seesay_client.clips import SENTENCES
 from seesay_client.video import Video
-from seesay_models.clips.summary import SENTENCES, Summarizer
+from seesay_models.clips.summary import Summarizer
 from seesay_models.clips.told import Passage, Told
 from seesay_models.models import Models
 from seesay_models.options import ModelOptions
@@ -65,14 +66,18 @@ def _inconsistency(counts: list) -> float:
 
 
 def summaries(items: list[dict], models: Models, contestants: Contestants) -> None:
-    summarizer, runs, made = Summarizer(models.joint_decoder, models.embedder), [], []
+    summarizer, runs, made = Summarizer(models), [], []
     started = time.perf_counter()
     for item in items:
         runs.append(captioned(item["video"], models))
         made.append({"short": summarizer.summarize(runs[-1], "short")})
     print(f"A second of video took {(time.perf_counter() - started) / sum(item['duration_s'] for item in items):.2f} s")
     for passages, lengths in zip(runs, made, strict=True):
-        lengths |= {length: summarizer.summarize(passages, length) for length in SENTENCES if length != "short"}
+        lengths |= {
+            length: summarizer.summarize(passages, length, SENTENCES[length])
+            for length in SENTENCES
+            if length != "short"
+        }
 
     videos = [Labelled(item["id"], item["video"], item["duration_s"], []) for item in items]
     methods = {"Stock, middle frame": [contestants.stock(video, [video.duration_s / 2])[0] for video in videos]}
@@ -125,7 +130,7 @@ def summaries(items: list[dict], models: Models, contestants: Contestants) -> No
 
 
 def falls(data: Path, models: Models) -> None:
-    clips, summarizer = labelled_set(data, "falls"), Summarizer(models.joint_decoder, models.embedder)
+    clips, summarizer = labelled_set(data, "falls"), Summarizer(models)
     runs = [[(clip.duration_s, summarizer.summarize(captioned(clip.video, models), "short").text)] for clip in clips]
     told, _, others = incident_reports("fall", clips, runs).split(" | ")
     print(f"Falls in the short summary: {told}; in other clips, {others}")

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from transformers import SmolVLMForConditionalGeneration
 
-from seesay_models.captions.captioner import Captioner
+from seesay_models.captions.writer import FrameWriter
 from seesay_models.decoder.decoder import Prompt
 from seesay_models.decoder.generation import MAX_TOKENS
 from seesay_models.decoder.language import PICTURE_SLOT
@@ -91,7 +91,7 @@ def play_busy(models: Models, streams: int, length_s: float, writes: bool) -> Tr
 
     with (
         patch.object(models.detector, "outputs", with_people),
-        patch.object(Captioner, "needs_decoder", lambda *_: writes),
+        patch.object(FrameWriter, "is_needed", lambda *_: writes),
         # Or it would give way under load, and the trial would be an easier one.
         patch("seesay_models.live.runner.LiveRunner._has_time", lambda *_: True),
     ):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import string
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from transformers import (
 from seesay_models.options import ModelOptions
 
 TINY = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2}
+TINY_LOGIT_SCALE, TINY_TEXT_TOKENS = 50, 32
 RESNET_18 = {"layer_type": "basic", "depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512]}
 DECODER_500M = {
     "vision_config": {"hidden_size": 768, "num_attention_heads": 12, "image_size": 512, "patch_size": 16},
@@ -55,9 +57,15 @@ def write_random_models(folder: Path, *, tiny: bool) -> ModelOptions:
     ResNetModel(ResNetConfig(**resnet)).save_pretrained(folder / "resnet")
 
     tower, words = (TINY, 512) if tiny else ({}, 256_000)
-    siglip = SiglipConfig(text_config=tower | {"vocab_size": words}, vision_config=dict(tower))
-    SiglipModel(siglip).save_pretrained(folder / "embedder")
+    siglip = SiglipConfig(
+        text_config=tower | {"vocab_size": words, "max_position_embeddings": TINY_TEXT_TOKENS if tiny else 64},
+        vision_config=dict(tower),
+    )
+    embedder = SiglipModel(siglip)
+    embedder.logit_scale.data.fill_(math.log(TINY_LOGIT_SCALE if tiny else 112))
+    embedder.save_pretrained(folder / "embedder")
     (folder / "embedder/preprocessor_config.json").write_text(json.dumps({"size": {"width": 224, "height": 224}}))
+    (folder / "embedder/tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
     _write_tokenizer(folder / "embedder", words)
 
     backbone = ResNetConfig(**(resnet if tiny else {}), out_features=["stage4"])

@@ -60,11 +60,11 @@ def _worker(links: Links, options: ModelOptions) -> None:
         nonlocal fitting
         vector = embed_picture(pixels)
         fitting = models.bank.vectors_of(next(iter(models.bank.recall(vector).statements)).statement)
-        fitting = fitting[np.argmax(fitting @ vector)] + 0.05 * vector
+        fitting = fitting[np.argmax(fitting @ vector)] / embedder.logit_scale + 0.05 * vector
         return vector
 
     def phrase(text: str) -> np.ndarray:
-        return fitting / np.linalg.norm(fitting) if MARK in text else embed_phrases([text])[0]
+        return embedder.logit_scale * fitting / np.linalg.norm(fitting) if MARK in text else embed_phrases([text])[0]
 
     def write(prompts: list[Prompt]) -> list[Answer]:
         return [Answer(Phrase(f"a person is testing a {MARK} {next(words)}", (0,), (-0.1,)), []) for _ in prompts]

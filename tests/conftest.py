@@ -31,7 +31,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def models():
-    return Models(load_settings())
+    return Models(load_settings().model_options())
 
 
 @pytest.fixture(scope="session")

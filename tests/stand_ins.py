@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import threading
 import zlib
 from contextlib import closing, contextmanager, suppress
@@ -26,6 +27,7 @@ from seesay_models.records import Facts, FrameRecord
 from seesay_models.text.phrases import phrase_of
 
 JPEG = b"\xff\xd8 key frame"
+LOGIT_SCALE = 112
 
 
 @retry(retry=retry_if_result(lambda found: not found), stop=stop_after_delay(40), wait=wait_fixed(0.05))
@@ -45,6 +47,12 @@ def analysed(number, t_s, text, jpeg=JPEG):
     )
 
 
+def reply(content, finish_reason="stop", **others):
+    """As a larger model's server gives it."""
+    choice = {"message": {"content": content, **others}, "finish_reason": finish_reason}
+    return 200, json.dumps({"choices": [choice]}).encode()
+
+
 class _Worker(LocalWorker):
     async def run(self, listener):
         self.listener, self.orders = listener, []
@@ -56,7 +64,7 @@ class _Worker(LocalWorker):
         if isinstance(order, Close):
             self.listener(order.session, Closed())
         elif isinstance(order, Embed):
-            self.listener(None, Embedded(order.number, vector_of(order.phrase)))
+            self.listener(None, Embedded(order.number, LOGIT_SCALE * vector_of(order.phrase)))
 
 
 class Gateway:

@@ -40,7 +40,7 @@ TypedPath = Annotated[Path, AfterValidator(from_home)]
 ModelName = Annotated[str, AfterValidator(os.path.expanduser)]
 
 
-class ModelOptions(BaseModel):
+class ModelSettings(BaseModel):
     """A model is a hub name or a folder. Where it is None, the device decides."""
 
     models_dir: TypedPath = user_cache_path("seesay") / "models"
@@ -50,10 +50,16 @@ class ModelOptions(BaseModel):
     detector: ModelName = DETECTOR
     vocabulary: TypedPath | None = None
     boundary_weights: TypedPath | None = None
+    verifier_weights: TypedPath | None = None
     selection: Selection = "entropy"
     device: DeviceChoice = "auto"
     threads: PositiveInt | None = None
     cache_bytes: Annotated[ByteSize, Field(gt=0)] | None = None
+
+
+class ModelOptions(ModelSettings):
+    briefs_server: bool = False
+    """Whether a larger model's server is to be shown events, for which more of their pictures are kept."""
 
 
 def default_threads(workers: int = 1) -> int:

@@ -88,6 +88,10 @@ def key_frame(pixels: Pixels) -> bytes:
     return cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, KEY_FRAME_QUALITY])[1].tobytes()
 
 
+def pixels_of(jpeg: bytes) -> Pixels:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+
+
 def crop(pixels: np.ndarray, region: Region) -> np.ndarray:
     height, width = pixels.shape[:2]
     left, top = min(int(region.x * width), width - 1), min(int(region.y * height), height - 1)

@@ -1,7 +1,7 @@
 """What is kept of an analysed frame, for search, rules and corrections. Using it takes no model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from seesay_models.picture import Region
 
 Vector = NDArray[np.float32]
-"""Of unit length, in the space that pictures and phrases share."""
+"""A picture's has unit length. A phrase's is as long as its model's logit scale, so their product is a logit."""
 
-# SigLIP2's own scale from cosine to logit.
-LOGIT_SCALE = 112.0
 LIKELY = 0.5
+# A phrase that fits a picture this much worse than its best description has nothing to do with it.
+UNRELATED_LOGITS = -9.0
 # A frame like one that is kept already is kept too only when this much later.
 SAME_COSINE, RENEWED_S = 0.95, 8.0
 
@@ -48,6 +48,11 @@ class FrameRecord:
     confidence: float = 0.0
     jpeg: bytes = field(default=b"", repr=False)
     facts: Facts = field(default_factory=Facts)
+    close_view: bytes = field(default=b"", repr=False)
+    """A JPEG of where the action is, if that is small and a larger model may be shown it."""
+
+    def without_pictures(self) -> "FrameRecord":
+        return replace(self, jpeg=b"", close_view=b"")
 
     def is_news(self, kept: Sequence["FrameRecord"]) -> bool:
         """Only such a frame is stored, and so only it is shown to the rules: a trial then sees what they saw."""

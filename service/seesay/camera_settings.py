@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, model_validator
 
 from seesay.errors import Refused
-from seesay.fields import Typed, address_of, one_line
+from seesay.fields import Context, Typed, address_of, one_line
 from seesay_client.address import CAMERA_SCHEMES, parse_address
 from seesay_client.network import Remote, Transport
 from seesay_models.zones import Zone
@@ -51,6 +51,9 @@ class CameraSettings(Typed):
     transport: Transport = Field("tcp", description="For RTSP.")
     verify_tls: bool = True
     zones: DrawnZones | None = Field(None, description="Left out, the stream keeps those that it has.")
+    context: Context | None = Field(
+        None, description="For a larger model: what the site is, and what to watch for. Left out, it is kept."
+    )
     hls: bool = Field(False, description="Serves the feed as HLS with a subtitle track.")
     restream_url: Annotated[SecretStr, address_of("rtmp", "rtmps")] | None = Field(None, description="With its key.")
     restream_verify_tls: bool = True
@@ -90,5 +93,5 @@ class CameraSettings(Typed):
         return CameraSettings.model_validate(fields | kept)
 
     def with_secrets(self) -> dict[str, Any]:
-        fields = self.model_dump(exclude={"zones"})
+        fields = self.model_dump(exclude={"zones", "context"})
         return {name: one.get_secret_value() if isinstance(one, SecretStr) else one for name, one in fields.items()}

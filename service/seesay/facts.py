@@ -3,16 +3,27 @@
 from dataclasses import dataclass
 from typing import Any
 
-from seesay_client.clips import TimedCaption
+from seesay_client.clips import TimedCaption, VideoResult
+from seesay_models.captions.briefing import Briefing
 from seesay_models.records import Facts, FrameRecord
 
 BOX_DIGITS = 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class SeenInClip:
     caption: TimedCaption
     records: list[FrameRecord]
+    topic: str = ""
+    briefing: Briefing | None = None
+    """For a larger model's server, if there is one."""
+
+
+@dataclass(frozen=True)
+class CaptionedVideo:
+    result: VideoResult
+    seen: list[SeenInClip]
+    """Every event. Those that the result lists share their captions with it."""
 
 
 def fields_of(facts: Facts) -> dict[str, Any]:

@@ -55,4 +55,5 @@ def address_of(*schemes: str) -> AfterValidator:
 Name = Annotated[str, AfterValidator(valid_name)]
 TimeZone = Annotated[str, StringConstraints(max_length=64), AfterValidator(_known_zone)]
 Sentence = Annotated[str, StringConstraints(min_length=1, max_length=500), BeforeValidator(one_line)]
+Context = Annotated[str, StringConstraints(max_length=500), BeforeValidator(one_line)]
 WebAddress = Annotated[SecretStr, address_of("http", "https")]

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError, model_validator
+from pydantic import ByteSize, Field, JsonValue, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from seesay.camera_settings import CameraSettings
 from seesay.errors import SetupError, explain
-from seesay.fields import Name, Sentence, WebAddress, address_of
+from seesay.fields import Context, Name, Sentence, WebAddress, address_of
 from seesay_models.errors import ModelError
-from seesay_models.options import ModelOptions, TypedPath, from_home
+from seesay_models.options import ModelOptions, ModelSettings, TypedPath, from_home
 from seesay_models.text.typed import read_typed
 
 PREFIX = "SEESAY_"
@@ -22,7 +22,7 @@ MQTT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 Topic = Annotated[str, Field(pattern=r"^[\w-]+(/[\w-]+)*$", max_length=200)]
 
 
-class Settings(BaseSettings, ModelOptions):
+class Settings(BaseSettings, ModelSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
 
     host: str = "127.0.0.1"
@@ -49,6 +49,12 @@ class Settings(BaseSettings, ModelOptions):
     rewriter_api_key: SecretStr | None = None
     rewriter_language: str = "English"
     rewriter_timeout_s: float = Field(20, gt=0)
+    rewriter_context: Context = ""
+    rewriter_concurrency: int = Field(2, ge=1, le=256)
+    rewriter_max_images: PositiveInt = 5
+    rewriter_repeat_s: float = Field(600, ge=0)
+    rewriter_request_fields: dict[str, JsonValue] = Field(default_factory=dict)
+    second_opinion_timeout_s: float = Field(10, gt=0, le=600)
     blocked_words: list[Sentence] = Field(default_factory=list)
     log_format: Literal["logfmt", "json"] = "logfmt"
 
@@ -56,11 +62,15 @@ class Settings(BaseSettings, ModelOptions):
     def rewriter_is_named(self) -> Self:
         if bool(self.rewriter_url) != bool(self.rewriter_model):
             raise ValueError("rewriter_url and rewriter_model are set together.")
+        if taken := sorted(self.rewriter_request_fields.keys() & {"messages", "model", "stream"}):
+            raise ValueError(f"rewriter_request_fields cannot set {' or '.join(taken)}.")
         return self
 
     def model_options(self) -> ModelOptions:
         """What a worker is told, which leaves out every secret."""
-        return ModelOptions(**self.model_dump(include=set(ModelOptions.model_fields)))
+        return ModelOptions(
+            **self.model_dump(include=set(ModelSettings.model_fields)), briefs_server=bool(self.rewriter_url)
+        )
 
 
 def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
@@ -75,7 +85,7 @@ def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
     except ValidationError as error:
         raise SetupError(f"Wrong settings. {explain(error)}") from None
     except SettingsError as error:
-        raise SetupError(f"Wrong settings: {error}. A list is written as JSON.") from None
+        raise SetupError(f"Wrong settings: {error}. A list or a table is written as JSON.") from None
 
 
 def _check_spelling() -> None:

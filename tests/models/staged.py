@@ -21,7 +21,6 @@ from seesay_models.memory.bank import Entry, Recall
 from seesay_models.memory.concepts import CONCEPTS, Place
 from seesay_models.models import CPU_PACE
 from seesay_models.picture import WHOLE_PICTURE, Picture, Region, crop, resize
-from seesay_models.records import LOGIT_SCALE
 from seesay_models.scene.detector import Detection
 from seesay_models.scene.names import KINDS
 
@@ -112,6 +111,7 @@ def span_of(shot, t_s, start_s=0.0, number=0, **others):
 class Script:
     """Every model at once. `fits` has the logits that a word adds."""
 
+    describes_events = briefs_server = False
     names = frozenset({*KINDS, "skateboard", "bottle"})
 
     def __init__(self, place=NOWHERE, *, is_edited=False, fits=None):
@@ -131,7 +131,7 @@ class Script:
         return [*map(self.phrase, texts)]
 
     def phrase(self, text):
-        return np.array([sum(logits for word, logits in self._fits.items() if word in text) / LOGIT_SCALE], np.float32)
+        return np.array([sum(logits for word, logits in self._fits.items() if word in text)], np.float32)
 
     def recalls(self, queries):
         entry = self.shot.recalls or (SOMEONE if self.shot.figures else EMPTY_ROOM)

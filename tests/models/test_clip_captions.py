@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from seesay_client.clips import SENTENCES
 from seesay_models.clips.chapters import chapters_of
 from seesay_models.clips.prominent import appearances
 from seesay_models.clips.recording import caption_recording
@@ -31,10 +32,12 @@ def prefixes(models):
 @pytest.fixture(scope="module")
 def summarize(models, prefixes):
     key = KeyPicture(prefixes[0].picture, models.embedder.picture(man_in_car()))
-    summarizer = Summarizer(models.joint_decoder, models.embedder)
+    summarizer = Summarizer(models)
 
     def summary(events, length="short", sentences=()):
-        return summarizer.summarize([Passage(events, [events[0].selected.text, *sentences], key)], length)
+        return summarizer.summarize(
+            [Passage(events, [events[0].selected.text, *sentences], key)], length, SENTENCES[length]
+        )
 
     return summary
 

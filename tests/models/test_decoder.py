@@ -7,10 +7,12 @@ from transformers import SmolVLMForConditionalGeneration
 from benchmarks.baseline import Baseline
 from benchmarks.generated import with_figure
 from seesay.settings import load_settings
-from seesay_models.decoder.decoder import QUESTION, Decoder, Prompt
+from seesay_models.decoder.decoder import QUESTION, Prompt
+from seesay_models.decoder.general import GeneralDecoder
 from seesay_models.decoder.generation import MAX_TOKENS
 from seesay_models.decoder.language import PICTURE_SLOT
-from seesay_models.errors import ModelError
+from seesay_models.decoder.patches import View
+from seesay_models.decoder.smolvlm import SmolVlmDecoder
 from seesay_models.memory.seed import seed_entries
 from seesay_models.options import CPU_DECODER
 from seesay_models.picture import resize
@@ -28,7 +30,7 @@ def runtime():
 
 @pytest.fixture(scope="module")
 def float_decoder(runtime):
-    return Decoder(CPU_DECODER, runtime, [sentence_of(entry.phrase).rstrip(".") for entry in seed_entries()])
+    return SmolVlmDecoder(CPU_DECODER, runtime, [sentence_of(entry.phrase).rstrip(".") for entry in seed_entries()])
 
 
 def in_a_batch(decoder, picture, drafts=()):
@@ -56,6 +58,13 @@ def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
     own, _ = in_a_batch(float_decoder, float_decoder.new_patch_cache().encode(man_in_car()))
     assert subject_in(own.text) == "person"
     assert stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)[: len(own.tokens)] == own.tokens
+
+
+def test_the_general_path_writes_what_transformers_writes(runtime, stock):
+    decoder = GeneralDecoder(CPU_DECODER, runtime)
+    ((own, _),) = decoder.write([Prompt(decoder.encode([View(None, man_in_car())])[0])])
+    expected = stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)
+    assert len(expected) > 4 and own.tokens[: len(expected)] == expected
 
 
 def test_in_float_no_draft_changes_what_is_written(float_decoder):
@@ -114,7 +123,7 @@ def test_int8_mostly_picks_the_token_that_transformers_picks(models, stock):
 
 
 def test_shapes_come_from_the_config(tiny):
-    decoder = Decoder(tiny.decoder, in_torch(tiny.models_dir))
+    decoder = SmolVlmDecoder(tiny.decoder, in_torch(tiny.models_dir))
     assert (decoder.config.image_px, decoder.config.patch_px, decoder.config.picture_tokens) == (384, 14, 81)
     pixels = resize(street(), 384, 384)
     tokens = torch.tensor([[1 if token == PICTURE_SLOT else token for token in decoder.prompt] + [7, 8]])
@@ -127,13 +136,8 @@ def test_shapes_come_from_the_config(tiny):
 
 def test_other_shapes_export_too(tiny):
     exported, original = (
-        Decoder(tiny.decoder, Runtime.start(tiny)),
-        Decoder(tiny.decoder, in_torch(tiny.models_dir)),
+        SmolVlmDecoder(tiny.decoder, Runtime.start(tiny)),
+        SmolVlmDecoder(tiny.decoder, in_torch(tiny.models_dir)),
     )
     ours, theirs = (d.draft_logits(d.new_patch_cache().encode(street()), [(7, 8)])[1] for d in (exported, original))
     assert torch.cosine_similarity(ours, theirs).min() > 0.98
-
-
-def test_a_model_of_another_kind_is_refused_by_name(tiny):
-    with pytest.raises(ModelError, match="must be a SmolVLM2 model"):
-        Decoder(tiny.resnet, in_torch(tiny.models_dir))

@@ -19,7 +19,7 @@ def entry(name):
 
 
 def small_bank(**limits):
-    return MemoryBank([entry("walking"), entry("sitting")], AXES[:2], **limits)
+    return MemoryBank([entry("walking"), entry("sitting")], 112 * AXES[:2], **limits)
 
 
 def knows(bank, stream, number):
@@ -29,7 +29,7 @@ def knows(bank, stream, number):
 def test_the_shipped_vectors_are_of_todays_seed_sentences(models):
     entries, shipped = seed_entries(), np.load(SHIPPED_VECTORS)
     assert shipped["tag"] == tag_of(EMBEDDER, seed_texts(entries)), "run `make seed`"
-    assert shipped["vectors"][100] @ models.embedder.phrase(entries[100].phrase) > 0.99
+    assert shipped["vectors"][100] @ models.embedder.phrase(entries[100].phrase) > 0.99 * models.embedder.logit_scale
     assert len(entries) < CAPACITY / 2
 
 

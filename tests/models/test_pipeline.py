@@ -70,7 +70,9 @@ def test_a_sites_sentence_is_said_in_its_own_words_where_it_fits_and_only_there(
     sentence = "A passenger in a suit and red bow tie talks in a car."
     (tmp_path / "site.txt").write_text(sentence)
     entries = seed_entries() + vocabulary_entries(tmp_path / "site.txt")
-    vectors = np.vstack([np.load(SHIPPED_VECTORS)["vectors"], models.embedder.phrase(entries[-1].phrase)])
+    vectors = np.vstack(
+        [models.embedder.logit_scale * np.load(SHIPPED_VECTORS)["vectors"], models.embedder.phrase(entries[-1].phrase)]
+    )
     monkeypatch.setattr(models, "bank", MemoryBank(entries, vectors))
     finals = [caption_unpaced(models, timed([scene]))[-1].text for scene in (man_in_car(), street())]
     assert [text == sentence for text in finals] == [True, False]

@@ -1,14 +1,12 @@
 """No correction, larger model or digest hides an incident."""
 
-import json
-
 import pytest
 
 from benchmarks.loopback import receiver
 from seesay_models.events import Analysed, Captioned, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, FrameRecord
-from tests.stand_ins import eventually, gateway, vector_of
+from tests.stand_ins import eventually, gateway, reply, vector_of
 
 GRANDPA = "Grandpa is taking a nap in bed."
 # Each is a text, a topic and tags. They all have the same picture, so only these tell them apart.
@@ -80,12 +78,12 @@ def test_seesays_own_words_are_kept_behind_a_taught_wording(tmp_path):
         ("German", "Ein Mann ruht.", f"{FALL[0]} Ein Mann ruht."),
     ],
 )
-def test_a_larger_model_does_not_drop_an_incident(tmp_path, monkeypatch, language, answer, final):
-    monkeypatch.setattr("seesay.outputs.rewriter.AT_ONCE", 1)
-    reply = json.dumps({"choices": [{"message": {"content": answer}}]}).encode()
+def test_a_larger_model_does_not_drop_an_incident(tmp_path, language, answer, final):
     with (
-        receiver(lambda _: (200, reply)) as model,
-        gateway(tmp_path, rewriter_url=model.url, rewriter_model="large", rewriter_language=language) as site,
+        receiver(lambda _: reply(answer)) as model,
+        gateway(
+            tmp_path, rewriter_url=model.url, rewriter_model="large", rewriter_language=language, rewriter_concurrency=1
+        ) as site,
     ):
         fall, walk = (f"events/{happen(site, kind)['event_id']}" for kind in (FALL, WALK))
         eventually(lambda: site.get(walk)["text"] == answer)

@@ -1,6 +1,5 @@
 import json
 import time
-from base64 import b64encode
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
@@ -14,8 +13,6 @@ from paho.mqtt.enums import CallbackAPIVersion
 from benchmarks.loopback import HOST, free_port, mosquitto, receiver
 from seesay.store import wall_clock
 from seesay.store.tables import Delivery
-from seesay_client.messages import NOT_EXAMINED
-from seesay_models.events import Progress
 from tests.stand_ins import JPEG, eventually, gateway
 
 
@@ -160,41 +157,3 @@ def test_a_camera_deleted_while_mqtt_was_off_is_cleared_and_the_others_keep_thei
         home.heard.clear()
         with gateway(tmp_path, mqtt_url=f"mqtt://{HOST}:{port}"):
             eventually(lambda: devices() == {door[0]: door[1], yard[0]: b""})
-
-
-def test_a_larger_model_rewords_finals_and_digests_and_the_status_says_when_it_cannot(tmp_path):
-    behaviour = {"status": 200, "delay_s": 0}
-
-    def answer(_):
-        time.sleep(behaviour["delay_s"])
-        choice = {"message": {"content": "<think>Hm.</think> Eine Katze\nsitzt."}, "finish_reason": "stop"}
-        return behaviour["status"], json.dumps({"choices": [choice]}).encode()
-
-    settings = {"rewriter_model": "large", "rewriter_language": "German", "rewriter_timeout_s": 1}
-    with receiver(answer) as model, gateway(tmp_path, rewriter_url=f"{model.url}/v1", **settings) as site:
-        path = f"events/{site.event('door', 'A cat is sitting.')['event_id']}"
-        eventually(lambda: site.get(path)["text"] == "Eine Katze sitzt.")
-        asked = model.requests[-1]
-        assert asked.path == "/v1/chat/completions" and b64encode(JPEG) in asked.body and b"German" in asked.body
-        assert site.get("events", q="Katze")["events"] and site.get("events", q="cat")["events"]
-        assert site.get("digest")["worded_by"] == "model" and site.get("memory")["entries"] == []
-
-        for change, state in (({"status": 500}, "down"), ({"status": 200, "delay_s": 2}, "slow")):
-            behaviour |= change
-            path = f"events/{site.event('door', 'A dog is sitting.')['event_id']}"
-            site.report("door", Progress(1, 0, False))
-            eventually(lambda state=state: site.get("streams/door")["rewriter"] == state)
-            assert site.get(path)["text"] == "A dog is sitting." and site.get("digest")["worded_by"] == "seesay"
-
-
-def test_an_event_that_was_not_examined_is_not_reworded(tmp_path):
-    answer = json.dumps({"choices": [{"message": {"content": "Eine Katze sitzt."}}]}).encode()
-    with (
-        receiver(lambda _: (200, answer)) as model,
-        gateway(tmp_path, rewriter_url=model.url, rewriter_model="large") as site,
-    ):
-        cut_off, whole = site.unexamined_event("door")["event_id"], site.event("door", "A cat is sitting.")["event_id"]
-        eventually(lambda: site.get(f"events/{whole}")["worded_by"] == "model")
-        assert site.get(f"events/{cut_off}")["text"] == NOT_EXAMINED
-        assert not any(NOT_EXAMINED.encode() in one.body for one in model.requests)
-        assert site.get("digest")["text"] == "Eine Katze sitzt.\ndoor: 1 event was not examined."

@@ -19,6 +19,11 @@ class Length(StrEnum):
     long = "long"
 
 
+SENTENCES = {Length.short: 1, Length.medium: 3, Length.long: 8}
+"""The most that a summary has."""
+WordedBy = Literal["seesay", "model"]
+
+
 class ClipRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -34,6 +39,7 @@ class TimedCaption(WithFacts):
     confidence: float
     score: float
     """What events are ranked by."""
+    worded_by: WordedBy = "seesay"
 
 
 class ProminentObject(BaseModel):
@@ -47,6 +53,7 @@ class Chapter(BaseModel):
     start_s: float
     end_s: float
     summary: str
+    worded_by: WordedBy = "seesay"
 
 
 class VideoResult(BaseModel):
@@ -55,11 +62,13 @@ class VideoResult(BaseModel):
     version: str
     model: str
     summary: str
+    worded_by: WordedBy = "seesay"
+    """Of the summary."""
     events: list[TimedCaption]
     objects: list[ProminentObject]
     chapters: list[Chapter]
     warning: str | None = None
-    """Where the file breaks off, or that its frame rate was assumed."""
+    """Where the file breaks off, that its frame rate was assumed, or that a larger model failed."""
 
 
 class Clip(BaseModel):

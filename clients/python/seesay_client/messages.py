@@ -91,6 +91,8 @@ class EventUpdate(EventMessage):
     type: Literal["event.update"] = "event.update"
     text: str
     worded_by: Literal["model", "person"]
+    tags: list[Tag] | None = None
+    """With a model's text, they replace the event's."""
 
 
 class Alert(WithFacts, EventMessage):

@@ -8,10 +8,11 @@ from seesay_models.boundaries.tracker import Span
 from seesay_models.captions import views
 from seesay_models.captions.evidence import HAZARDS, Evidence, Thing
 from seesay_models.captions.scene import Scene
+from seesay_models.captions.views import SMALL_VIEW_AREA
 from seesay_models.memory.bank import Recall
 from seesay_models.memory.concepts import CONCEPTS
 from seesay_models.models import Models
-from seesay_models.picture import WHOLE_PICTURE, Pixels, Region, crop, view_around
+from seesay_models.picture import WHOLE_PICTURE, Pixels, Region, crop, key_frame, view_around
 from seesay_models.records import LIKELY, Vector
 from seesay_models.runtime.batches import Batch
 from seesay_models.scene.detector import Detection
@@ -165,7 +166,14 @@ class Analysis:
             earlier_kinds,
             seen.jpeg,
             scene.is_edit(self._t_s),
+            self._close_view(),
         )
+
+    def _close_view(self) -> bytes:
+        """From the full picture, which has detail that the key frame loses."""
+        models = self._scene.camera.models
+        is_wanted = (models.describes_events or models.briefs_server) and self._view.area <= SMALL_VIEW_AREA
+        return key_frame(crop(self._pixels, self._view)) if is_wanted else b""
 
     def _to_embed(self, wanted: list[Region]) -> list[Pixels]:
         new = [view for view in dict.fromkeys(wanted) if view not in self._vectors]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from seesay_models.captions.claims import Claim
+from seesay_models.captions.description import BELIEVED, Description
 from seesay_models.captions.evidence import HAZARDS, Evidence
 from seesay_models.captions.from_decoder import Written, claim_of_written
 from seesay_models.captions.from_memory import INCIDENTS, claims_of_concepts, claims_of_incidents, claims_of_retrieval
@@ -15,11 +16,12 @@ from seesay_models.captions.from_tracks import claims_of_tracks
 from seesay_models.captions.groups import Group, is_real, zones_of
 from seesay_models.captions.render import render, statement_of
 from seesay_models.captions.select import select
-from seesay_models.captions.verify import probability
 from seesay_models.memory.concepts import CONCEPTS, Rank
+from seesay_models.memory.incidents import incidents_in
 from seesay_models.models import Models
 from seesay_models.records import LIKELY, Facts, FrameRecord, Tracked
 from seesay_models.scene.names import KINDS, word_for
+from seesay_models.verifier import probability
 
 MIN_RECORDED = 0.2
 HAZARD_DOUBT_LOGITS = -1.0
@@ -40,6 +42,18 @@ class Caption:
     key_s: float | None = None
     """Of the frame that shows it best."""
     features: dict[str, float] = field(default_factory=dict)
+    description: Description | None = None
+    """A larger model's, if that is its text."""
+
+    def described(self, description: Description | None) -> "Caption":
+        """In a larger model's words, unless they leave out an incident."""
+        if description is None or not description.tells(incidents_in("", self.incidents)):
+            return self
+        facts, confidence = (
+            replace(self.facts, tags=description.tags_beside(self.facts.tags)),
+            max(self.confidence, BELIEVED),
+        )
+        return replace(self, text=description.text, confidence=confidence, facts=facts, description=description)
 
     @property
     def main(self) -> Claim | None:
@@ -48,6 +62,8 @@ class Caption:
     @property
     def topic(self) -> str:
         """Who does what, in two words, by which digests count events and corrections find them."""
+        if self.description and (topic := self.description.topic_beyond(self.incidents)):
+            return topic
         main = self.main
         if main is None or main.tag == "scene":
             return "scene"
@@ -71,13 +87,10 @@ class Caption:
         statements = {statement_of(claim): round(claim.probability, 2) for claim in reversed(self.claims)}
         things = (track for track in frame.tracks if track.name not in KINDS and track.found > 1)
         statements |= {word_for(track.name): round(track.score * track.presence, 2) for track in things}
-        recall, facts = (
-            frame.recall,
-            Facts(self.facts.tags, frame.once(objects_in, objects_in, frame), self.facts.counts),
-        )
-        return FrameRecord(
-            frame.t_s, recall.fused, recall.best_logit, statements, self.text, self.confidence, frame.jpeg, facts
-        )
+        statements = dict.fromkeys(self.description.claims if self.description else (), BELIEVED) | statements
+        fit = frame.recall.fused, frame.recall.best_logit
+        facts = Facts(self.facts.tags, frame.once(objects_in, objects_in, frame), self.facts.counts)
+        return FrameRecord(frame.t_s, *fit, statements, self.text, self.confidence, frame.jpeg, facts, frame.close_view)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from seesay_models.boundaries.decode_points import (
     EARLY_S,
@@ -15,55 +15,20 @@ from seesay_models.boundaries.decode_points import (
     MotionEnded,
     differ,
 )
-from seesay_models.boundaries.lane import Observation
 from seesay_models.boundaries.tracker import Span
-from seesay_models.captions.caption import Caption, Findings, caption_event
-from seesay_models.captions.claims import Claim
+from seesay_models.captions.caption import Caption, Findings
+from seesay_models.captions.event_writer import EventWriter
 from seesay_models.captions.evidence import Evidence
-from seesay_models.captions.from_decoder import Written, is_stale
 from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
+from seesay_models.captions.motion import MOST_FRAMES, AnnouncedEvent, OpenMotion
 from seesay_models.captions.scene import FALL_S, Camera, Scene
-from seesay_models.captions.writer import Writer, is_plain, is_watched_scene
+from seesay_models.captions.writer import FrameWriter, Writer
 from seesay_models.events import Analysed, Captioned, Ended, Output, Started
 from seesay_models.models import Models
-from seesay_models.records import LIKELY
 
 # An event ends when nothing has accounted for its motion for this long. It lasts long enough to be read.
 IDLE_S, SHORTEST_S = 4.0, 2.0
-MOST_FRAMES, INTERIM_S = 64, 2.2
-
-
-@dataclass
-class _Event:
-    number: int
-    start_s: float
-    accounted_s: float
-    said: str = ""
-    incidents: dict[str, Claim] = field(default_factory=dict)
-    """Those that have been told, by tag."""
-    incident_s: float = -math.inf
-    """When one was first told."""
-
-
-@dataclass
-class OpenMotion:
-    span: Span
-    scene: Scene
-    first_s: float
-    event: _Event | None = None
-    frames: deque[Evidence] = field(default_factory=lambda: deque(maxlen=MOST_FRAMES))
-    written: list[Written] = field(default_factory=list)
-    writes: int = 0
-    written_s: float = 0.0
-    analysed: Observation | None = None
-    passed_over: DecodePoint | None = None
-    findings: Findings | None = None
-    """Of its last moments."""
-    is_calm: bool = False
-    """Whether its last analysis left nothing in doubt."""
-
-    def note_written(self, written: list[Written]) -> None:
-        self.written, self.writes, self.written_s = written, self.writes + 1, self.frames[-1].t_s
+INTERIM_S = 2.2
 
 
 def _was_missed(motion: OpenMotion, end_s: float) -> bool:
@@ -80,7 +45,7 @@ class Captioner:
 
     def __init__(self, models: Models, emit: Callable[[Output], None], stream: str | None = None) -> None:
         self._models, self._camera, self._emit = models, Camera(models, stream), emit
-        self.writer = Writer(self._camera)
+        self.writer: Writer = (EventWriter if models.describes_events else FrameWriter)(self._camera)
         self._motions: dict[int, OpenMotion] = {}
         self._numbers = itertools.count()
         self._scene: Scene | None = None
@@ -138,20 +103,7 @@ class Captioner:
 
     def interim(self, motion: OpenMotion) -> Caption:
         assert motion.findings
-        return self._caption(motion, motion.findings, [motion.frames[-1]])
-
-    def needs_decoder(self, motion: OpenMotion, caption: Caption) -> bool:
-        frame, pace = motion.frames[-1], self._models.pace
-        if is_plain(caption, frame):
-            return False
-        if is_watched_scene(caption, frame):
-            has_lasted = frame.t_s + NEAR_S - motion.first_s >= 2 * pace.rewrite_s
-            return has_lasted and frame.t_s + NEAR_S - self.writer.written_s >= pace.watched_rewrite_s
-        if not motion.written:
-            return True
-        is_due = frame.t_s + NEAR_S - motion.written_s >= pace.rewrite_s * 2 ** min(motion.writes - 1, 2)
-        is_outdated = is_stale(motion.written[0], frame, self._models.embedder.phrase)
-        return (is_due and (is_outdated or caption.confidence < LIKELY)) or (is_outdated and frame.at_rest)
+        return self.writer.caption(motion.findings, motion.written, [motion.frames[-1]])
 
     def tell(self, motion: OpenMotion, caption: Caption, *, is_last: bool) -> None:
         """Just before the final caption, only the frame's record is sent."""
@@ -206,14 +158,18 @@ class Captioner:
             motion.event, earlier.event = event, None
             return
         motion.frames = deque([frame for frame in frames if frame.t_s >= span.start_s] or [frames[-1]], MOST_FRAMES)
+        if self._models.describes_events:
+            motion.written, motion.writes = [], 0
         if event and event.accounted_s >= frames[-1].t_s:
             self._announce(motion, span.start_s, jpeg, event.number if span.continues is not None else None)
         while len(frames) > 1 and frames[-1].t_s > span.start_s:
             frames.pop()
 
-    def _announce(self, motion: OpenMotion, start_s: float, jpeg: bytes, continues: int | None = None) -> _Event:
+    def _announce(
+        self, motion: OpenMotion, start_s: float, jpeg: bytes, continues: int | None = None
+    ) -> AnnouncedEvent:
         if motion.event is None:
-            motion.event = _Event(next(self._numbers), start_s, start_s)
+            motion.event = AnnouncedEvent(next(self._numbers), start_s, start_s)
             self._emit(Started(motion.event.number, start_s, motion.span.region, continues, jpeg))
         return motion.event
 
@@ -225,13 +181,8 @@ class Captioner:
         motion.frames = deque((one for one in motion.frames if one.t_s >= min(start_s, frame.t_s)), MOST_FRAMES)
         self._announce(motion, start_s, frame.jpeg)
 
-    def _caption(self, motion: OpenMotion, findings: Findings, shown: list[Evidence]) -> Caption:
-        """With the decoder's sentences that still suit most of the frames `shown`."""
-        embed = self._models.embedder.phrase
-        written = [
-            one for one in motion.written if sum(is_stale(one, frame, embed) for frame in shown) <= len(shown) / 2
-        ]
-        return caption_event(findings, written, self._models)
+    def note_final(self, motion: OpenMotion, caption: Caption) -> None:
+        self.writer.learn(caption, motion.written)
 
     def _idle_from_s(self, motion: OpenMotion) -> float:
         event = motion.event
@@ -242,10 +193,9 @@ class Captioner:
     def _end(self, motion: OpenMotion, end_s: float) -> None:
         event, motion.event = motion.event, None
         assert event
-        frames = list(motion.frames)
-        findings = Findings.of(frames).upholding(event.incidents)
-        caption = self._caption(motion, findings, [one for one in frames if one.scores["person"] > 0] or frames)
+        findings = Findings.of(list(motion.frames)).upholding(event.incidents)
+        caption = self.writer.final(findings, motion.written)
         told = caption.text, caption.confidence, caption.topic, caption.facts, caption.key_s
         self._emit(Ended(event.number, event.start_s, end_s, motion.span.region, *told))
-        self.writer.learn(caption, motion.written)
+        self.note_final(motion, caption)
         motion.frames, motion.written, motion.writes = deque([motion.frames[-1]], MOST_FRAMES), [], 0

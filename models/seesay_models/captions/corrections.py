@@ -54,6 +54,11 @@ def correction_for(corrections: Sequence[Correction], event: Likeness, *, is_fin
     return next((one for cosine, one in reversed(fitting) if cosine >= closest - AS_CLOSE), None)
 
 
+def is_like(earlier: Likeness, event: Likeness) -> bool:
+    """Of two events that have ended."""
+    return float(earlier.vector @ event.vector) >= _least_cosine(earlier, event, is_final=True)
+
+
 def _least_cosine(made_on: Likeness, event: Likeness, is_final: bool) -> float:
     """While an event goes on, its topic may yet change, so it has to be the same."""
     (who, tag), (other, other_tag) = _who_and_tag(made_on.topic), _who_and_tag(event.topic)

@@ -47,6 +47,7 @@ class Evidence:
     jpeg: bytes = field(default=b"", repr=False)
     is_edit: bool = False
     """Whether its scene began with a cut."""
+    close_view: bytes = field(default=b"", repr=False)
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def once(self, key: Hashable, work: Callable[..., Result], *arguments: Any) -> Result:

@@ -10,7 +10,6 @@ from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.groups import Group
 from seesay_models.captions.queries import concepts_in
-from seesay_models.captions.verify import probability
 from seesay_models.memory.concepts import CONCEPTS, EVEN_AT, Rank, lead
 from seesay_models.records import LIKELY, Vector
 from seesay_models.scene.names import mention
@@ -30,6 +29,7 @@ from seesay_models.text.phrases import (
     without_action,
 )
 from seesay_models.text.words import subject_in
+from seesay_models.verifier import probability
 
 # The verbs that another source can check, by its tag.
 CHECKED = {

@@ -12,11 +12,11 @@ from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.from_decoder import trust_in
 from seesay_models.captions.groups import Group, place_of, top_mean
 from seesay_models.captions.queries import concepts_in
-from seesay_models.captions.verify import probability
 from seesay_models.memory.concepts import CONCEPTS, Concept, Rank
 from seesay_models.records import LIKELY
 from seesay_models.scene.names import KINDS
 from seesay_models.text.phrases import phrase_of, subject_of
+from seesay_models.verifier import probability
 
 INCIDENTS = [name for name, concept in CONCEPTS.items() if concept.rank == Rank.INCIDENT]
 # An incident has to show in two of this many frames in a row. A lone frame has to show it by this much more.

@@ -8,10 +8,10 @@ import numpy as np
 from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.groups import STIRRING_CHANGE, Group, top_mean, track_features
-from seesay_models.captions.verify import probability
 from seesay_models.captions.views import MOVING_CHANGE
 from seesay_models.memory.concepts import Rank
 from seesay_models.records import LIKELY
+from seesay_models.verifier import probability
 
 TRAVELS = {"person": "walking", "vehicle": "driving", "animal": "moving about"}
 RESTS = {"person": "standing", "vehicle": "parked"}

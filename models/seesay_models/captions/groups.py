@@ -12,12 +12,12 @@ import numpy as np
 
 from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
-from seesay_models.captions.verify import probability
 from seesay_models.captions.views import MAX_CLOSE_AREA, MOVING_CHANGE
 from seesay_models.memory.concepts import Rank
 from seesay_models.records import LIKELY
 from seesay_models.scene.names import KINDS, word_for
 from seesay_models.scene.tracks import Track
+from seesay_models.verifier import probability
 
 # Of whatever is known neither to travel nor to rest.
 UNKNOWN = 0.35

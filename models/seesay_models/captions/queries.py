@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from seesay_models.captions.verify import probability
 from seesay_models.memory.concepts import CONCEPTS, EVEN_AT, PLACES, THINGS, lead
 from seesay_models.memory.incidents import INCIDENTS
 from seesay_models.records import FrameRecord, Vector
 from seesay_models.text.phrases import CACHED_PHRASES, as_sentence, is_plural, sentence_of, verb_of, with_article
 from seesay_models.text.words import as_phrase, implied_words, key_words, subject_in
+from seesay_models.verifier import probability
 
 # Each is one word to a rule: a fire hydrant is no fire, and a car park no car.
 COMPOUNDS = re.compile(
@@ -104,6 +104,9 @@ class RuleQuery:
         """For a wording that comes without its claims: a person's, or a final caption."""
         clauses = [text] if " while " in self.phrase else text.split(" while ")
         return Match(confidence * any(says(clause, self.phrase) for clause in clauses), text)
+
+    def in_claims(self, claims: Iterable[str], chance: float, text: str) -> Match:
+        return Match(chance * any(says(claim, self.phrase) for claim in claims), text)
 
     def _by_fit(self, record: FrameRecord) -> float:
         """A phrase is a concept like any other, unless the memory has that concept already, with its lookalikes."""

@@ -19,7 +19,8 @@ class Task(Analysis):
         self.captioner, self._point, self._event_motion = captioner, point, captioner.begin(point)
         super().__init__(self._event_motion.scene, point.seen, point.span, at_rest=point.at_rest, descent=point.descent)
         self._untold: Caption | None = None
-        self._needs_decoder = self._is_written = False
+        self._caption_to_better: Caption | None = None
+        self._is_written = False
         self._pictures: Sequence[Tensor] = ()
 
     @property
@@ -30,20 +31,25 @@ class Task(Analysis):
         """They are told before the decoder runs, which takes a second, unless they are vague."""
         caption = self.captioner.add(self._event_motion, self.evidence)
         if caption:
-            self._needs_decoder = self.captioner.needs_decoder(self._event_motion, caption)
-            if self._needs_decoder and not (caption.main and caption.main.rank > Rank.SCENE):
+            if self.captioner.writer.is_needed(self._event_motion, caption, self._point.is_last):
+                self._caption_to_better = caption
+            if self._caption_to_better and not (caption.main and caption.main.rank > Rank.SCENE):
                 self._untold = caption
             else:
                 self._tell(caption)
 
     def pictures_to_describe(self) -> list[View]:
-        return [self.captioner.writer.view(self.seen, self.evidence)] if self._needs_decoder else []
+        if not self._caption_to_better:
+            return []
+        return self.captioner.writer.views(self.seen, self._event_motion, self._caption_to_better)
 
     def note_picture(self, pictures: Sequence[Tensor]) -> None:
         self._pictures = pictures
 
     def prompts(self) -> list[Prompt]:
-        return [self.captioner.writer.prompt(picture, self.evidence) for picture in self._pictures]
+        if not (self._caption_to_better and self._pictures):
+            return []
+        return [self.captioner.writer.prompt(self._pictures, self._event_motion, self._caption_to_better)]
 
     def note_sentences(self, answers: Sequence[Answer]) -> None:
         self._event_motion.note_written(self.captioner.writer.sentences(answers[0], self.evidence))

@@ -13,6 +13,8 @@ from seesay_models.zones import covered, masking
 
 # The least side of a close view, in shares of the picture's shorter side, and the area past which it is no closer.
 CLOSE_SHARE, MAX_CLOSE_AREA = 0.45, 0.6
+# In a view this small, a decoder that is shown the whole frame misses what happens.
+SMALL_VIEW_AREA = 0.35
 FIGURE_SCORE, MOVING_CHANGE = 0.7, 0.05
 # In whole blocks changed. Less is an insect.
 MIN_BLOB_MOTION, MAX_BLOB_AREA = 0.3, 0.3

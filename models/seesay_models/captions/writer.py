@@ -1,17 +1,22 @@
-"""One stream's use of the decoder, with what the memory has retrieved as drafts."""
+"""One stream's use of the decoder. SmolVLM2 is shown one frame, with what the memory has retrieved as drafts."""
 
 import math
+from collections.abc import Sequence
+from typing import Protocol, cast
 
 from torch import Tensor
 
+from seesay_models.boundaries.decode_points import NEAR_S
 from seesay_models.boundaries.lane import Observation
-from seesay_models.captions.caption import Caption
+from seesay_models.captions.caption import Caption, Findings, caption_event
 from seesay_models.captions.evidence import Evidence
-from seesay_models.captions.from_decoder import Written, trust_in
+from seesay_models.captions.from_decoder import Written, is_stale, trust_in
+from seesay_models.captions.motion import OpenMotion
 from seesay_models.captions.scene import CLOSE_UP_AREA, Camera
-from seesay_models.captions.views import visible_part
+from seesay_models.captions.views import SMALL_VIEW_AREA, visible_part
 from seesay_models.decoder.decoder import Answer, Prompt
 from seesay_models.decoder.patches import View
+from seesay_models.decoder.smolvlm import SmolVlmDecoder
 from seesay_models.memory.bank import Entry
 from seesay_models.memory.concepts import Rank
 from seesay_models.picture import crop
@@ -22,7 +27,6 @@ from seesay_models.text.phrases import phrase_of, subject_of
 RETRIEVED_DRAFTS, MIN_DRAFT_PROBABILITY = 3, 0.1
 # A token's mean log probability, at which the decoder backs a draft.
 BACKING_LOG_PROB = -1.2
-SMALL_VIEW_AREA = 0.35
 SURE = 0.7
 
 
@@ -42,12 +46,51 @@ def is_watched_scene(caption: Caption, frame: Evidence) -> bool:
     return is_distant and (is_of_figures or trust_in(frame) < LIKELY)
 
 
-class Writer:
+class Writer(Protocol):
+    def is_needed(self, motion: OpenMotion, caption: Caption, is_last: bool) -> bool:
+        """Whether the decoder is to be asked at the motion's newest frame."""
+
+    def views(self, seen: Observation, motion: OpenMotion, caption: Caption) -> list[View]: ...
+
+    def prompt(self, pictures: Sequence[Tensor], motion: OpenMotion, caption: Caption) -> Prompt: ...
+
+    def sentences(self, answer: Answer, frame: Evidence) -> list[Written]: ...
+
+    def caption(self, findings: Findings, written: Sequence[Written], shown: Sequence[Evidence]) -> Caption:
+        """With the decoder's sentences that still suit most of the frames `shown`."""
+
+    def final(self, findings: Findings, written: Sequence[Written]) -> Caption: ...
+
+    def learn(self, caption: Caption, written: list[Written]) -> None: ...
+
+
+def still_suiting(written: Sequence[Written], shown: Sequence[Evidence], camera: Camera) -> list[Written]:
+    embed = camera.models.embedder.phrase
+    return [one for one in written if sum(is_stale(one, frame, embed) for frame in shown) <= len(shown) / 2]
+
+
+class FrameWriter:
     def __init__(self, camera: Camera) -> None:
-        self._camera, self._decoder = camera, camera.models.decoder
+        self._camera, self._decoder = camera, cast(SmolVlmDecoder, camera.models.decoder)
         self._patches = self._decoder.new_patch_cache()
         self._last_written: list[str] = []
         self.written_s = -math.inf
+
+    def is_needed(self, motion: OpenMotion, caption: Caption, is_last: bool) -> bool:
+        frame, pace = motion.frames[-1], self._camera.models.pace
+        if is_plain(caption, frame):
+            return False
+        if is_watched_scene(caption, frame):
+            has_lasted = frame.t_s + NEAR_S - motion.first_s >= 2 * pace.rewrite_s
+            return has_lasted and frame.t_s + NEAR_S - self.written_s >= pace.watched_rewrite_s
+        if not motion.written:
+            return True
+        is_outdated = is_stale(motion.written[0], frame, self._camera.models.embedder.phrase)
+        is_due = motion.is_due_a_rewrite(pace.rewrite_s)
+        return (is_due and (is_outdated or caption.confidence < LIKELY)) or (is_outdated and frame.at_rest)
+
+    def views(self, seen: Observation, motion: OpenMotion, caption: Caption) -> list[View]:
+        return [self.view(seen, motion.frames[-1])]
 
     def view(self, seen: Observation, frame: Evidence) -> View:
         """Small figures, and one of two events, get a close view. Stale patches would remember what has gone."""
@@ -57,8 +100,8 @@ class Writer:
         is_exact = frame.at_rest and frame.scores["person"] < 0
         return View(self._patches, crop(seen.picture.pixels, visible_part(seen)), is_exact)
 
-    def prompt(self, picture: Tensor, frame: Evidence) -> Prompt:
-        return Prompt(picture, _retrieved(frame) + self._last_written)
+    def prompt(self, pictures: Sequence[Tensor], motion: OpenMotion, caption: Caption) -> Prompt:
+        return Prompt(pictures[0], _retrieved(motion.frames[-1]) + self._last_written)
 
     def sentences(self, answer: Answer, frame: Evidence) -> list[Written]:
         """The decoder's own, then the retrieved ones that it backs."""
@@ -67,6 +110,13 @@ class Writer:
         backed = [one.text for one in scored[: len(_retrieved(frame))] if one.mean_log_prob >= BACKING_LOG_PROB]
         texts = [own.text or "?", *backed * (trust_in(frame) < LIKELY)]
         return [Written(text, frame) for text in dict.fromkeys(texts)]
+
+    def caption(self, findings: Findings, written: Sequence[Written], shown: Sequence[Evidence]) -> Caption:
+        return caption_event(findings, still_suiting(written, shown, self._camera), self._camera.models)
+
+    def final(self, findings: Findings, written: Sequence[Written]) -> Caption:
+        with_people = [frame for frame in findings.frames if frame.scores["person"] > 0]
+        return self.caption(findings, written, with_people or findings.frames)
 
     def learn(self, caption: Caption, written: list[Written]) -> None:
         """Only what the decoder wrote unaided, so that a learned caption which wins gains nothing by it."""

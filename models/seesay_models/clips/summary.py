@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from torch import Tensor
 
 from seesay_models.clips.prominent import overall_prominence
 from seesay_models.clips.told import Passage, Told
 from seesay_models.decoder.joint import JointDecoder
 from seesay_models.memory.concepts import Rank
 from seesay_models.memory.embedder import Embedder
-from seesay_models.records import LOGIT_SCALE
+from seesay_models.models import Models
 from seesay_models.scene.names import mention, word_for
 from seesay_models.text.phrases import DANGLING, as_sentence, cleaned, phrase_of, uncapitalized, with_article
 
-SENTENCES = {"short": 1, "medium": 3, "long": 8}
 ROUNDS = {"short": 3, "medium": 4, "long": 6}
 # An object must be this prominent over the whole clip to belong in its summary.
 MIN_PROMINENCE = {"short": 0.06, "medium": 0.05, "long": 0.03}
@@ -36,21 +36,23 @@ class Summary:
 
 
 class Summarizer:
-    def __init__(self, decoder: JointDecoder, embedder: Embedder) -> None:
-        self._decoder, self._embedder = decoder, embedder
+    def __init__(self, models: Models) -> None:
+        self._models = models
 
-    def summarize(self, passages: list[Passage], length: str) -> Summary:
+    def summarize(self, passages: list[Passage], length: str, sentences: int = 1) -> Summary:
         events = [event for passage in passages for event in passage.events]
         main = _most_typical(passages)
-        lead, others = main.sentences[0], _other_sentences(main.sentences[0], events, SENTENCES[length] - 1)
+        lead, others = main.sentences[0], _other_sentences(main.sentences[0], events, sentences - 1)
         lead_s = max(main.events, key=lambda event: likeness(lead, event.selected.text)).start_s
 
         def text() -> str:
             return " ".join(sentence for _, sentence in sorted([(lead_s, lead), *others], key=lambda entry: entry[0]))
 
         unrefined, unplaced = text(), []
+        if main.key.picture is None:  # a larger model has chosen what to name
+            return Summary(unrefined, unrefined)
         prominent = [name for name, value in overall_prominence(events).items() if value >= MIN_PROMINENCE[length]]
-        rewriter = _Rewriter(self._decoder, self._embedder, main)
+        rewriter = _Rewriter(self._models.joint_decoder, self._models.embedder, main, main.key.picture)
         for _ in range(ROUNDS[length]):
             missing = next((name for name in prominent if not mention(name, text().lower())), None)
             if missing is None:
@@ -66,9 +68,9 @@ class Summarizer:
 class _Rewriter:
     """Of one passage's sentence."""
 
-    def __init__(self, decoder: JointDecoder, embedder: Embedder, passage: Passage) -> None:
+    def __init__(self, decoder: JointDecoder, embedder: Embedder, passage: Passage, picture: Tensor) -> None:
         self._decoder, self._embedder, self._passage = decoder, embedder, passage
-        self._reading = cache(lambda: decoder.read(passage.key.picture))
+        self._reading = cache(lambda: decoder.read(picture))
         self._seen = {name for event in passage.events for name in event.objects}
 
     def naming(self, name: str, sentence: str) -> str | None:
@@ -109,7 +111,7 @@ class _Rewriter:
         return options
 
     def _fit(self, sentence: str) -> float:
-        return LOGIT_SCALE * float(self._embedder.phrase(phrase_of(sentence)) @ self._passage.key.vector)
+        return float(self._embedder.phrase(phrase_of(sentence)) @ self._passage.key.vector)
 
 
 def newsworthiness(event: Told) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from seesay_models.captions.briefing import Briefing
 from seesay_models.memory.concepts import Rank
 from seesay_models.options import Selection
 from seesay_models.records import Facts, FrameRecord, Vector
@@ -38,6 +39,9 @@ class Told:
     """The prominence of each that a second model has confirmed."""
     records: list[FrameRecord] = field(default_factory=list)
     """Only the key one has its picture."""
+    topic: str = ""
+    briefing: Briefing | None = None
+    """For a larger model's server, if there is one."""
 
     @property
     def selected(self) -> Wording:
@@ -60,8 +64,8 @@ class Told:
 class KeyPicture:
     """What a sentence about some footage can still be checked against when its pictures are gone."""
 
-    picture: Tensor
-    """The decoder's tokens for one frame."""
+    picture: Tensor | None
+    """SmolVLM2's tokens for one frame, if that is the decoder."""
     vector: Vector
 
 

@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from seesay_models.errors import ModelError
 from seesay_models.runtime.folder import ModelsFolder
 
 
@@ -53,11 +52,7 @@ class ModelConfig:
     def _from_config(cls, source: Path) -> "ModelConfig":
         from transformers import AutoConfig
 
-        if not (source / "config.json").exists():
-            raise ModelError(f"{source} has no config.json, so it is not a model.")
         stock = AutoConfig.from_pretrained(source)
-        if stock.model_type != "smolvlm":
-            raise ModelError(f"The decoder must be a SmolVLM2 model, and {source} is {stock.model_type!r}.")
         vision, text = stock.vision_config, stock.text_config
         return cls(
             image_px=vision.image_size,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from seesay_models.decoder.decoder import Decoder
 from seesay_models.decoder.drafts import DraftTree
 from seesay_models.decoder.generation import Choice, generate
 from seesay_models.decoder.language import empty_language_cache
+from seesay_models.decoder.smolvlm import SmolVlmDecoder
 
 # Names, numbers and quotations are the decoder's guesses, and it hears nothing. So it is not given the words.
 OPENINGS = r" ?(An?|Two|Three|Four|Several|Some|People|Someone)"
@@ -36,7 +36,7 @@ class KvPrefix:
 
 
 class JointDecoder:
-    def __init__(self, decoder: Decoder) -> None:
+    def __init__(self, decoder: SmolVlmDecoder) -> None:
         self._decoder = decoder
         *prompt, self._last_token = decoder.prompt
         self._prompt = tuple(prompt)

@@ -34,7 +34,7 @@ def cut_patches(pixels: Pixels, config: ModelConfig, hardware: Hardware) -> Tens
 
 
 class View(NamedTuple):
-    cache: "PatchCache"
+    cache: "PatchCache | None"
     pixels: Pixels
     exact: bool = False
     """Recomputes every patch, so that none remembers an earlier scene."""
@@ -54,6 +54,7 @@ class Vision:
         if self._hardware.dtype is not None:
             return self.tower(torch.stack(patches))[0].unbind()
         ((cache, _, exact),) = asked
+        cache = cache or PatchCache(self)
         tokens = cache.update(patches[0].numpy(), exact)
         self._filled.add(cache)
         for idle in sorted(self._filled, key=lambda one: -one.used_at)[self._most_filled :]:

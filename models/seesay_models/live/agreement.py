@@ -8,6 +8,7 @@ import torch
 
 from seesay_models.decoder.decoder import Prompt
 from seesay_models.decoder.patches import View
+from seesay_models.decoder.smolvlm import SmolVlmDecoder
 from seesay_models.models import Models
 from seesay_models.picture import Pixels
 
@@ -39,20 +40,22 @@ def agreements(models: Models, reference: Models, pictures: Sequence[Pixels]) ->
         return (detections(of, batch)[1] * scores).flatten(1)
 
     def tokens(of: Models, batch: Sequence[Pixels]) -> list[torch.Tensor]:
-        return [one.float().cpu() for one in of.decoder.encode([View(of.decoder.new_patch_cache(), x) for x in batch])]
+        return [one.float().cpu() for one in of.decoder.encode([View(None, x) for x in batch])]
 
     stages: list[tuple[str, Callable[[Models, Any], Any], Sequence[Any]]] = [
         ("detector", lambda of, batch: detections(of, batch)[0], pictures),
         ("detector's boxes", boxes, pictures),
         ("memory", lambda of, batch: of.embedder.pictures(batch), pictures),
         ("phrases", lambda of, batch: of.embedder.new_phrases(batch), PHRASES),
-        ("decoder's vision", tokens, pictures),
+        *[("decoder's vision", tokens, pictures)] * (not models.describes_events),
     ]
     found, most = [], models.hardware.batch
     for name, run, inputs in stages:
         ours = [one for first in range(0, len(inputs), most) for one in run(models, inputs[first : first + most])]
         cosine = float(np.min([_cosine(own, run(reference, [one])[0]) for own, one in zip(ours, inputs, strict=True)]))
         found.append(Agreement(name, "least cosine", cosine, cosine >= MIN_COSINE))
+    if not isinstance(reference.decoder, SmolVlmDecoder):  # any other is transformers' own, and may not fit a CPU
+        return found
 
     seen, errors = tokens(reference, pictures), []
     for picture, (own, drafts) in zip(seen, models.decoder.write([Prompt(one, PHRASES) for one in seen]), strict=True):

@@ -18,16 +18,7 @@ Item = TypeVar("Item")
 MOST_AHEAD = 16
 
 
-def caption_unpaced(
-    models: Models, pictures: Iterable[Picture], *, records: bool = False, stream: str | None = None
-) -> list[Output]:
-    outputs: list[Output] = []
-
-    def keep(output: Output) -> None:
-        if records or not isinstance(output, Analysed):
-            outputs.append(output)
-
-    captioner = Captioner(models, keep, stream)
+def follow_unpaced(models: Models, pictures: Iterable[Picture], captioner: Captioner) -> None:
     # Reading and the lane hear nothing from the captions, so running them ahead changes no result.
     with (
         ThreadPoolExecutor(1) as reader,
@@ -38,6 +29,18 @@ def caption_unpaced(
                 captioner.end(offer)
             else:
                 pipeline.offer(models, {captioner: offer})
+
+
+def caption_unpaced(
+    models: Models, pictures: Iterable[Picture], *, records: bool = False, stream: str | None = None
+) -> list[Output]:
+    outputs: list[Output] = []
+
+    def keep(output: Output) -> None:
+        if records or not isinstance(output, Analysed):
+            outputs.append(output)
+
+    follow_unpaced(models, pictures, Captioner(models, keep, stream))
     return outputs
 
 

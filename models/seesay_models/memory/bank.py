@@ -8,7 +8,7 @@ import faiss
 import numpy as np
 from scipy.special import softmax
 
-from seesay_models.records import LOGIT_SCALE, Vector
+from seesay_models.records import Vector
 from seesay_models.runtime.batches import Stage
 
 CAPACITY = 10_000
@@ -43,7 +43,7 @@ class Recall:
 
     def margin(self, phrase: Vector) -> float:
         """How much better than the best shared entry a phrase fits the picture, in logits."""
-        return LOGIT_SCALE * float(self.fused @ phrase) - self.best_logit
+        return float(self.fused @ phrase) - self.best_logit
 
 
 @dataclass
@@ -101,6 +101,7 @@ class MemoryBank:
         self._statement_of_row = np.array([numbers[entry.statement] for entry in shared])
         self._log_priors = np.array([entry.log_prior for entry in shared], np.float32)
         self._vectors = np.ascontiguousarray(vectors, np.float32)
+        self._logit_scale = float(np.linalg.norm(self._vectors[0]))
         self._index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
         self._index.add(self._vectors)
         self.recalls = Stage("recall", self._recalls, MOST_QUERIES)
@@ -119,15 +120,15 @@ class MemoryBank:
 
     def _recalls(self, queries: Sequence[tuple[Vector, str | None]]) -> list[Recall]:
         pictures = np.stack([picture for picture, _ in queries])
-        cosines, hits = self._index.search(pictures, min(SHARED_HITS, len(self._shared)))
-        return [self._fused(*query, *found) for query, *found in zip(queries, cosines, hits, strict=True)]
+        fits, hits = self._index.search(pictures, min(SHARED_HITS, len(self._shared)))
+        return [self._fused(*query, *found) for query, *found in zip(queries, fits, hits, strict=True)]
 
-    def _fused(self, picture: Vector, stream: str | None, cosines: np.ndarray, hits: np.ndarray) -> Recall:
+    def _fused(self, picture: Vector, stream: str | None, fits: np.ndarray, hits: np.ndarray) -> Recall:
         """Learned entries take no part in the fusion, so a wrong one cannot pull a picture towards itself."""
         vectors, log_priors = self._vectors[hits], self._log_priors[hits]
-        attention = softmax(LOGIT_SCALE * cosines + log_priors)
-        fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * (attention @ vectors)
-        logits = LOGIT_SCALE * (vectors @ fused)
+        attention = softmax(fits + log_priors)
+        fused = PICTURE_SHARE * picture + (1 - PICTURE_SHARE) * (attention @ vectors) / self._logit_scale
+        logits = vectors @ fused
         chances = np.bincount(self._statement_of_row[hits], softmax(logits + log_priors))
         likeliest = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances >= MIN_RECALLED)].tolist()
         learned = []

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
-from seesay_models.records import LIKELY, LOGIT_SCALE, Vector
+from seesay_models.records import LIKELY, Vector
 from seesay_models.text.phrases import Subject
 
 EVEN_AT = 3.0
@@ -77,32 +77,32 @@ def concept_texts() -> list[list[str]]:
 
 def lead(picture: Vector, shows: Vector, without: Iterable[Vector], best_logit: float = -np.inf) -> float:
     """A concept's score."""
-    rival = max(best_logit - BELOW_BEST_LOGITS, *(LOGIT_SCALE * float(one @ picture) for one in without))
-    return LOGIT_SCALE * float(shows @ picture) - rival
+    rival = max(best_logit - BELOW_BEST_LOGITS, *(float(one @ picture) for one in without))
+    return float(shows @ picture) - rival
 
 
 class Concepts:
-    def __init__(self, vectors: np.ndarray) -> None:
+    def __init__(self, vectors: np.ndarray, logit_scale: float) -> None:
         sizes = [1 + len(concept.without) for concept in CONCEPTS.values()]
         ends = np.cumsum([*sizes, sum(len(one.shows) for one in PLACES)])
         self._concepts, places, self._things = np.split(vectors, ends[-2:])
         self._firsts = ends[:-1] - sizes
         self._even_at = np.array([concept.even_at for concept in CONCEPTS.values()])
-        self._places = places / np.linalg.norm(places, axis=1, keepdims=True)
+        self._places = logit_scale * places / np.linalg.norm(places, axis=1, keepdims=True)
         self._place_of_row = np.repeat(np.arange(len(PLACES)), [len(place.shows) for place in PLACES])
 
     def scores(self, picture: Vector) -> dict[str, float]:
         """Each over the score at which it is as likely as not."""
-        logits = LOGIT_SCALE * (self._concepts @ picture)
+        logits = self._concepts @ picture
         shown, logits[self._firsts] = logits[self._firsts], -np.inf
         leads = shown - np.maximum.reduceat(logits, self._firsts) - self._even_at
         return dict(zip(CONCEPTS, leads.tolist(), strict=True))
 
     def place(self, picture: Vector) -> tuple[Place, float]:
-        chances = np.bincount(self._place_of_row, softmax(LOGIT_SCALE * (self._places @ picture)))
+        chances = np.bincount(self._place_of_row, softmax(self._places @ picture))
         return PLACES[int(chances.argmax())], float(chances.max())
 
     def thing(self, picture: Vector) -> tuple[str, float]:
         """The likeliest thing's name, if it is likelier than all the others and their lookalikes together."""
-        chances = softmax(LOGIT_SCALE * self._things @ picture)[: len(THINGS)]
+        chances = softmax(self._things @ picture)[: len(THINGS)]
         return THINGS[int(chances.argmax())] * bool(chances.max() >= LIKELY), float(chances.max())

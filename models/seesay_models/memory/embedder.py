@@ -1,22 +1,25 @@
-"""SigLIP2: pictures and phrases as unit vectors in one space."""
+"""SigLIP or SigLIP2: pictures and phrases as vectors in one space."""
 
-import json
 from collections import OrderedDict
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
+from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from seesay_models.errors import ModelError
 from seesay_models.picture import Pixels
 from seesay_models.records import Vector
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import ExportSpec, Runtime
+from seesay_models.runtime.pretrained import config_of, loading
 from seesay_models.runtime.samples import calibration_pixels
 
-# The model was trained on lower-case text padded to this length, and reads the last position.
-TEXT_TOKENS = 64
+# Where a config does not say, transformers takes this.
+DEFAULT_TEXT_TOKENS = 64
 CACHED_PHRASES = 4096
 CALIBRATION_SENTENCES = ("A person opens a door.", "Cars wait at a red light.", "A dog runs on the beach.")
 
@@ -44,10 +47,19 @@ class Embedder:
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.model, self._hardware = model, runtime.hardware
         self._source = runtime.folder.source(model)
-        self._picture_px = json.loads((self._source / "preprocessor_config.json").read_text())["size"]["width"]
+        config = config_of(self._source)
+        if (kind := config.get("model_type")) != "siglip":
+            raise ModelError(
+                f"The embedder must be a SigLIP or SigLIP2 model of a fixed size, and {model} is {kind!r}."
+            )
+        size = config_of(self._source, "preprocessor_config.json")["size"]
+        self._width, self._height, self.logit_scale = size["width"], size["height"], _logit_scale(self._source)
+        # It was trained on lower-case text padded to its full length, and reads the last position.
+        self.text_tokens = config.get("text_config", {}).get("max_position_embeddings", DEFAULT_TEXT_TOKENS)
+        pad = config_of(self._source, "tokenizer_config.json")["pad_token"]
         self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
-        self._tokenizer.enable_padding(length=TEXT_TOKENS, pad_id=self._tokenizer.token_to_id("<pad>"))
-        self._tokenizer.enable_truncation(TEXT_TOKENS)
+        self._tokenizer.enable_padding(length=self.text_tokens, pad_id=self._tokenizer.token_to_id(pad))
+        self._tokenizer.enable_truncation(self.text_tokens)
         self.picture_tower = runtime.load(
             ExportSpec(
                 "memory-picture",
@@ -91,21 +103,27 @@ class Embedder:
         return _units(self.picture_tower(self._picture_input(pictures)))
 
     def _embed_phrases(self, texts: Sequence[str]) -> list[Vector]:
-        return _units(self.text_tower(self._text_input(texts)))
+        return [self.logit_scale * one for one in _units(self.text_tower(self._text_input(texts)))]
 
     def _picture_input(self, pictures: Sequence[Pixels]) -> Tensor:
-        return torch.stack([self._hardware.resized(pixels, self._picture_px, self._picture_px) for pixels in pictures])
+        return torch.stack([self._hardware.resized(pixels, self._width, self._height) for pixels in pictures])
 
     def _text_input(self, texts: Sequence[str]) -> Tensor:
         return torch.tensor([self._tokenizer.encode(text.lower()).ids for text in texts])
 
     def _pretrained(self, tower: str) -> nn.Module:
         from transformers import SiglipModel
-        from transformers.utils import logging
 
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
-        return SiglipModel.from_pretrained(self._source, dtype=torch.float32).get_submodule(tower)
+        with loading(self.model, "an embedder"):
+            return SiglipModel.from_pretrained(self._source, dtype=torch.float32).get_submodule(tower)
+
+
+def _logit_scale(source: Path) -> float:
+    for file in source.glob("*.safetensors"):
+        with safe_open(file, "pt") as stored:
+            if "logit_scale" in stored.keys():  # noqa: SIM118  (it is no dict)
+                return float(stored.get_tensor("logit_scale").float().exp())
+    raise ModelError(f"{source} has no logit_scale in a safetensors file.")
 
 
 def _units(outputs: Sequence[Tensor]) -> list[Vector]:

@@ -9,6 +9,13 @@ INCIDENTS = {name: concept for name, concept in CONCEPTS.items() if concept.rank
     "fall": Concept([], [], "fell", "person", rank=Rank.INCIDENT)
 }
 INCIDENT_TOPICS = {f"{concept.subject or ''} {name}".lstrip(): name for name, concept in INCIDENTS.items()}
+INCIDENT_SENTENCES = {
+    "fire": "A fire is burning.",
+    "smoke": "Smoke is rising.",
+    "fighting": "People are fighting.",
+    "down": "A person is lying on the floor.",
+    "fall": "A person fell.",
+}
 
 
 def incidents_in(topic: str, tags: Iterable[str]) -> frozenset[str]:

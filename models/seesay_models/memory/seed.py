@@ -43,14 +43,14 @@ def tag_of(model: str, rows: list[list[str]]) -> str:
 
 
 def write_vectors(rows: list[list[str]], embedder: Embedder, path: Path) -> None:
-    """For each row, the mean of its texts' vectors."""
+    """For each row, the mean of its texts' vectors at unit length."""
     texts = list(dict.fromkeys(text for row in rows for text in row))
     batches = (
         texts[first : first + TEXTS_AT_ONCE]
         for first in trange(0, len(texts), TEXTS_AT_ONCE, desc="Preparing the memory")
     )
     embedded = dict(zip(texts, (vector for batch in batches for vector in embedder.new_phrases(batch)), strict=True))
-    vectors = [np.mean([embedded[text] for text in row], 0) for row in rows]
+    vectors = [np.mean([embedded[text] for text in row], 0) / embedder.logit_scale for row in rows]
     np.savez_compressed(path, tag=tag_of(embedder.model, rows), vectors=np.array(vectors, np.float16))
 
 
@@ -64,7 +64,7 @@ def vectors_of(rows: list[list[str]], embedder: Embedder, folder: ModelsFolder) 
             embedder.model, name, lambda target: write_vectors(rows, embedder, target / "seed.npz")
         )
         path = prepared / "seed.npz"
-    return np.load(path)["vectors"].astype(np.float32)
+    return embedder.logit_scale * np.load(path)["vectors"].astype(np.float32)
 
 
 if __name__ == "__main__":

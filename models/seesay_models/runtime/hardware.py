@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import cv2
@@ -69,6 +71,16 @@ class Hardware:
         )
         scaled = functional.interpolate(planes, (height, width), mode="bicubic", antialias=True)
         return scaled[0].permute(1, 2, 0).round().clamp(0, 255).to(torch.uint8)
+
+    @contextmanager
+    def torch_threads(self) -> Iterator[None]:
+        """For a model that torch runs on the CPU, where the others are ONNX exports."""
+        usual = torch.get_num_threads()
+        torch.set_num_threads(self.threads if self.device.type == "cpu" else usual)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(usual)
 
     def limit_library_threads(self) -> None:
         """Leaves the cores to the networks: these libraries see small arrays, and spin while they wait.

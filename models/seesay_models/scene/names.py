@@ -36,6 +36,22 @@ WORDS = {
 }
 
 
+# Many checkpoints have Pascal VOC's spellings among COCO's names.
+VOC_NAMES = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+
+
+def coco_name(label: str) -> str:
+    name = label.lower().replace("_", " ")
+    return VOC_NAMES.get(name, name)
+
+
 def word_for(name: str) -> str:
     return WORDS.get(name, name).partition("|")[0]
 

@@ -15,7 +15,8 @@ NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 SUBJECT_NOUNS: dict[Subject, str] = {
     "person": "person|people|m[ae]n|wom[ae]n|child|children|boy|girl|baby|kid|lady|individual|crowd|couple|band"
     "|audience|presenter|player|runner|cyclist|worker|officer|chef|singer|pedestrian|customer"
-    "|passenger|driver|courier|guard|soldier|dancer|musician|athlete|wrestler|surfer|skier|student|teacher|reporter",
+    "|passenger|driver|courier|guard|soldier|dancer|musician|athlete|wrestler|surfer|skier|student|teacher|reporter"
+    "|shopper|cashier|clerk|motorcyclist|rider|firefighter|visitor|resident|patient|teenager|attacker|intruder|thief",
     "hand": "hand",
     "vehicle": "car|van|truck|bus|buses|suv|vehicle|train|plane|airplane|boat|tractor|digger|forklift",
     "animal": "dog|cat|bird|horse|cow|sheep|deer|fox|bear|fish|rabbit|animal",

@@ -5,8 +5,10 @@ import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import partial
 
+from seesay.alerts.opinions import SecondOpinions, Sighting
 from seesay.alerts.rules import Rule, RuleSettings
 from seesay.errors import Refused
 from seesay.facts import fields_of
@@ -16,9 +18,10 @@ from seesay.store.tables import StoredRule
 from seesay.streams.feed import Feed
 from seesay.streams.readers import OpenEvent
 from seesay_client.messages import Alert
+from seesay_models.captions.description import BELIEVED, Description
 from seesay_models.captions.queries import Match, RuleQuery
 from seesay_models.events import Ended
-from seesay_models.records import LIKELY, Facts, FrameRecord, Vector
+from seesay_models.records import LIKELY, FrameRecord, Vector
 from seesay_models.text.phrases import without_action
 from seesay_models.text.words import as_phrase
 
@@ -33,9 +36,14 @@ def in_final(query: RuleQuery, own_text: str, confidence: float, taught: str | N
     return max(query.in_words(own_text, confidence), query.in_words(taught or "", 1.0))
 
 
+def in_description(query: RuleQuery, description: Description, text: str) -> Match:
+    return query.in_claims([description.text] if " while " in query.phrase else description.claims, BELIEVED, text)
+
+
 class Alerter:
     def __init__(self, store: Store, feed: Feed, embed: Embed) -> None:
         self._store, self._feed, self._embed = store, feed, embed
+        self.opinions: SecondOpinions | None = None
         self._rules: dict[str, tuple[Rule, RuleQuery]] = {}
         for row in store.all(StoredRule):
             rule = Rule(id=row.id, **row.settings)
@@ -53,6 +61,8 @@ class Alerter:
     async def put(self, rule_id: str, settings: RuleSettings) -> Rule:
         if rule_id not in self._rules and len(self._rules) >= MAX_RULES:
             raise Refused(409, f"The limit of {MAX_RULES} rules is reached.")
+        if settings.second_opinion and not self.opinions:
+            raise Refused(422, "A second opinion needs a larger model: set rewriter_url.")
         vectors, fields = await self._vectors(settings.phrase), settings.model_dump(mode="json", exclude={"id"})
         row = StoredRule(
             id=rule_id, settings=fields, embedder=self._store.embedder, vector=vectors[0], plain_vector=vectors[1]
@@ -74,42 +84,53 @@ class Alerter:
                     self._rules[stale.id] = stale, query
 
     def see(self, event: OpenEvent, record: FrameRecord) -> None:
-        self._check(event, record.t_s, record.facts, record.jpeg, lambda query: query.in_frame(record))
+        self._check(Sighting(event, record.t_s, record.facts, record.jpeg), lambda query: query.in_frame(record))
 
     def hear(self, event: OpenEvent, final: Ended, taught: str | None, jpeg: bytes) -> None:
-        self._check(
-            event, final.end_s, final.facts, jpeg, lambda query: in_final(query, final.text, final.confidence, taught)
-        )
+        sighting = Sighting(event, final.end_s, final.facts, jpeg)
+        self._check(sighting, lambda query: in_final(query, final.text, final.confidence, taught))
+
+    def hear_larger_model(self, event: OpenEvent, final: Ended, description: Description, jpeg: bytes) -> None:
+        """What it says itself needs no second opinion."""
+        sighting = Sighting(event, final.end_s, final.facts, jpeg)
+        self._check(sighting, lambda query: in_description(query, description, final.text), is_sure=True)
 
     async def _vectors(self, phrase: str) -> tuple[Vector, Vector]:
         return await self._embed(phrase), await self._embed(without_action(as_phrase(phrase)))
 
-    def _check(
-        self, event: OpenEvent, t_s: float, facts: Facts, jpeg: bytes, match_of: Callable[[RuleQuery], Match]
-    ) -> None:
-        start = event.start
-        time = start.start_time + timedelta(seconds=t_s - start.start_s)
+    def _check(self, sighting: Sighting, match_of: Callable[[RuleQuery], Match], *, is_sure: bool = False) -> None:
         for rule, query in self._rules.values():
-            key = rule.id, start.stream
-            if rule.id in event.fired or not rule.is_armed(start.stream, time, self._last_alerts.get(key)):
-                continue
-            if (match := match_of(query)).score >= LIKELY:
-                event.fired.add(rule.id)
-                self._last_alerts[key] = time
-                alert = Alert(
-                    stream=start.stream,
-                    event_id=start.event_id,
-                    seq=self._feed.next_seq(),
-                    alert_id=uuid.uuid4().hex,
-                    rule_id=rule.id,
-                    phrase=rule.phrase,
-                    text=match.text,
-                    score=round(match.score, 2),
-                    t_s=t_s,
-                    time=time,
-                    **fields_of(facts),
-                )
-                self._feed.publish(Entry(alert, jpeg))
-                log.info(
-                    "A rule fired.", extra={"stream": start.stream, "rule_id": rule.id, "event_id": start.event_id}
-                )
+            if self._is_armed(rule, sighting) and (match := match_of(query)).score >= LIKELY:
+                fire = partial(self._fire, rule, sighting, match)
+                if rule.second_opinion and self.opinions and not is_sure:
+                    self.opinions.ask(rule, sighting, fire)
+                else:
+                    fire()
+
+    def _is_armed(self, rule: Rule, sighting: Sighting) -> bool:
+        stream = sighting.event.start.stream
+        is_new = rule.id in self._rules and rule.id not in sighting.event.fired
+        return is_new and rule.is_armed(stream, sighting.time, self._last_alerts.get((rule.id, stream)))
+
+    def _fire(self, rule: Rule, sighting: Sighting, match: Match) -> None:
+        """Unless it has been fired or deleted while a second opinion was awaited."""
+        if not self._is_armed(rule, sighting):
+            return
+        start = sighting.event.start
+        sighting.event.fired.add(rule.id)
+        self._last_alerts[rule.id, start.stream] = sighting.time
+        alert = Alert(
+            stream=start.stream,
+            event_id=start.event_id,
+            seq=self._feed.next_seq(),
+            alert_id=uuid.uuid4().hex,
+            rule_id=rule.id,
+            phrase=rule.phrase,
+            text=match.text,
+            score=round(match.score, 2),
+            t_s=sighting.t_s,
+            time=sighting.time,
+            **fields_of(sighting.facts),
+        )
+        self._feed.publish(Entry(alert, sighting.jpeg))
+        log.info("A rule fired.", extra={"stream": start.stream, "rule_id": rule.id, "event_id": start.event_id})

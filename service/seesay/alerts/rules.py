@@ -65,6 +65,7 @@ class RuleSettings(Typed):
     streams: list[Name] = Field([], max_length=1000, description="All, if none is named.")
     hours: Hours | None = None
     cooldown_s: float = Field(60, ge=0, le=30 * 24 * 3600, description="After an alert, on that stream.")
+    second_opinion: bool = Field(False, description="Asks the larger model first, and fires unless it says no in time.")
 
     def is_armed(self, stream: str, moment: datetime, last_alert: datetime | None) -> bool:
         is_cool = last_alert is None or abs((moment - last_alert).total_seconds()) >= self.cooldown_s

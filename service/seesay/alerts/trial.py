@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from seesay.alerts.alerter import in_final
+from seesay.alerts.alerter import in_description, in_final
 from seesay.alerts.rules import RuleSettings
 from seesay.store.history import PAGE, HistoryStore
 from seesay.store.scope import Scope
 from seesay_client.history import PastEvent
+from seesay_models.captions.description import Description
 from seesay_models.captions.queries import RuleQuery
 from seesay_models.records import LIKELY, FrameRecord
 
@@ -57,6 +58,8 @@ def try_rule(rule: RuleSettings, query: RuleQuery, history: HistoryStore, period
 def _hits(query: RuleQuery, event: PastEvent, records: list[FrameRecord]) -> Iterator[_Hit]:
     taught = event.text if event.worded_by in ("memory", "person") else None
     final = in_final(query, event.original_text, event.confidence, taught)
+    if event.worded_by == "model" and (description := Description.of(event.text)):
+        final = max(final, in_description(query, description, event.text))
     shown_time = event.start_time
     for t_s, match in [*((record.t_s, query.in_frame(record)) for record in records), (event.end_s, final)]:
         time = event.start_time + timedelta(seconds=t_s - event.start_s)

@@ -25,7 +25,11 @@ def check_models(options: ModelOptions, say: Callable[[str], None]) -> bool:
     same = options.model_copy(update={"decoder": models.decoder_name})
     in_float = Runtime(runtime.folder, Hardware(torch.device("cpu"), torch.float32, runtime.hardware.threads))
     say("\nAgainst the same models on the CPU, in float32:")
-    found = agreements(models, Models(same, in_float), calibration_pixels())
+    found = agreements(
+        models,
+        Models(same, in_float, decoder=models.decoder if models.describes_events else None),
+        calibration_pixels(),
+    )
     say("\n".join(map(str, found)))
 
     jpegs, most_age_s = busy_jpegs(), GPU_AGE_S if on_gpu else CPU_AGE_S

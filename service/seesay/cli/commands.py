@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from seesay.cli.files import FileCaptioner, announced_models
-from seesay.cli.labels import read_labels
+from seesay.cli.labels import read_claims, read_labels
 from seesay.clips.results import Format, clock_time, render
 from seesay.errors import SetupError
 from seesay.settings import Settings, load_settings
@@ -44,7 +44,7 @@ Host = Annotated[str | None, typer.Option(help="The address to listen on.", show
 Port = Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8000")]
 DataDir = Annotated[Path | None, typer.Option(help="Where events, clips and the admin token are kept.")]
 ModelsDir = Annotated[Path | None, typer.Option(help="Where prepared models are kept.")]
-DecoderName = Annotated[str | None, typer.Option(help="A SmolVLM2 model, by hub name or folder.")]
+DecoderName = Annotated[str | None, typer.Option(help="An image-text-to-text model, by hub name or folder.")]
 Vocabulary = Annotated[Path | None, typer.Option(help="A text file of your site's own captions, one a line.")]
 Device = Annotated[DeviceChoice | None, typer.Option(help="Where the models run.", show_default="auto")]
 
@@ -121,7 +121,7 @@ def caption(
         raise typer.BadParameter("a subtitle file holds one video", param_hint="--format")
     settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
     failed = False
-    with closing(FileCaptioner(settings.model_options(), ClipRequest(length=length, top=top), live)) as captioner:
+    with closing(FileCaptioner(settings, ClipRequest(length=length, top=top), live)) as captioner:
         for source in videos:
             try:
                 result = captioner.caption(source)
@@ -200,15 +200,34 @@ def train_boundaries(
         from seesay_models.boundaries.tuning import LabelledVideo, tune_weights
 
         footage = [LabelledVideo(partial(_pictures, source), events) for source, events in labelled]
-        before, after = tune_weights(footage, output, settings, steps or 200)
+        before, after = tune_weights(footage, output, settings.model_options(), steps or 200)
         typer.echo(
             f"Event F1 on this footage went from {before:.1f} to {after:.1f}. Expect less gain on other footage."
         )
     else:
         from seesay_models.boundaries.training import train_weights
 
-        train_weights(map(_pictures, videos or []), output, settings, sequences, steps or 800)
+        train_weights(map(_pictures, videos or []), output, settings.model_options(), sequences, steps or 800)
     typer.echo(f"To use these weights, set SEESAY_BOUNDARY_WEIGHTS to {output}")
+
+
+@models_app.command()
+def fit_verifier(
+    labels: Annotated[Path, typer.Option(help="A line of JSON for each clip: its source, people and tag.")],
+    output: Annotated[Path, typer.Option(help="The weights file to write.")],
+    models_dir: ModelsDir = None,
+    decoder: DecoderName = None,
+    device: Device = None,
+    config: Config = None,
+) -> None:
+    """Fit the weights that turn the models' scores into probabilities, for the models that are set."""
+    output, clips = _writable(output, "--output"), read_claims(from_home(labels))
+    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device)
+    from seesay_models.fitting import fit
+
+    for line in fit.fit_verifier(_load_models(settings), clips, _pictures, output):
+        typer.echo(line)
+    typer.echo(f"To use these weights, set SEESAY_VERIFIER_WEIGHTS to {output}")
 
 
 def _writable(file: Path, parameter: str) -> Path:

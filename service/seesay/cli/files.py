@@ -1,15 +1,21 @@
 """Captions the command line's files in a child process, so that one which crashes a decoder costs only itself."""
 
+import asyncio
 import multiprocessing
 import os
 import sys
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import aclosing
 from functools import cache
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from seesay.facts import CaptionedVideo
 from seesay.ipc.supervisor import kill_children
+from seesay.rewriter.recorded import reword_clip
+from seesay.rewriter.rewriter import Rewriter
+from seesay.settings import Settings
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 from seesay_client.video import Video, is_camera
@@ -25,12 +31,24 @@ FORKING = multiprocessing.get_context("fork")
 
 
 class FileCaptioner:
-    def __init__(self, options: ModelOptions, request: ClipRequest, live: bool) -> None:
-        self._arguments = options.model_dump_json(), request, live
+    def __init__(self, settings: Settings, request: ClipRequest, live: bool) -> None:
+        self._settings, self._length = settings, request.length
+        self._arguments = settings.model_options().model_dump_json(), request, live
         self._child: ProcessPoolExecutor | None = None
 
     def caption(self, source: str) -> VideoResult:
         """Raises InputError for whatever goes wrong with this file, and ModelError if no file can be captioned."""
+        video = self._in_child(source)
+        if self._settings.rewriter_url:
+            asyncio.run(self._reword(video))
+        return video.result
+
+    async def _reword(self, video: CaptionedVideo) -> None:
+        rewriter = Rewriter(self._settings)
+        async with aclosing(rewriter.server):
+            await reword_clip(rewriter, video, self._length)
+
+    def _in_child(self, source: str) -> CaptionedVideo:
         name = os.fsencode(source).decode(errors="backslashreplace")
         self._child = self._child or ProcessPoolExecutor(1, FORKING, follow_parent)
         try:
@@ -60,7 +78,7 @@ def announced_models(options_json: str) -> "Models":
     return models
 
 
-def _caption(source: str, name: str, options_json: str, request: ClipRequest, live: bool) -> VideoResult:
+def _caption(source: str, name: str, options_json: str, request: ClipRequest, live: bool) -> CaptionedVideo:
     if is_camera(source):
         raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
     with Video(source, name) as video:  # a file that cannot be opened fails before the models load

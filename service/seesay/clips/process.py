@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from seesay.facts import SeenInClip
+from seesay.facts import CaptionedVideo
 from seesay.ipc.links import WorkerReady
 from seesay.ipc.supervisor import Child
-from seesay_client.clips import ClipRequest, VideoResult
+from seesay_client.clips import ClipRequest
 from seesay_client.frames import InputError
 from seesay_client.video import Video
 from seesay_models.options import ModelOptions
@@ -41,13 +41,7 @@ class Order:
             yield video
 
 
-@dataclass(frozen=True)
-class Done:
-    result: VideoResult
-    seen: list[SeenInClip]
-
-
-Answer = WorkerReady | float | Done | InputError
+Answer = WorkerReady | float | CaptionedVideo | InputError
 """A number is the share of the clip that is done."""
 
 
@@ -111,7 +105,7 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
     _take_only_idle_cores()
     follow_parent()
     # Imported here, so that the gateway can name this function without loading torch.
-    from seesay.clips.recorded import passages_of, result_of, seen_in
+    from seesay.clips.recorded import caption_video
     from seesay_models.models import Models
 
     def report(share: float) -> None:
@@ -125,8 +119,7 @@ def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behi
     for order in _orders(gateway):
         try:
             with order.video() as video:
-                passages = passages_of(models, video, report)
-                gateway.send(Done(result_of(models, video, order.request, passages), seen_in(passages)))
+                gateway.send(caption_video(models, video, order.request, report))
         except InputError as error:
             gateway.send(error)
 

@@ -11,8 +11,11 @@ from sqlalchemy.exc import DatabaseError
 
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
-from seesay.clips.process import ClipProcess, Done, Order, caption_uploads, screen_uploads
+from seesay.clips.process import ClipProcess, Order, caption_uploads, screen_uploads
+from seesay.facts import CaptionedVideo
 from seesay.ipc.waiting import is_set_within
+from seesay.rewriter.recorded import reword_clip
+from seesay.rewriter.rewriter import Rewriter
 from seesay.settings import Settings
 from seesay.store.data_folder import UPLOADS_FOLDER
 from seesay.store.jobs import JobStore
@@ -32,7 +35,9 @@ EXPIRY_CHECK_S = 60
 
 
 class ClipQueue:
-    def __init__(self, settings: Settings, jobs: JobStore) -> None:
+    def __init__(self, settings: Settings, jobs: JobStore, rewriter: Rewriter | None = None) -> None:
+        self._rewriter = rewriter
+        self._rewording: asyncio.Task[None] | None = None
         self.jobs, self._options = jobs, settings.model_options()
         keep = timedelta(hours=settings.keep_originals_hours)
         self.originals = Originals(settings.data_dir / UPLOADS_FOLDER, jobs, settings.upload_quota_bytes, keep)
@@ -63,6 +68,8 @@ class ClipQueue:
             if clip_id == self._running and self._process:
                 self._running = None
                 self._process.kill()
+                if self._rewording:
+                    self._rewording.cancel()
 
     async def delete(self, clip_id: str) -> None:
         await self.cancel(clip_id)
@@ -144,10 +151,13 @@ class ClipQueue:
         process.order(self._order(job))
         while isinstance(answer := await process.answer(), float):
             self._progress = max(self._progress, round(answer, 3))
+        if isinstance(answer, CaptionedVideo) and self._rewriter and self._running:
+            async with asyncio.TaskGroup() as tasks:  # which outlives its task's cancelling
+                self._rewording = tasks.create_task(reword_clip(self._rewriter, answer, job.request.length))
         async with self._changing:
             if self._running is None:
                 return False
-            if isinstance(answer, Done):
+            if isinstance(answer, CaptionedVideo):
                 result = answer.result.model_dump_json()
                 await asyncio.to_thread(self.jobs.finish, job.id, "done", result, seen=answer.seen)
             elif isinstance(answer, InputError):

@@ -8,15 +8,13 @@ from seesay.store.moments import MomentStore, word_tokens
 from seesay.store.scope import Scope
 from seesay.store.vectors import Origin
 from seesay_client.history import ClipEvent, PastEvent
-from seesay_models.records import LOGIT_SCALE, Vector
+from seesay_models.records import UNRELATED_LOGITS, Vector
 from seesay_models.text.words import key_words
 
 # Scores are in logits. Some pictures suit every sentence, so part of their best fit in the memory is taken off.
 # These are scored by benchmarks/search.py.
 BEST_FIT_SHARE = 0.5
 WORDS_LOGITS, ALL_WORDS_LOGITS = 3.0, 5.0
-# A picture that fits this much worse than its own best description has nothing to do with the query.
-LEAST_MARGIN = -9.0
 # Each further event of a clip, so that one clip does not fill a page.
 SAME_CLIP_LOGITS, MOST_SAME_CLIP_LOGITS = 2.0, 4.0
 
@@ -35,8 +33,8 @@ def search(
     for row in moments.candidates(query, vector, scope, origin):
         shared = len(words.intersection(row.words.split())) / max(1, len(words))
         has_vector = row.vector is not None and row.embedder == moments.embedder
-        margin = LOGIT_SCALE * float(row.vector @ vector) - row.best_logit if has_vector else LEAST_MARGIN
-        if shared == 1 or margin > LEAST_MARGIN:
+        margin = float(row.vector @ vector) - row.best_logit if has_vector else UNRELATED_LOGITS
+        if shared == 1 or margin > UNRELATED_LOGITS:
             fit = margin + (1 - BEST_FIT_SHARE) * row.best_logit * has_vector
             scored.append((fit + WORDS_LOGITS * shared + ALL_WORDS_LOGITS * (shared == 1), row))
     ranked = _best_first(_spread_over_clips(_best_first(scored)))[page]

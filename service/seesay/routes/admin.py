@@ -82,6 +82,7 @@ class ServiceInfo(BaseModel):
     mqtt: str | None
     mqtt_problem: str | None
     rewriter: RewriterState | None
+    rewriter_problem: str | None
 
 
 @router.get("/whoami", tags=["Access"])
@@ -100,6 +101,7 @@ def service_info(service: TheService) -> ServiceInfo:
         mqtt=mqtt.address.public if mqtt else None,
         mqtt_problem=mqtt.problem if mqtt else None,
         rewriter=service.rewriter.state if service.rewriter else None,
+        rewriter_problem=service.rewriter.server.problem if service.rewriter else None,
     )
 
 

@@ -82,7 +82,7 @@ def get_event(service: TheService, grant: Viewer, id: str) -> PastEvent:
 @router.patch("/events/{id}", dependencies=ADMIN_ONLY)
 async def correct(service: TheService, grant: Viewer, id: str, wording: Wording) -> PastEvent:
     """Corrects a final caption. Later events like it, on that stream, are worded the same way."""
-    await service.teaching.reword(id, wording.text, "person")
+    await service.teaching.correct(id, wording.text)
     return await asyncio.to_thread(get_event, service, grant, id)
 
 

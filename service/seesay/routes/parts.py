@@ -11,8 +11,8 @@ from seesay.history.retention import Retention
 from seesay.history.teaching import Teaching
 from seesay.outputs.metrics import Metrics
 from seesay.outputs.mqtt import Mqtt
-from seesay.outputs.rewriter import Rewriter
 from seesay.outputs.webhooks import Webhooks
+from seesay.rewriter.live import LiveRewriter
 from seesay.routes.access.tokens import Access
 from seesay.settings import Settings
 from seesay.store.store import Store
@@ -38,6 +38,6 @@ class Parts(Protocol):
     metrics: Metrics
     webhooks: Webhooks
     mqtt: Mqtt | None
-    rewriter: Rewriter | None
+    rewriter: LiveRewriter | None
     is_indexed: asyncio.Event
     seats_taken: Counter[str]

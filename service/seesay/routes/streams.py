@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from seesay.camera_settings import CameraSettings, DrawnZone, DrawnZones
 from seesay.errors import Refused, explain
-from seesay.fields import Name, Typed, valid_name
+from seesay.fields import Context, Name, Typed, valid_name
 from seesay.routes.access.grants import Grant
 from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import ADMIN_ONLY, TheService, Viewer, allowed
@@ -42,6 +42,7 @@ class StreamInfo(BaseModel):
     rewriter: RewriterState | None = None
     camera: CameraInfo | None = None
     zones: list[DrawnZone]
+    context: str = ""
 
 
 class StreamList(BaseModel):
@@ -52,11 +53,16 @@ class Zones(Typed):
     zones: DrawnZones
 
 
+class SiteContext(Typed):
+    context: Context
+
+
 def _info(service: Parts, name: str) -> StreamInfo:
     cameras, live = service.cameras, service.hub.streams.get(name)
     if live is None and name not in cameras.settings:
         raise Refused(404, f"No stream named {name} is connected.")
     info = StreamInfo(name=name, zones=cameras.zones.get(name, []), **(vars(live.health.status) if live else {}))
+    info.context = cameras.contexts.get(name, "")
     if camera := cameras.settings.get(name):
         address, in_config = camera.remote().address.public, name in cameras.in_config
         info.camera = CameraInfo(address=address, in_config=in_config, **camera.model_dump())
@@ -104,6 +110,13 @@ async def change_camera(
 async def put_zones(service: TheService, name: Name, drawn: Zones) -> Zones:
     await service.cameras.put_zones(name, drawn.zones)
     return drawn
+
+
+@router.put("/{name}/context", dependencies=ADMIN_ONLY)
+async def put_context(service: TheService, name: Name, told: SiteContext) -> SiteContext:
+    """What a larger model is told of the site, and what to watch for."""
+    await service.cameras.put_context(name, told.context)
+    return told
 
 
 @router.delete("/{name}", status_code=204, dependencies=ADMIN_ONLY)

@@ -12,7 +12,7 @@ from seesay.store.scope import Scope
 from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection
 from seesay_client.history import PastEvent
 from seesay_client.messages import NOT_EXAMINED, Alert
-from seesay_models.memory.incidents import INCIDENT_TOPICS
+from seesay_models.memory.incidents import INCIDENT_SENTENCES, INCIDENT_TOPICS
 from seesay_models.records import FrameRecord
 
 PAGE = 500
@@ -60,10 +60,13 @@ class HistoryStore:
 
     def tally(self, scope: Scope) -> tuple[list[Row[Any]], list[Row[Any]]]:
         """Of events and of alerts: stream, kind, text, count, first and last time, an event, and whether any was an
-        incident. A model's wordings are all different, so they are counted under the first one. Events that were
+        incident. A model's wordings are all different, so they are counted under Seesay's. Events that were
         not examined have no kind."""
-        text = case((Event.worded_by == "person", Event.updated_text), else_=Event.text)
-        kind = case((Event.worded_by.in_(("person", "memory")) | (Event.topic == ""), text), else_=Event.topic)
+        topic = func.coalesce(Event.updated_topic, Event.topic)
+        found = {topic: INCIDENT_SENTENCES[name] for topic, name in INCIDENT_TOPICS.items()}
+        text = case(found, value=Event.updated_topic, else_=Event.text)
+        text = case((Event.worded_by == "person", Event.updated_text), else_=text)
+        kind = case((Event.worded_by.in_(("person", "memory")) | (topic == ""), text), else_=topic)
         kind, text = case((Event.examined, kind), else_=null()), case((Event.examined, text), else_=NOT_EXAMINED)
         queries = [
             select(*key, func.count(), func.min(time), func.max(time), func.min(event_id), func.max(is_incident))
@@ -74,7 +77,7 @@ class HistoryStore:
                     (Event.stream, kind, text),
                     Event.start_time,
                     Event.event_id,
-                    Event.topic.in_(INCIDENT_TOPICS),
+                    topic.in_(INCIDENT_TOPICS),
                     _events_in(scope),
                 ),
                 (

@@ -67,7 +67,7 @@ class EventLog:
                     case EventEnd():
                         moments.append(self._end(session, row, pictures.get(row.event_id), message, entry))
                     case EventUpdate():
-                        _update(session, row, message)
+                        _update(session, row, message, entry.topic)
                     case Alert():
                         _alert(session, row, message, entry.jpeg)
                 stream.last_s = max(stream.last_s, row.latest_s)
@@ -158,15 +158,16 @@ def _alert(session: Session, row: Event, message: Alert, jpeg: bytes) -> None:
     enqueue(session, "alert", message)
 
 
-def _update(session: Session, row: Event, message: EventUpdate) -> None:
+def _update(session: Session, row: Event, message: EventUpdate, topic: str) -> None:
     """A model's wording is found beside the first one. A person's replaces it, and is remembered."""
     row.update_seq, row.updated_text, row.worded_by = message.seq, message.text, message.worded_by
+    row.updated_tags, row.updated_topic = message.model_dump()["tags"], topic or None
     moment = session.scalars(select(Moment).where(Moment.event_id == row.event_id)).one()
-    moment.words = tokens_of(
-        message.text if message.worded_by == "person" else f"{row.text} {message.text}", row.stream
-    )
     if message.worded_by != "person":
+        tags = (tag.name for tag in message.tags or ())
+        moment.words = tokens_of(" ".join([row.text, message.text, *tags]), row.stream)
         return
+    moment.words = tokens_of(message.text, row.stream)
     earlier = delete(StoredCorrection).where(StoredCorrection.event_id == row.event_id).returning(StoredCorrection.id)
     session.execute(delete(Picture).where(Picture.id.in_(session.scalars(earlier).all())))
     correction = StoredCorrection(

@@ -75,8 +75,8 @@ class MomentStore:
             clip_id=job.id,
             start_time=job.created_time,
             end_time=job.created_time,
-            words=tokens_of(seen.caption.text, None),
-            in_clip=seen.caption.model_dump(exclude={"confidence", "score"}) | {"source": job.source},
+            words=tokens_of(" ".join([seen.caption.text, *(seen.briefing.drafts if seen.briefing else ())]), None),
+            in_clip=seen.caption.model_dump(exclude={"confidence", "score", "worded_by"}) | {"source": job.source},
         )
 
     def delete(self, session: Session, condition: ColumnElement[bool]) -> list[int]:

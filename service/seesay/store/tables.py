@@ -86,6 +86,9 @@ class Event(Table):
     worded_by: Mapped[str] = mapped_column(server_default="seesay")
     update_seq: Mapped[int | None] = mapped_column(index=True)
     updated_text: Mapped[str | None]
+    updated_tags: Mapped[list[Any] | None]
+    updated_topic: Mapped[str | None]
+    """That of an incident which only a larger model has told."""
     size_bytes: Mapped[int] = mapped_column(server_default="0")
     """With all that is kept for it."""
 
@@ -107,10 +110,17 @@ class Event(Table):
         return EventEnd.model_validate(vars(self) | self.facts | {"seq": self.end_seq, "end_s": self.latest_s})
 
     def update_message(self) -> EventUpdate:
-        return EventUpdate.model_validate(vars(self) | {"seq": self.update_seq, "text": self.updated_text})
+        return EventUpdate.model_validate(
+            vars(self) | {"seq": self.update_seq, "text": self.updated_text, "tags": self.updated_tags}
+        )
 
     def past(self, score: float | None = None) -> PastEvent:
-        wording = {"text": self.updated_text or self.text, "original_text": self.original_text, "score": score}
+        wording: dict[str, Any] = {
+            "text": self.updated_text or self.text,
+            "original_text": self.original_text,
+            "score": score,
+        }
+        wording |= {} if self.updated_tags is None else {"tags": self.updated_tags}
         return PastEvent.model_validate(
             vars(self) | self.facts | {"seq": self.end_seq, "end_s": self.latest_s} | wording
         )
@@ -208,6 +218,7 @@ class Stream(Table):
     is_listed: Mapped[bool] = mapped_column(server_default="1")
     """False once it is deleted. The row stays, for its clock and its `seq`."""
     zones: Mapped[list[Any]] = mapped_column(server_default="[]")
+    context: Mapped[str] = mapped_column(server_default="")
 
 
 class Camera(Table):

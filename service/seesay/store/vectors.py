@@ -79,7 +79,7 @@ class VectorIndex:
     ) -> tuple[list[int], tuple[int, int] | None]:
         """Also returns the lowest and highest number in the scope, if there is any."""
         faiss.omp_set_num_threads(1)
-        query, found, ends = _in_bytes(vector[None]), [], []
+        query, found, ends = _in_bytes(vector[None] / np.linalg.norm(vector)), [], []
         for block in list(self._blocks):
             # Taken for each block, so that a commit never waits for a whole search.
             with self._lock:

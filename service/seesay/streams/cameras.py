@@ -31,19 +31,20 @@ class Cameras:
     def __init__(self, settings: Settings, store: Store, hub: Hub, broadcasts: Broadcaster) -> None:
         self._store, self._hub, self._broadcasts, self._max_streams = store, hub, broadcasts, settings.max_streams
         self.in_config = settings.cameras
+        self.contexts = {row.name: row.context for row in store.all(Stream) if row.context}
         self.settings: dict[str, CameraSettings] = {}
         self.left_config: list[str] = []
         for row in store.all(Camera):
             if row.settings:
                 self.settings[row.name] = CameraSettings(**row.settings)
             elif row.name not in self.in_config:
-                self._forget(row.name, keeps_zones=True)  # it may be just this start that lacks the config file
+                self._forget(row.name, keeps_notes=True)  # it may be just this start that lacks the config file
                 self.left_config.append(row.name)
         self.settings |= self.in_config
         if len(self.settings) > self._max_streams:
             raise SetupError(f"There are {len(self.settings)} cameras, and max_streams is {self._max_streams}.")
         for name, camera in self.in_config.items():
-            self._keep(name, camera.zones, Camera(name=name, settings={}))
+            self._keep(name, camera.zones, camera.context, Camera(name=name, settings={}))
         self.zones = {row.name: [DrawnZone(**zone) for zone in row.zones] for row in store.all(Stream) if row.zones}
         hub.zones = {name: tuple(zone.zone() for zone in zones) for name, zones in self.zones.items()}
         hub.pulled.update(self.settings)
@@ -70,9 +71,8 @@ class Cameras:
                 raise Refused(409, str(refusal)) from None
             self._hub.pulled.add(name)
             try:
-                await asyncio.to_thread(
-                    self._keep, name, camera.zones, Camera(name=name, settings=camera.with_secrets())
-                )
+                row = Camera(name=name, settings=camera.with_secrets())
+                await asyncio.to_thread(self._keep, name, camera.zones, camera.context, row)
                 self.settings[name] = camera
             finally:
                 self._hub.pulled.intersection_update(self.settings)
@@ -90,6 +90,12 @@ class Cameras:
             if self._use_zones(name, zones) and name in self.settings and not self.settings[name].is_broadcast:
                 await self._stop(name)
                 self._pull(name)
+
+    async def put_context(self, name: str, context: str) -> None:
+        async with self._changing:
+            if name in self.in_config and self.in_config[name].context is not None:
+                self._check_is_not_in_config(name)
+            await asyncio.to_thread(self._keep, name, None, context)
 
     async def delete(self, name: str, withdraw_access: Callable[[str], Awaitable[None]]) -> None:
         """Its events and corrections stay."""
@@ -135,17 +141,26 @@ class Cameras:
             task.cancel()
             await asyncio.wait([task])
 
-    def _keep(self, name: str, zones: list[DrawnZone] | None, camera: Camera | None = None) -> None:
+    def _keep(
+        self, name: str, zones: list[DrawnZone] | None, context: str | None = None, camera: Camera | None = None
+    ) -> None:
         with self._store.database.writing() as session:
             row = stream_row(session, name)
             row.is_listed = True
             if zones is not None:
                 row.zones = [zone.model_dump() for zone in zones]
+            if context is not None:
+                row.context = context
             if camera:
                 session.merge(camera)
+        if context is not None:
+            self.contexts[name] = context
 
-    def _forget(self, name: str, *, keeps_zones: bool = False) -> None:
+    def _forget(self, name: str, *, keeps_notes: bool = False) -> None:
         self._store.delete(Camera, Camera.name == name)
         with self._store.database.writing() as session:
             row = stream_row(session, name)
-            row.is_listed, row.zones = False, row.zones if keeps_zones else []
+            row.is_listed = False
+            if not keeps_notes:
+                row.zones, row.context = [], ""
+                self.contexts.pop(name, None)

@@ -16,6 +16,8 @@ class OpenEvent:
     start: EventStart
     fired: set[str]
     """The rules that have. It is shared with the events that continue this one."""
+    pictures: dict[float, FrameRecord]
+    """By their times. Any of them may turn out to be the key frame."""
 
 
 class Corrections(Protocol):
@@ -46,7 +48,10 @@ class Meters(Protocol):
 
 
 class Rewriting(Protocol):
-    state: RewriterState
+    @property
+    def state(self) -> RewriterState: ...
+
+    def note_final(self, event: OpenEvent, final: Ended) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Open(OpenEvent):
     first_jpeg: bytes
-    pictures: dict[float, bytes]
-    """By their times. Any of them may turn out to be the key frame."""
     analysed: list[FrameRecord] = field(default_factory=list)
     kept: list[FrameRecord] = field(default_factory=list)
     """Those that the rules were shown, for a trial to see the same."""
@@ -38,7 +36,7 @@ class _Open(OpenEvent):
     def key_frame(self, key_s: float | None) -> bytes:
         if key_s is None or not self.pictures:
             return self.analysed[-1].jpeg if self.analysed else self.first_jpeg
-        return self.pictures[min(self.pictures, key=lambda t_s: abs(t_s - key_s))]
+        return self.pictures[min(self.pictures, key=lambda t_s: abs(t_s - key_s))].jpeg
 
 
 def end_message(
@@ -162,25 +160,25 @@ class LiveStream:
         )
         # A change point is found late, so an event's first frames may have been analysed as those of the one before.
         pictures = {
-            one.t_s: one.jpeg
+            one.t_s: one
             for other in self._open.values()
             for one in other.analysed
             if one.t_s >= started.start_s or one is other.analysed[-1]
         }
         self._lateness.start(started, start.start_time, self._open)
-        self._open[started.number] = _Open(start, continued.fired if continued else set(), started.jpeg, pictures)
+        self._open[started.number] = _Open(start, continued.fired if continued else set(), pictures, started.jpeg)
         self._feed.publish(Entry(start, started.jpeg))
 
     def _note_record(self, event: _Open, record: FrameRecord) -> None:
         if event.analysed and event.analysed[-1].t_s == record.t_s:
             event.analysed.pop()
         event.analysed.append(record)
-        event.pictures[record.t_s] = record.jpeg
+        event.pictures[record.t_s] = record
         self._show_to_rules(event, record)
 
     def _show_to_rules(self, event: _Open, record: FrameRecord) -> None:
         if record.is_news(event.kept):
-            event.kept.append(replace(record, jpeg=b""))
+            event.kept.append(record.without_pictures())
             self._readers.alerter.see(event, record)
 
     def _caption(self, event: _Open, said: Captioned) -> None:
@@ -206,8 +204,10 @@ class LiveStream:
         start = event.start.model_copy(update={"region": Region(**said.region._asdict())})
         seq, facts = self._feed.next_seq(), fields_of(said.facts)
         final = end_message(start, seq, said.end_s, taught or said.text, said.confidence, facts)
-        analysed = [replace(record, jpeg=b"") for record in event.analysed]
+        analysed = [record.without_pictures() for record in event.analysed]
         self._feed.publish(Entry(final, jpeg, said.topic, said.text if taught else None, analysed, event.kept))
         self._lateness.end(said)
         if not final.examined:
             self._readers.metrics.note_unexamined(self.name)
+        elif self._readers.rewriter and event.pictures and not taught:
+            self._readers.rewriter.note_final(OpenEvent(event.start, event.fired, event.pictures), said)

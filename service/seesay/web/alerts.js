@@ -17,28 +17,30 @@ function rule() {
     phrase: fields.phrase.value,
     streams: namesIn(fields.streams.value),
     cooldown_s: fields.cooldown_s.valueAsNumber,
+    second_opinion: fields.second_opinion.checked,
     hours: fields.has_hours.checked ? hours : null,
   };
 }
 
-function edit({ id, phrase, streams, cooldown_s, hours }) {
+function edit({ id, phrase, streams, cooldown_s, hours, second_opinion }) {
   form.reset();
   editedId = id;
   const { days = DAYS, ...times } = hours ?? {};
   const values = { phrase, streams: streams.join(", "), cooldown_s, ...times };
   for (const [name, value] of Object.entries(values)) fields[name].value = value;
   for (const day of DAYS) fields[day].checked = days.includes(day);
+  fields.second_opinion.checked = second_opinion;
   fields.has_hours.checked = Boolean(hours);
   byId("hours").hidden = !hours;
   fields.phrase.focus();
 }
 
 function ruleItem(saved) {
-  const { id, phrase, streams, hours, cooldown_s } = saved;
+  const { id, phrase, streams, hours, cooldown_s, second_opinion } = saved;
   const days = hours?.days.length < DAYS.length ? ` on ${hours.days.join(", ")}` : "";
   const when = hours ? `${hours.start.slice(0, 5)} to ${hours.end.slice(0, 5)}${days}, ${hours.time_zone}` : "always";
   const remove = () => confirm(`Delete the rule “${phrase}”?`) && api("DELETE", `rules/${id}`).then(showAlerts);
-  const detail = `${streams.join(", ") || "All cameras"} · ${when} · cool-down ${cooldown_s} s`;
+  const detail = `${streams.join(", ") || "All cameras"} · ${when} · cool-down ${cooldown_s} s${second_opinion ? " · second opinion" : ""}`;
   return item(phrase, detail, button("Edit", () => edit(saved)), button("Delete", remove));
 }
 

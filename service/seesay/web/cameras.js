@@ -7,11 +7,12 @@ let stopWebcam;
 
 export const streamPath = (name) => `streams/${encodeURIComponent(name)}`;
 
-export function editCamera({ name = "", camera }) {
+export function editCamera({ name = "", camera, context = "" }) {
   const form = byId("camera");
   const fields = form.elements;
   form.reset();
   Object.assign(fields.name, { value: name, readOnly: Boolean(camera) });
+  fields.context.value = context;
   fields.udp.checked = camera?.transport === "udp";
   fields.unverified.checked = camera?.verify_tls === false;
   for (const box of ["hls", "replace_captions"]) fields[box].checked = camera?.[box];
@@ -36,6 +37,7 @@ export function editCamera({ name = "", camera }) {
       password: fields.password.value || blankLogin,
       transport: fields.udp.checked ? "udp" : "tcp",
       verify_tls: !fields.unverified.checked,
+      context: camera || fields.context.value ? fields.context.value : undefined,
       hls: fields.hls.checked,
       restream_url: fields.stop_restream.checked ? null : fields.restream_url.value.trim() || undefined,
       replace_captions: fields.replace_captions.checked,

@@ -4,12 +4,12 @@ import { Seesay } from "./seesay.js";
 
 const remover = (text, question, path) => button(text, () => confirm(question) && api("DELETE", path).then(refresh));
 
-function standing({ version, retention, events, history_bytes, mqtt, mqtt_problem, rewriter }) {
+function standing({ version, retention, events, history_bytes, mqtt, mqtt_problem, rewriter, rewriter_problem }) {
   const facts = {
     History: `${counted(events, "event")}, ${(history_bytes / 1e6).toLocaleString([], { maximumFractionDigits: 1 })} MB`,
     Retention: retention,
     MQTT: mqtt ? `${mqtt}: ${mqtt_problem ?? "connected"}` : "Not set up",
-    "Larger model": rewriter ?? "Not set up",
+    "Larger model": [rewriter ?? "Not set up", rewriter_problem].filter(Boolean).join(": "),
     Version: version,
   };
   return Object.entries(facts).flatMap(([name, fact]) => [element("dt", {}, name), element("dd", {}, fact)]);

@@ -118,7 +118,8 @@ async def ray_workers(settings: Settings) -> AsyncIterator[list[RayWorker]]:
         raise SetupError(f"The Ray cluster at {settings.ray_address} cannot be joined: {error}") from None
     threads = settings.threads or CPUS_A_WORKER
     # What was not set is left to each node, whose models folder may be elsewhere.
-    options = settings.model_dump(include=set(ModelOptions.model_fields), exclude_unset=True) | {"threads": threads}
+    options = settings.model_dump(include=set(ModelOptions.model_fields), exclude_unset=True)
+    options |= {"threads": threads, "briefs_server": bool(settings.rewriter_url)}
     started = {"cuda": 0, "cpu": 0}
     try:
         while True:

@@ -1,4 +1,4 @@
-"""Sign-ins, the owners of clips, streams that tokens set aside, gone webhooks, facts, and unexamined events."""
+"""Sign-ins, the owners of clips, streams that tokens set aside, gone webhooks, facts, unexamined events, contexts."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -45,6 +45,9 @@ def upgrade() -> None:
         sa.Column("expiry_time", sa.BigInteger, nullable=False),
     )
     op.add_column("tokens", sa.Column("set_aside", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("streams", sa.Column("context", sa.String, nullable=False, server_default=""))
+    op.add_column("events", sa.Column("updated_tags", sa.JSON))
+    op.add_column("events", sa.Column("updated_topic", sa.String))
     _add_owners()
     _add_facts()
     _mark_unexamined()

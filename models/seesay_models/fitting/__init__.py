@@ -1,0 +1,1 @@
+"""Fits the verifier to a set of models, on labelled clips."""

@@ -1,0 +1,1 @@
+"""A larger model, behind an OpenAI-compatible server."""
