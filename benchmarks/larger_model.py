@@ -106,9 +106,8 @@ def sent(data: Path, models: RememberingModels) -> None:
             for tally in (tallies[name], tallies["all"]):
                 tally.update(dict(zip(columns, counts, strict=True)))
     for name, tally in tallies.items():
-        print(
-            f"| {name} | {' | '.join(f'{tally[one]:.0f}' for one in columns)} | {tally['frames'] / tally['seconds']:.2f} |"
-        )
+        cells = " | ".join(f"{tally[one]:.0f}" for one in columns)
+        print(f"| {name} | {cells} | {tally['frames'] / tally['seconds']:.3f} |")
 
 
 def write_to_describe(events: list[Event], folder: Path) -> None:

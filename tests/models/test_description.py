@@ -50,10 +50,10 @@ def records(length_s):
 
 def test_the_frames_span_the_event_and_the_key_frame_is_the_last_to_go():
     facts = Facts({"walking": 0.9}, (Tracked(1, "person", WHOLE_PICTURE, ("drive",)),), {"person": 2})
-    briefing = Briefing.of(records(10), "Two people are walking.", facts, key_s=4)
-    assert briefing.jpegs == [b"1", b"4", b"10", b"close 4"] and briefing.within(1).jpegs == [b"4"]
+    briefing = Briefing.of(records(20), "Two people are walking.", facts, key_s=9)
+    assert briefing.jpegs == [b"2", b"9", b"20", b"close 9"] and briefing.within(1).jpegs == [b"9"]
     question = briefing.asking_what_happens("A farm.")
-    assert all(part in question for part in ("0.0, 3.0, 9.0", "close view", "2 people", '"drive"', "A farm."))
+    assert all(part in question for part in ("0.0, 7.0, 18.0", "close view", "2 people", '"drive"', "A farm."))
     assert "close view" not in briefing.within(2).asking_what_happens()
 
 

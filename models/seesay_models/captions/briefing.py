@@ -11,8 +11,8 @@ from seesay_models.events import Ended
 from seesay_models.memory.incidents import INCIDENT_SENTENCES, incidents_in
 from seesay_models.records import Facts, FrameRecord
 
-# An event gets a frame for each of these that it lasts.
-FRAME_FROM_S = (0.0, 0.5, 3.0, 15.0)
+# An event gets a frame for each of these that it lasts. A close view takes the place of a third or fourth.
+FRAME_FROM_S = (0.0, 0.5, 5.0, 20.0)
 # A fall is told by how someone was just before it.
 BEFORE_FALL_S = 1.5
 # A frame up to this long after an event shows how it ended up.
@@ -49,6 +49,10 @@ class Briefing:
 
         key, length_s = nearest(times_s.max() if key_s is None else key_s), np.ptp(times_s)
         count = int(np.searchsorted(FRAME_FROM_S, length_s, "right"))
+        if count > 2 and key.close_view:
+            count -= 1
+        elif count == 2 and topic == "scene":  # a glance at a new view, in which nobody does anything
+            count = 1
         spread_s = (times_s.min() + length_s * np.linspace(0.1, 1, count)).tolist()
         spread_s.remove(min(spread_s, key=lambda t_s: abs(t_s - key.t_s)))
         if "fall" in incidents:
