@@ -44,9 +44,9 @@ from seesay_models.runtime.samples import calibration_pixels
 
 PARTS = ("tokens", "sent", "judged", "server")
 FIXED_SETS = ("uca", "scenes", "falls", "fixed-camera")
-DESCRIBED_EVENTS, LONGEST_WAIT_S = 40, 300
+DESCRIBED_EVENTS = 40
 DESCRIPTIONS = Path(__file__).with_name("descriptions.json")
-PATIENT = {"rewriter_model": "any", "rewriter_timeout_s": 280}
+PATIENCE_S = 280
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +127,9 @@ def write_to_describe(events: list[Event], folder: Path) -> None:
     (folder / "questions.json").write_text(json.dumps(asked, indent=1))
 
 
-def through_server(url: str, event: Event) -> str:
+def through_server(model: str, url: str, event: Event) -> str:
     async def ask() -> str:
-        rewriter = Rewriter(Settings(rewriter_url=url, **PATIENT))
+        rewriter = Rewriter(Settings(rewriter_url=url, rewriter_model=model, rewriter_timeout_s=PATIENCE_S))
         async with aclosing(rewriter.server):
             rewording = await rewriter.describe(event.briefing, Urgency.USUAL)
         return (rewording and rewording.text) or event.final.text
@@ -147,7 +147,7 @@ def judged(videos: dict[str, Labelled], models: RememberingModels, servers: dict
 
     def as_server(text: str, event: Event) -> str:
         with receiver(lambda _: (200, json.dumps({"choices": [{"message": {"content": text}}]}).encode())) as server:
-            return through_server(server.url, event)
+            return through_server("described", server.url, event)
 
     def as_decoder(text: str, event: Event) -> str:
         with (
@@ -162,7 +162,7 @@ def judged(videos: dict[str, Labelled], models: RememberingModels, servers: dict
 
     def asked(name: str, event: Event) -> str:
         key = digest(name, *event.briefing.jpegs, event.briefing.asking_what_happens())
-        return models.answers.get("server", key, lambda: through_server(servers[name], event))
+        return models.answers.get("server", key, lambda: through_server(name, servers[name], event))
 
     rows = []
     for described in json.loads(DESCRIPTIONS.read_text())["events"]:
@@ -171,7 +171,7 @@ def judged(videos: dict[str, Labelled], models: RememberingModels, servers: dict
         texts = {
             "256M as the decoder": event.final.text,
             "500M as the decoder": again(larger, event),
-            **{f"{name} behind the server": asked(name, event) for name in servers},
+            **{f"{Path(name).name} behind the server": asked(name, event) for name in servers},
             "The descriptions themselves": tidied(text),
             "Descriptions behind the server": as_server(text, event),
             "Descriptions as the decoder": as_decoder(text, event),
@@ -180,12 +180,16 @@ def judged(videos: dict[str, Labelled], models: RememberingModels, servers: dict
     report_verdicts(rows, write_for_review(rows, folder))
 
 
-def end_to_end(url: str, video: Labelled) -> None:
-    variables = {f"SEESAY_{name.upper()}": str(value) for name, value in (PATIENT | {"rewriter_url": url}).items()}
+def end_to_end(model: str, url: str, video: Labelled) -> None:
+    variables = {
+        "SEESAY_REWRITER_URL": url,
+        "SEESAY_REWRITER_MODEL": model,
+        "SEESAY_REWRITER_TIMEOUT_S": f"{PATIENCE_S}",
+    }
     with tempfile.TemporaryDirectory() as folder, running_service(Path(folder), **variables) as service:
         api, client = service.api(), Client(service.url, TOKEN)
         for final in [one for one in client.caption(video.video, stream="live") if isinstance(one, EventEnd)]:
-            until = time.monotonic() + LONGEST_WAIT_S
+            until = time.monotonic() + PATIENCE_S
             while (now := api.get(f"events/{final.event_id}").json())[
                 "worded_by"
             ] != "model" and time.monotonic() < until:
@@ -201,7 +205,7 @@ def end_to_end(url: str, video: Labelled) -> None:
 def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--parts", nargs="+", choices=(*PARTS, "describe"), default=PARTS)
-    parser.add_argument("--servers", nargs="*", default=[], metavar="NAME=URL", help="real ones, on loopback")
+    parser.add_argument("--servers", nargs="*", default=[], metavar="MODEL=URL", help="real ones, on loopback")
     parser.add_argument("--output", type=Path, default=Path("benchmark-results"), help="for the cache and the page")
     arguments = parser.parse_args()
     data, parts, servers = arguments.data, arguments.parts, dict(one.split("=", 1) for one in arguments.servers)
@@ -219,8 +223,8 @@ def main() -> None:
         )
     if "judged" in parts:
         judged(videos, models, servers, arguments.output / "larger")
-    for url in servers.values() if "server" in parts else ():
-        end_to_end(url, labelled_set(data, "falls")[0])
+    for model, url in servers.items() if "server" in parts else ():
+        end_to_end(model, url, labelled_set(data, "falls")[0])
 
 
 if __name__ == "__main__":
