@@ -84,7 +84,7 @@ class Gateway:
     def report(self, stream, *reports):
         async def receive():
             hub, workers = self.service.hub, self.service.workers
-            live = hub.streams.setdefault(stream, LiveStream(Session(stream), hub._readers, None))
+            live = hub.streams.setdefault(stream, LiveStream(Session(stream), hub._readers, None, hub.zones))
             # Or the hub's next tick would move the stream to a worker, and end its open events.
             await workers.ready.wait()
             live.worker = live.worker or workers.working[0]

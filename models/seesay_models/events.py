@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from seesay_models.picture import Picture, Region
-from seesay_models.records import Facts, FrameRecord
+from seesay_models.records import Facts, FrameRecord, Tracked
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,21 @@ class Ended:
     """False, with empty text, if no model looked at it."""
 
 
-Output = Started | Analysed | Captioned | Ended
+@dataclass(frozen=True)
+class InView:
+    """Every figure that an analysis of a live stream found, in an event or not."""
+
+    t_s: float
+    since_s: float
+    """When the view is thought to have become so."""
+    figures: tuple[Tracked, ...]
+    is_first: bool = False
+    """Of its scene."""
+    jpeg: bytes = field(default=b"", repr=False, compare=False)
+    """Unless an event's record has it."""
+
+
+Output = Started | Analysed | Captioned | Ended | InView
 
 
 class Session(NamedTuple):

@@ -17,6 +17,11 @@ class Zone(NamedTuple):
     """A polygon, in shares of the picture's width and height."""
     name: str | None = None
 
+    @property
+    def spread(self) -> float:
+        """The area of its convex hull, which unlike its own is not zero for a figure of eight."""
+        return cv2.contourArea(cv2.convexHull(np.array(self.points, np.float32)))
+
     def holds(self, x: float, y: float) -> bool:
         return cv2.pointPolygonTest(np.array(self.points, np.float32), (x, y), False) >= 0
 

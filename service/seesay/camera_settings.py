@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, model_validator
 
 from seesay.errors import Refused
 from seesay.fields import Context, Typed, address_of, one_line
@@ -12,6 +12,8 @@ from seesay_client.network import Remote, Transport
 from seesay_models.zones import Zone
 
 MAX_DELAY_S = 30
+# Of the picture: 6 by 6 pixels at 640x360.
+LEAST_AREA = 1.5e-4
 LOGIN_FIELDS = ("username", "password")
 # As long as an address, since a login that stood in one moves to these fields when the address changes.
 MAX_LOGIN_LENGTH = 4000
@@ -35,7 +37,14 @@ class DrawnZone(Typed):
         return Zone(self.mode, tuple(self.points), self.name)
 
 
-DrawnZones = Annotated[list[DrawnZone], Field(max_length=32)]
+def _has_area(zone: DrawnZone) -> DrawnZone:
+    """Zones that are stored already are read without this check."""
+    if zone.zone().spread < LEAST_AREA:
+        raise ValueError("A zone has to enclose some of the picture, and these points lie on or near one line.")
+    return zone
+
+
+DrawnZones = Annotated[list[Annotated[DrawnZone, AfterValidator(_has_area)]], Field(max_length=32)]
 
 
 class CameraSettings(Typed):
@@ -54,6 +63,7 @@ class CameraSettings(Typed):
     context: Context | None = Field(
         None, description="For a larger model: what the site is, and what to watch for. Left out, it is kept."
     )
+    record: bool = Field(True, description="Keeps each event's video.")
     hls: bool = Field(False, description="Serves the feed as HLS with a subtitle track.")
     restream_url: Annotated[SecretStr, address_of("rtmp", "rtmps")] | None = Field(None, description="With its key.")
     restream_verify_tls: bool = True

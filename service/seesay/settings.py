@@ -41,6 +41,9 @@ class Settings(BaseSettings, ModelSettings):
     cameras: dict[Name, CameraSettings] = Field(default_factory=dict)
     keep_events_days: float = Field(30, gt=0, le=100 * 365)
     history_bytes: ByteSize = Field(ByteSize(10 * 10**9), gt=0)
+    keep_video_days: float = Field(7, ge=0, le=100 * 365)
+    video_bytes: ByteSize = Field(ByteSize(10 * 10**9), ge=0)
+    public_url: Annotated[str, Field(pattern=r"^https?://[^\s?#@]+$")] | None = None
     mqtt_url: Annotated[SecretStr, address_of(*MQTT_PORTS)] | None = None
     mqtt_prefix: Topic = "seesay"
     mqtt_discovery_prefix: Topic = "homeassistant"
@@ -65,6 +68,10 @@ class Settings(BaseSettings, ModelSettings):
         if taken := sorted(self.rewriter_request_fields.keys() & {"messages", "model", "stream"}):
             raise ValueError(f"rewriter_request_fields cannot set {' or '.join(taken)}.")
         return self
+
+    @property
+    def keeps_video(self) -> bool:
+        return bool(self.keep_video_days and self.video_bytes)
 
     def model_options(self) -> ModelOptions:
         """What a worker is told, which leaves out every secret."""

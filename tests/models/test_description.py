@@ -31,6 +31,55 @@ def test_an_answer_is_parsed_into_tags(text, tags):
     assert Description.of(text).tags == tuple(tags.split())
 
 
+NOTHING_HAPPENS = """A man walks through falling snow.
+A woman is raking fallen leaves on a fall day.
+A man drops a box, which falls to the floor.
+A man sits down rather than falling.
+A woman walks past a bag lying on the ground.
+A man stands next to a dog lying on the floor.
+A man is laying tiles on the floor.
+A person walks down the hall, with no signs of fire, smoke, or falls.
+There is no sign of a fall, fire, or smoke.
+A red fire-truck drives past a fire hose cabinet.
+A sign reads "FIRE".
+Two men smoke outside during a smoke break.
+A man is punching a code into the keypad.
+The footage shows two dogs fighting."""
+INCIDENT_RULES = {
+    "fall": "a person falls",
+    "down": "a person lying on the floor",
+    "fire": "fire",
+    "fighting": "people fighting",
+}
+
+
+@pytest.mark.parametrize("text", NOTHING_HAPPENS.splitlines())
+def test_an_incidents_word_alone_is_no_incident(text):
+    said = Description.of(text)
+    assert not {*said.tags} & {*INCIDENT_RULES, "smoke"}
+    assert not [phrase for phrase in INCIDENT_RULES.values() for claim in said.claims if says(claim, phrase)]
+
+
+@pytest.mark.parametrize(
+    ("text", "tag"),
+    [
+        ("A man with no shirt falls to the floor.", "fall"),
+        ("A man without a helmet falls off a ladder.", "fall"),
+        ("A man walks for a moment before collapsing.", "fall"),
+        ("A car hits a pedestrian who falls to the ground.", "fall"),
+        ("A woman takes a fall on the stairs.", "fall"),
+        ("A man who is not moving is lying face-down on the carpet.", "down"),
+        ("A figure lies motionless on the ground.", "down"),
+        ("A nurse walks up to a man lying on the floor.", "down"),
+        ("A car is on fire at the roadside.", "fire"),
+        ("A man punches another man.", "fighting"),
+    ],
+)
+def test_an_incident_is_found_in_other_words(text, tag):
+    said = Description.of(text)
+    assert tag in said.tags and any(says(claim, INCIDENT_RULES[tag]) for claim in said.claims)
+
+
 def test_a_rule_reads_each_clause_by_itself():
     claims = Description.of("A tall courier is carrying a ladder while a brown dog is running.").claims
     phrases = "a person carrying a ladder", "a brown dog", "a person running", "a dog carrying a ladder"

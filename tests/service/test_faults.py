@@ -165,7 +165,7 @@ def test_a_wall_clock_that_steps_erases_nothing_and_delays_no_webhook(tmp_path, 
             eventually(lambda: len(hook.requests) > tries)
             status[0], tries = 204, len(hook.requests)
             later = site.event("door", "A dog is sitting.", start_s=5)
-            site.run(service.retention.apply(service.store.history))
+            site.run(service.retention.apply(service.store))
             assert site.get("events")["events"] == [later, earlier]
             eventually(lambda: len(hook.requests) > tries and not service.store.outbox.waiting())
 

@@ -131,12 +131,12 @@ def test_retention_removes_the_oldest_camera_events_and_nothing_else(site):
     clip_id, history = finished_clip(site, "A dog is running.", "a beach"), site.service.store.history
     for text in ("One.", "Two.", "Three."):
         site.event("yard", text)
-    site.run(Retention(30, 10**9).apply(history))
+    site.run(Retention(30, 10**9).apply(site.service.store))
     assert texts(site) == ["Three.", "Two.", "One."] and site.get("alerts")["alerts"] == []
     assert site.api.get(f"events/{old['event_id']}/picture").status_code == 404
-    site.run(Retention(30, history.size()[1] - 1).apply(history))
+    site.run(Retention(30, history.size()[1] - 1).apply(site.service.store))
     assert texts(site) == texts(site, q="a room") == ["Three.", "Two."]
-    site.run(Retention(1e-9, 1).apply(history))
+    site.run(Retention(1e-9, 1).apply(site.service.store))
     (entry,) = site.get("memory")["entries"]
     assert texts(site) == [] and site.api.get(f"memory/{entry['id']}/picture").status_code == 404
     assert (entry["text"], entry["is_in_use"]) == ("Tom is sitting.", True)

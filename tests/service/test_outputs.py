@@ -70,7 +70,7 @@ def test_a_webhook_that_is_gone_is_sent_nothing_more_even_after_a_restart(tmp_pa
 )
 def test_retry_after_holds_back_all_of_a_receivers_messages(tmp_path, monkeypatch, retry_after, step_days):
     monkeypatch.setattr(wall_clock, "_last_seen_at", {})
-    monkeypatch.setattr("seesay.outputs.webhooks.POLL_S", 0.05)
+    monkeypatch.setattr("seesay.outputs.courier.POLL_S", 0.05)
     monkeypatch.setattr("seesay.outputs.webhooks.LONGEST_HOLD_S", 3 if step_days >= 0 else 2, raising=False)
     times = []
 

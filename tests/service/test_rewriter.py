@@ -66,7 +66,8 @@ def alerts(site):
 
 
 def test_an_event_goes_out_with_frames_and_context_and_its_answer_feeds_tags_search_and_rules(tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
+    for name in ("API_KEY", "ORG_ID", "CUSTOM_HEADERS"):
+        monkeypatch.setenv(f"OPENAI_{name}", "X-Key: for-another-server")
     settings = {"rewriter_context": "A farm.", "rewriter_request_fields": {"seed": 7}}
     with site_with(tmp_path, lambda _: reply(f'<think>Hm.</think> "{BETTER}"'), **settings) as site:
         site.api.put("streams/door/context", json={"context": "Watch the barn."}).raise_for_status()

@@ -3,6 +3,7 @@
 import shutil
 import time
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from seesay.routes.access.tokens import Access
 from seesay.routes.clips import clip_routes
 from seesay.settings import Settings
 from seesay.store.store import Store
+from seesay.store.videos import Videos
 
 MB = 10**6
 
@@ -21,7 +23,14 @@ MB = 10**6
 @contextmanager
 def gateway(folder, **settings):
     with closing(Store(folder / "seesay.db")) as store:
-        app, queue = FastAPI(), ClipQueue(Settings(data_dir=folder, **settings), store.jobs)
+        app, queue = (
+            FastAPI(),
+            ClipQueue(
+                Settings(data_dir=folder, **settings),
+                store.jobs,
+                Videos(folder / "videos", store.database, timedelta(1), 1),
+            ),
+        )
         app.include_router(clip_routes(queue))
         app.state.service = SimpleNamespace(access=Access("admin", [], store))
         with TestClient(app, headers={"Authorization": "Bearer admin"}) as http:

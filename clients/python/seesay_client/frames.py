@@ -43,6 +43,8 @@ class LiveFrame(NamedTuple):
     is_late: bool = False
     is_repeat: bool = False
     """Whether it was not converted, and has an earlier frame's pixels."""
+    pts: int | None = None
+    """As its packet has it."""
 
     def jpeg(self) -> bytes:
         return Frame(self.t_s, self.pixels).jpeg()

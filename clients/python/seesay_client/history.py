@@ -66,6 +66,22 @@ class Digest(BaseModel):
     streams: list[StreamDigest]
 
 
+class ActiveHour(BaseModel):
+    stream: str
+    start_time: datetime
+    events: int = 0
+    arrivals: dict[str, int] = {}
+
+
+class Activity(BaseModel):
+    since: datetime | None
+    until: datetime | None
+    arrivals: dict[str, int]
+    """By kind: person, vehicle or animal."""
+    hours: list[ActiveHour]
+    """Less those in which nothing happened."""
+
+
 def not_examined(count: int) -> str:
     """As a digest says it."""
     return "1 event was not examined." if count == 1 else f"{count:,} events were not examined."

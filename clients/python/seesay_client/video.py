@@ -54,6 +54,8 @@ class Video:
         self._is_file = not (self._is_remote or (isinstance(source, str) and is_camera(source)))
         self.name = name or (source.address.public if isinstance(source, Remote) else str(source))
         self.last_frame_s = 0.0
+        self.on_packet: Callable[[av.Packet], None] | None = None
+        """Is shown each of a camera's packets, also those that there is no time to decode."""
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         with ExitStack() as resources:
@@ -154,7 +156,7 @@ class Video:
                 except av.FFmpegError as error:
                     raise InputError(f"{self.name} has pictures that cannot be converted: {error.strerror}.") from None
                 age_s = time.monotonic() - arrival.at
-                yield LiveFrame(t_s, pixels, key_frames, age_s, skipped, arrival.is_late, is_repeat)
+                yield LiveFrame(t_s, pixels, key_frames, age_s, skipped, arrival.is_late, is_repeat, frame.pts)
                 skipped = 0
         if not count:
             raise InputError(f"{self.name} has no picture that can be decoded.")
@@ -192,6 +194,8 @@ class Video:
             t_s = clock.time(packet, packet.pts if packet.dts is None else packet.dts, time.monotonic())
             if pacer:
                 pacer.wait_for(t_s)
+            if self.on_packet:
+                self.on_packet(packet)
             yield packet, t_s
 
     def _decoded(self, arrivals: Iterable[Arrival]) -> Iterator[tuple[Arrival, av.VideoFrame | None]]:

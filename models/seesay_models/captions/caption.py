@@ -1,6 +1,6 @@
 """The one way to caption an event, live or recorded: claim, verify, select, render."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -21,6 +21,7 @@ from seesay_models.memory.incidents import incidents_in
 from seesay_models.models import Models
 from seesay_models.records import LIKELY, Facts, FrameRecord, Tracked
 from seesay_models.scene.names import KINDS, word_for
+from seesay_models.scene.tracks import Track
 from seesay_models.verifier import probability
 
 MIN_RECORDED = 0.2
@@ -149,10 +150,10 @@ def caption_event(findings: Findings, written: Sequence[Written], models: Models
     return Caption(render(told, counts), confidence, told, claims, facts, key.t_s, features)
 
 
-def objects_in(frame: Evidence) -> tuple[Tracked, ...]:
+def objects_in(frame: Evidence, tracks: Iterable[Track] | None = None) -> tuple[Tracked, ...]:
     return tuple(
         Tracked(track.number, word_for(track.name), track.box, zones_of(track, frame))
-        for track in frame.tracks
+        for track in (frame.tracks if tracks is None else tracks)
         if is_real(track, frame) >= LIKELY
     )
 

@@ -16,15 +16,16 @@ from seesay_models.boundaries.decode_points import (
     differ,
 )
 from seesay_models.boundaries.tracker import Span
-from seesay_models.captions.caption import Caption, Findings
+from seesay_models.captions.caption import Caption, Findings, objects_in
 from seesay_models.captions.event_writer import EventWriter
 from seesay_models.captions.evidence import Evidence
 from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
 from seesay_models.captions.motion import MOST_FRAMES, AnnouncedEvent, OpenMotion
 from seesay_models.captions.scene import FALL_S, Camera, Scene
 from seesay_models.captions.writer import FrameWriter, Writer
-from seesay_models.events import Analysed, Captioned, Ended, Output, Started
+from seesay_models.events import Analysed, Captioned, Ended, InView, Output, Started
 from seesay_models.models import Models
+from seesay_models.scene.names import KINDS
 
 # An event ends when nothing has accounted for its motion for this long. It lasts long enough to be read.
 IDLE_S, SHORTEST_S = 4.0, 2.0
@@ -49,6 +50,7 @@ class Captioner:
         self._motions: dict[int, OpenMotion] = {}
         self._numbers = itertools.count()
         self._scene: Scene | None = None
+        self._in_view_s = -math.inf
 
     def worth_analysing(self, point: DecodePoint) -> list[DecodePoint]:
         """Nothing while all is calm. A fall is told by comparison, so it also takes the last that was passed over."""
@@ -99,7 +101,18 @@ class Captioner:
         is_accounted = motion.event is not None and motion.event.accounted_s == frame.t_s
         is_nuisance = motion.event is None and frame.t_s - motion.first_s >= IDLE_S
         motion.is_calm = len(motion.frames) > 1 and (is_accounted or is_nuisance) and not caption.is_in_doubt(frame)
+        if self._camera.stream:
+            self._tell_who_is_in_view(motion, frame)
         return caption if motion.event else None
+
+    def _tell_who_is_in_view(self, motion: OpenMotion, frame: Evidence) -> None:
+        """It changed between this analysis and the last, and while there was motion."""
+        if frame.t_s <= self._in_view_s:
+            return
+        earliest_s, self._in_view_s = max(self._in_view_s, motion.first_s), frame.t_s
+        since_s = min(frame.t_s, (earliest_s + max(earliest_s, min(frame.t_s, motion.span.changed_s))) / 2)
+        figures = objects_in(frame, (track for track in motion.scene.tracker.tracks if track.name in KINDS))
+        self._emit(InView(frame.t_s, since_s, figures, frame.earlier_kinds is None, frame.jpeg * (not motion.event)))
 
     def interim(self, motion: OpenMotion) -> Caption:
         assert motion.findings

@@ -16,16 +16,30 @@ from seesay_models.text.words import NEGATION, RESTING_PLACES, key_words
 BELIEVED = 0.8
 MAX_CHARACTERS, MOST_TAGS = 500, 6
 TRACKED_TAGS = ("walking", "standing", "driving")
+PEOPLE = rf"(?:{SUBJECT_NOUNS['person']}|figure)s?"
 INCIDENT_WORDS = {
-    "fall": r"f[ae]ll(s|ing|en)?(?! asleep)|collaps\w+|toppl\w+|tumbl\w+|(slip|trip)(s|ped|ping) (and|on|over)",
-    "down": r"(lying|lies|lay|laying) (\w+ ){0,4}(on|in) the (\w+ )?(floor|ground|road|street|pavement|sidewalk)",
-    "fighting": r"(fight|assault|attack|brawl)(s|ed|ing)?|fought|punch(es|ed|ing)|(scuffl|grappl|wrestl)(e[sd]?|ing)",
-    "fire": r"fires?(?! (an?|the|his|her|their|at)\b)|flames?|burn(s|ing)|a?blaze",
-    "smoke": r"smoke",
+    "fall": r"(?<!than )(falls|fell|(falling|fallen|fall)(?= (to|on|onto|off|from|down|over|into|out|and|in|\w+wards?)\b|,|$)"
+    r"|collaps(es?|ed|ing)|toppl\w+|tumbl\w+|(slip|trip)(s|ped|ping) (and|on|over))(?! asleep)",
+    "down": r"(lying|lies?|sprawled|lay(ing)?(?= (on|in|face|flat|down)))( [\w-]+){0,4} (on|in|across) (the|a) ([\w-]+ )?"
+    r"(floor|ground|carpet|rug|road|street|pavement|sidewalk)",
+    "fighting": r"(fight|assault|attack|brawl)(s|ed|ing)?|fought|(scuffl|grappl|wrestl)(e[sd]?|ing)"
+    rf"|punch(es|ed|ing) (each|another|him|her|(an?|the) (\w+ )?{PEOPLE})",
+    "fire": r"(wild)?fire|fires(?! (an?|the|his|her|their|at)\b)|flames?|burn(s|ing)|a?blaze",
+    "smoke": r"(?<!men )(?<!people )(?<!to )smoke",
 }
-SUBJECT = re.compile("|".join(rf"\b(?P<{kind}>{nouns})s?\b(?!')" for kind, nouns in SUBJECT_NOUNS.items()))
+RULES_INCIDENT_WORDS = r"f[ae]ll\w*|(lying|lies?|lay\w*)(?!.*\b(bed|sofa|couch|bench)\b)|collaps\w+|fight\w*|(fires?|smoke|burning)(?! (truck|engine|hydrant|extinguisher))"
+NO_INCIDENTS = re.compile(r"\bfire (hose|department|brigade|crew|drill|lane|safety)|\bsmoke break|\"[^\"]*\"|“[^”]*”")
+SUBJECT = re.compile(
+    "|".join(rf"\b(?P<{kind}>{nouns})s?\b(?!')" for kind, nouns in (SUBJECT_NOUNS | {"person": PEOPLE}).items())
+)
+# A denial reaches over a list, but "with no shirt" and "who is not moving" end where the sentence goes on.
+DENIED = re.compile(
+    rf"\b(with no|without( an?| any)?|who (is|are) not) (?!signs? )\w+(?= (?!(or|and)\b))"
+    rf"|({NEGATION.pattern})[^,.;]*((, [\w ]{{1,20}})*, (or|and) \w+( \w+)?(?=[.,;]|$))?"
+)
 CLAUSE_END = re.compile(
-    r"[.;!?] | (?:while|as|before|after|until) |,? and (?=(?:an?|the|two|another|others?|one) )|, (?=who )"
+    r"[.;!?] | (?:while|as|until|before|after) (?!\w+ing\b)|,? and (?=(?:an?|the|two|another|others?|one) )"
+    r"|,? (?=(?:who|which) )| (?=an? (?:\w+ ){1,2}(?:lying|falling)\b)"
 )
 
 
@@ -44,12 +58,19 @@ class Description:
             return None
         clauses = list(_clauses(text))
         tags = sorted((tag for clause in clauses for tag in _tags(*clause)), key=lambda tag: tag not in INCIDENTS)
-        claims = [clause for _, clause in clauses]
+        # A rule would take "a man in falling snow" for a fall, so incidents are left to the tags.
+        claims = [
+            clause if kind == "animal" else re.sub(rf"\b({RULES_INCIDENT_WORDS})\b", "", clause)
+            for kind, clause in clauses
+        ]
         claims += [phrase_of(INCIDENT_SENTENCES[tag]) for tag in tags if tag in INCIDENTS]
         return cls(text, tuple(dict.fromkeys(claims)), tuple(dict.fromkeys(tags))[:MOST_TAGS])
 
     def tells(self, incidents: Iterable[str]) -> bool:
-        return all(name in self.tags or any(tells_of(one, [name]) for one in self.claims) for name in incidents)
+        return all(
+            name in self.tags or tells_of(self.text, [name]) or (name == "down" and "fall" in self.tags)
+            for name in incidents
+        )
 
     def tags_beside(self, own: dict[str, float]) -> dict[str, float]:
         """Seesay's own tags give way, but for its incidents."""
@@ -72,28 +93,29 @@ def tidied(answer: str) -> str:
     text = quoted[1].strip() if (quoted := re.fullmatch(r'["“]([^"“”]*)["”]', text)) else text
     if not any(map(str.isalpha, text)):
         return ""
-    return as_sentence(text) if text[-1:].isalnum() and text.isascii() else text
+    return as_sentence(text) if text.isascii() and text[-1] not in "\"'" else text
 
 
 def _clauses(text: str) -> Iterator[tuple[str | None, str]]:
     """Each with the kind of its subject, and from that subject on. What is denied is left out."""
-    said = re.sub(f"({NEGATION.pattern})[^,.;]*", "", text.lower())
+    said = " ".join(DENIED.sub("", text.lower().replace("fire-", "fire ")).split())
     said = re.sub(r"\b(fight|attack)\w* (?=(an?|the) (\w+ )?(fire|blaze|flames))", "tackling ", said)
     for clause in CLAUSE_END.split(said):
-        clause = re.sub(r"^who\b|\b(someone|somebody|he|she|they)\b", "a person", clause).strip(" .,")
+        clause = re.sub(r"^(who|one(?= \w+s\b))\b|\b(someone|somebody|he|she|they)\b", "a person", clause).strip(" .,")
         if found := SUBJECT.search(clause):
             # In "smoke fills a room with two men in it", the subject is not the only thing that is told of.
-            yield from [(None, clause)] * (len(clause[: found.start()].split()) > 1)
+            if len(clause[: found.start()].split()) > 1:
+                yield None, clause
             yield found.lastgroup, f"a {clause[found.start() :]}"
         elif clause:
             yield None, clause
 
 
 def _tags(kind: str | None, clause: str) -> Iterator[str]:
-    plain = COMPOUNDS.sub("thing", clause)
+    plain = COMPOUNDS.sub("thing", NO_INCIDENTS.sub("thing", clause))
     for name, words in INCIDENT_WORDS.items():
-        is_of_another = INCIDENTS[name].subject and kind != "person" and not (name == "fighting" and kind is None)
-        if not is_of_another and re.search(rf"\b({words})\b", plain):
+        is_of_people = kind == "person" or (name == "fighting" and re.match(r"an? (\w+ )?(fight|brawl|scuffle)", plain))
+        if (is_of_people or not INCIDENTS[name].subject) and re.search(rf"\b({words})\b", plain):
             yield name
     if kind:
         is_resting = bool(key_words(clause) & RESTING_PLACES)

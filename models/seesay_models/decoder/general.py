@@ -10,9 +10,10 @@ from torch import Tensor
 
 from seesay_models.decoder.decoder import Answer, Phrase, Prompt
 from seesay_models.decoder.patches import View
+from seesay_models.errors import ModelError
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.network import Runtime
-from seesay_models.runtime.pretrained import loading
+from seesay_models.runtime.pretrained import config_of, loading
 
 MOST_PICTURES, MAX_NEW_TOKENS = 5, 64
 # A large model's caches are many times those that the batch size is reckoned for.
@@ -25,6 +26,8 @@ class GeneralDecoder:
 
         source, self._hardware = runtime.folder.source(model), runtime.hardware
         dtype = self._hardware.dtype or torch.float32
+        if dtype == torch.float16 and config_of(source).get("model_type", "").startswith("gemma"):
+            dtype = torch.float32  # it overflows, on a card too old for bfloat16
         with loading(model, "an image-text-to-text model with a chat template"):
             self.model: Any = AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, trust_remote_code=False)
             self.model.to(self._hardware.device)
@@ -33,7 +36,9 @@ class GeneralDecoder:
             tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
             if hasattr(self._processor.image_processor, "do_image_splitting"):
                 self._processor.image_processor.do_image_splitting = False  # it would enlarge a frame to many tiles
-            self._inputs([_blank_prompt(1)])
+            opening = tokenizer.decode(self._inputs([_blank_prompt(1)])["input_ids"][0])
+        if opening.rstrip().endswith("<think>"):
+            raise ModelError(f"{model} always thinks before it answers, which takes too long. Use its Instruct model.")
         self.most_pictures = MOST_PICTURES if self._takes(MOST_PICTURES) else 1
         self.placement = f"{self._hardware.device.type}, transformers {str(dtype).removeprefix('torch.')}"
         most = min(LARGEST_BATCH, self._hardware.batch)
@@ -59,7 +64,12 @@ class GeneralDecoder:
             )
         first = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         rows = (tuple(token for token in row if token != tokenizer.pad_token_id) for row in written[:, first:].tolist())
-        return [Answer(Phrase(tokenizer.decode(row, skip_special_tokens=True).strip(), row), []) for row in rows]
+        return [Answer(Phrase(self._text_of(row), row), []) for row in rows]
+
+    def _text_of(self, tokens: tuple[int, ...]) -> str:
+        """Of an answer that ran out of room, only its first sentence."""
+        text = self._processor.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+        return text if len(tokens) < MAX_NEW_TOKENS else text[: text.find(". ") + 1]
 
     def _inputs(self, prompts: Sequence[Prompt]) -> Any:
         return self._processor.apply_chat_template(

@@ -9,7 +9,7 @@ from seesay_models import pipeline
 from seesay_models.boundaries.decode_points import DecodePoints, MotionEnded, Offer
 from seesay_models.boundaries.gate import admitted
 from seesay_models.captions.captioner import Captioner
-from seesay_models.events import Analysed, Output
+from seesay_models.events import Analysed, InView, Output
 from seesay_models.models import Models
 from seesay_models.picture import Picture
 
@@ -37,7 +37,7 @@ def caption_unpaced(
     outputs: list[Output] = []
 
     def keep(output: Output) -> None:
-        if records or not isinstance(output, Analysed):
+        if records or not isinstance(output, Analysed | InView):
             outputs.append(output)
 
     follow_unpaced(models, pictures, Captioner(models, keep, stream))

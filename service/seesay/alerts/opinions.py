@@ -2,34 +2,47 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from seesay.alerts.rules import Rule
 from seesay.streams.readers import OpenEvent
-from seesay_models.records import Facts
+from seesay_models.records import Facts, FrameRecord
 
 log = logging.getLogger(__name__)
 
 # After a no, so that one long event does not take all of the server's turns.
 ASKED_AGAIN_S = 2.0
 
-Denies = Callable[[OpenEvent, float, str, Facts], Awaitable[bool]]
-Fire = Callable[[], None]
+Denies = Callable[[str, Sequence[FrameRecord], float, str], Awaitable[bool]]
+"""Given a stream, its pictures, a time and a phrase."""
+Fire = Callable[[], object]
 
 
-class Sighting(NamedTuple):
-    """A moment of an event that a rule may match."""
+@dataclass(frozen=True)
+class Sighting:
+    """A moment that a rule may match."""
 
-    event: OpenEvent
+    stream: str
+    event_id: str
     t_s: float
-    facts: Facts
-    jpeg: bytes
+    time: datetime
+    facts: Facts = field(default_factory=Facts)
+    jpeg: bytes = b""
+    pictures: Collection[FrameRecord] = ()
+    fired: set[str] = field(default_factory=set)
+    """The rules that have, on its event."""
+    key_s: float | None = None
+    """Of the picture that shows it, if that is an earlier one."""
 
-    @property
-    def time(self) -> datetime:
-        return self.event.start.start_time + timedelta(seconds=self.t_s - self.event.start.start_s)
+    @classmethod
+    def in_event(
+        cls, event: OpenEvent, t_s: float, facts: Facts, jpeg: bytes, key_s: float | None = None
+    ) -> "Sighting":
+        start = event.start
+        time = start.start_time + timedelta(seconds=t_s - start.start_s)
+        return cls(start.stream, start.event_id, t_s, time, facts, jpeg, event.pictures.values(), event.fired, key_s)
 
 
 class SecondOpinions:
@@ -41,7 +54,7 @@ class SecondOpinions:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def ask(self, rule: Rule, sighting: Sighting, fire: Fire) -> None:
-        key = rule.id, sighting.event.start.event_id
+        key = rule.id, sighting.event_id
         if self._is_stopping:
             fire()
         elif key in self._unsettled:
@@ -62,8 +75,12 @@ class SecondOpinions:
     async def _settle(self, key: tuple[str, str], rule: Rule) -> None:
         matches = self._unsettled[key]
         try:
-            while matches and await self._denies((seen := matches[0][0]).event, seen.t_s, rule.phrase, seen.facts):
-                ids = {"stream": seen.event.start.stream, "rule_id": rule.id, "event_id": key[1]}
+            while matches:
+                seen = matches[0][0]
+                shown_s = seen.t_s if seen.key_s is None else seen.key_s
+                if not await self._denies(seen.stream, [*seen.pictures], shown_s, rule.looks_for):
+                    break
+                ids = {"stream": seen.stream, "rule_id": rule.id, "event_id": key[1]}
                 log.info("The larger model held an alert back.", extra=ids)
                 del matches[0]
                 await asyncio.sleep(ASKED_AGAIN_S)

@@ -1,26 +1,15 @@
 """What a user says about a rule."""
 
-import re
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from seesay.camera_settings import PlaceName
 from seesay.fields import Name, Sentence, TimeZone, Typed
-from seesay_models.text.words import NEGATION, key_words
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-
-
-def _can_be_seen(phrase: str) -> str:
-    if NEGATION.search(phrase):
-        raise ValueError("A phrase says what is in the picture. The models would read “no helmet” as “helmet”.")
-    if re.search(r"\bor\b", phrase, re.IGNORECASE):
-        raise ValueError("Make one rule for each side of the “or”.")
-    if not key_words(phrase):
-        raise ValueError("A phrase names something that can be seen, such as “a person lying on the floor”.")
-    return phrase
 
 
 def _on_the_clock(moment: time) -> time:
@@ -61,11 +50,22 @@ class RuleSettings(Typed):
         }
     )
 
-    phrase: Annotated[Sentence, AfterValidator(_can_be_seen)]
+    phrase: Sentence
     streams: list[Name] = Field([], max_length=1000, description="All, if none is named.")
     hours: Hours | None = None
     cooldown_s: float = Field(60, ge=0, le=30 * 24 * 3600, description="After an alert, on that stream.")
+    zone: PlaceName | None = Field(None, description="The name of one that is drawn on the rule's cameras.")
+    min_duration_s: float = Field(0, ge=0, le=7 * 24 * 3600, description="How long it has to go on.")
+    min_count: int = Field(1, ge=1, le=100, description="How many there have to be at once.")
+    absent: bool = Field(False, description="Fires when there has been none for `min_duration_s`.")
+    offline: bool = Field(False, description="Fires when a camera has been offline or frozen for `min_duration_s`.")
+    notify: list[str] = Field([], max_length=20, description="Notifiers' ids.")
     second_opinion: bool = Field(False, description="Asks the larger model first, and fires unless it says no in time.")
+
+    @property
+    def is_about_tracks(self) -> bool:
+        """Or about the camera itself. Such a rule is checked all the time, and any other against events."""
+        return bool(self.zone or self.min_duration_s or self.min_count > 1 or self.absent or self.offline)
 
     def is_armed(self, stream: str, moment: datetime, last_alert: datetime | None) -> bool:
         is_cool = last_alert is None or abs((moment - last_alert).total_seconds()) >= self.cooldown_s
@@ -74,9 +74,14 @@ class RuleSettings(Typed):
         )
 
 
-class RuleChange(RuleSettings):
+class UnderstoodRule(RuleSettings):
+    looks_for: str = Field("", description="The phrase, less what has gone into fields. Ignored when sent.")
+    understood: str = Field("", description="In a sentence. Ignored when sent.")
+
+
+class RuleChange(UnderstoodRule):
     id: str | None = Field(None, description="Ignored, so that a rule can be sent back as it was read.")
 
 
-class Rule(RuleSettings):
+class Rule(UnderstoodRule):
     id: str

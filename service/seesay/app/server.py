@@ -65,6 +65,7 @@ async def _run(settings: Settings, listener: socket.socket, store: Store, plays_
     token = settings.token.get_secret_value() if settings.token else generated_token(settings.data_dir)
     service = Service(settings, store, token)
     server = Server(service)
+    service.notifiers.page_address = service.notifiers.page_address or _address(listener)
     # A full collection would walk all that was imported, and hold up every stream's messages meanwhile.
     gc.freeze()
     gc.set_threshold(COLLECTED_AFTER_OBJECTS)

@@ -2,24 +2,31 @@
 
 import asyncio
 from collections import Counter
+from datetime import timedelta
 from functools import partial
 
 from seesay.alerts.alerter import Alerter
 from seesay.alerts.opinions import SecondOpinions
+from seesay.alerts.watch import Watch
 from seesay.broadcast.broadcast import Broadcasts
 from seesay.clips.queue import ClipQueue
+from seesay.history.activity import Arrivals
 from seesay.history.retention import Retention
 from seesay.history.search import load_index
 from seesay.history.teaching import Teaching
 from seesay.ingest.processes import play_video
 from seesay.outputs.metrics import Metrics
 from seesay.outputs.mqtt import Mqtt
+from seesay.outputs.notifiers import Notifiers
 from seesay.outputs.webhooks import Webhooks
+from seesay.replay.recorder import Recorder
 from seesay.rewriter.live import LiveRewriter
 from seesay.routes.access.tokens import Access
 from seesay.settings import Settings
+from seesay.store.data_folder import VIDEOS_FOLDER
 from seesay.store.outbox import MQTT
 from seesay.store.store import Store
+from seesay.store.videos import Videos
 from seesay.streams.cameras import Cameras
 from seesay.streams.feed import Feed
 from seesay.streams.hub import Hub
@@ -46,21 +53,31 @@ class Service:
                 settings, self._context_of, self.teaching.reword, self.alerter.hear_larger_model
             )
             self.alerter.opinions = SecondOpinions(self.rewriter.denies_of)
-        readers = Readers(self.feed, self.teaching, self.alerter, self.metrics, self.rewriter)
+        keep_video = timedelta(days=settings.keep_video_days)
+        self.videos = Videos(settings.data_dir / VIDEOS_FOLDER, store.database, keep_video, settings.video_bytes)
+        self.recorder, self.arrivals = Recorder(self.videos, self.feed), Arrivals(store)
+        recorder = self.recorder if settings.keeps_video else None
+        readers = Readers(self.feed, self.teaching, self.alerter, self.metrics, self.rewriter, recorder, self.arrivals)
         self.hub = Hub(store, self.workers, readers, settings.max_streams)
+        self.watch = Watch(self.hub, self.alerter.raise_alert)
         self.broadcasts = Broadcasts(self.hub, settings.blocked_words)
         self.cameras = Cameras(settings, store, self.hub, self.broadcasts)
         self.access.follow_config(self.cameras.in_config, self.cameras.left_config)
-        self.clips = ClipQueue(settings, store.jobs, self.rewriter)
+        self.clips = ClipQueue(settings, store.jobs, self.videos, self.rewriter)
         self.webhooks = Webhooks(store, self.feed)
+        self.notifiers = Notifiers(store, self.feed, (settings.public_url or "").rstrip("/"))
         self.mqtt = Mqtt(settings, store, self.feed) if settings.mqtt_url else None
         store.outbox.set_mqtt(self.mqtt is not None)
-        self.retention = Retention(settings.keep_events_days, settings.history_bytes)
+        self.retention = Retention(
+            settings.keep_events_days, settings.history_bytes, settings.keep_video_days, settings.video_bytes
+        )
         self.is_indexed = asyncio.Event()
         self.seats_taken: Counter[str] = Counter()
         self.metrics.follow_queue("feed", self.feed.count_pending)
         self.metrics.follow_queue("clips", store.jobs.count_unfinished)
-        self.metrics.follow_queue("webhooks", lambda: sum(n for to, n in store.outbox.waiting().items() if to != MQTT))
+        self.metrics.follow_queue("webhooks", self.webhooks.count_waiting)
+        self.metrics.follow_queue("notifiers", self.notifiers.count_waiting)
+        self.metrics.follow_queue("videos", self.recorder.count_waiting)
         if self.mqtt:
             self.metrics.follow_queue("mqtt", lambda: store.outbox.waiting().get(MQTT, 0))
         if self.rewriter:
@@ -69,11 +86,11 @@ class Service:
     async def run(self, plays_demo: bool = False) -> None:
         """Runs until cancelled. Raises SetupError, in a group, if the models cannot be loaded."""
         async with asyncio.TaskGroup() as tasks:
-            for output in (self.webhooks, self.mqtt, self.rewriter):
+            for output in (self.webhooks, self.notifiers, self.mqtt, self.rewriter, self.recorder, self.arrivals):
                 if output:
                     tasks.create_task(output.run())
             tasks.create_task(self.feed.run())
-            tasks.create_task(self.hub.run(self._make_uploads_give_way))
+            tasks.create_task(self.hub.run(self._tick))
             tasks.create_task(self._keep_history())
             tasks.create_task(self.clips.run(self.workers.ready))
             tasks.create_task(self.clips.screen())
@@ -92,6 +109,7 @@ class Service:
         await self.hub.stop_streams()
         await self.cameras.stop()
         self.feed.end_subscriptions()
+        await asyncio.gather(self.arrivals.write(), self.recorder.finish())
 
     def _context_of(self, stream: str) -> str:
         return self.cameras.contexts.get(stream, "")
@@ -99,8 +117,11 @@ class Service:
     async def _keep_history(self) -> None:
         await load_index(self.store.moments)
         self.is_indexed.set()
-        await self.retention.run(self.store.history)
+        await self.retention.run(self.store, self.videos)
 
-    def _make_uploads_give_way(self) -> None:
+    def _tick(self) -> None:
+        # A camera is not offline because Seesay is starting or stopping.
+        is_watching = self.workers.ready.is_set() and not self.feed.is_stopping
+        self.watch.check(self.alerter.rules_about_tracks if is_watching else ())
         states = (stream.health.status.state for stream in self.hub.streams.values())
         self.clips.streams_are_behind.value = "behind" in states

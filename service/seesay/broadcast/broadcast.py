@@ -18,7 +18,7 @@ from seesay.broadcast.restream import Arrived, Destination, inbox_of, restream
 from seesay.broadcast.segments import Segment
 from seesay.camera_settings import CameraSettings
 from seesay.ipc.inbox import Inbox
-from seesay.ipc.links import BroadcastProblem, Links, Outlet, Preview, Pull
+from seesay.ipc.links import BroadcastProblem, Links, Outlet, Preview
 from seesay.ipc.supervisor import run_child, supervise
 from seesay.streams.hub import Hub, Puller
 from seesay.streams.stream import LiveStream
@@ -49,7 +49,9 @@ class Broadcast:
 
         async def ingest() -> int | None:
             return await run_child(
-                pull_programme, Outlet(inbox.links, None), Pull(session, remote, (), stream.clock.last_s)
+                pull_programme,
+                Outlet(inbox.links, None),
+                self._hub.pull_for(stream, remote, stream.clock.last_s, session),
             )
 
         async with asyncio.TaskGroup() as tasks:

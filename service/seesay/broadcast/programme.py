@@ -49,6 +49,8 @@ def _pass_on(source: Source, timeline: Timeline, video: Video) -> None:
                     t_s = (packet.dts or 0) / TICKS_A_SECOND
                     if pacer:
                         pacer.wait_for(t_s)
+                    if video.on_packet:
+                        video.on_packet(packet)
                     backlog.offer(packet, t_s)
     finally:
         backlog.end(discards=True)

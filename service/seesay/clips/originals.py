@@ -10,6 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from seesay.store.jobs import JobStore
+from seesay.store.videos import Videos
 from seesay.store.wall_clock import trusted_now
 
 # Of the disk, for the database.
@@ -23,7 +24,8 @@ class QuotaFull(Exception):
 class Originals:
     """A finished job's original is spare: it is kept for playback until it is old, or an upload needs its room."""
 
-    def __init__(self, folder: Path, jobs: JobStore, quota_bytes: int, keep: timedelta) -> None:
+    def __init__(self, folder: Path, jobs: JobStore, quota_bytes: int, keep: timedelta, videos: Videos) -> None:
+        self._videos = videos
         self._folder, self._jobs, self._quota_bytes, self._keep = folder, jobs, quota_bytes, keep
         self._arriving: dict[str, int] = {}
         self._lock = threading.Lock()
@@ -57,6 +59,7 @@ class Originals:
 
     def make_room(self) -> None:
         """For what has really arrived, so that an upload which is refused at once costs no other its original."""
+        self._videos.give_way()
         with self._lock:
             held_bytes = sum(self._jobs.original_bytes()) + self._arrived_bytes()
             excess_bytes = held_bytes - self._capacity_bytes(held_bytes)
@@ -73,7 +76,8 @@ class Originals:
         self.path(clip_id).unlink(missing_ok=True)
 
     def _capacity_bytes(self, held_bytes: int) -> int:
-        return min(self._quota_bytes, held_bytes + shutil.disk_usage(self._folder).free - LEFT_FREE_BYTES)
+        free_bytes = shutil.disk_usage(self._folder).free + self._videos.total_bytes
+        return min(self._quota_bytes, held_bytes + free_bytes - LEFT_FREE_BYTES)
 
     def _arrived_bytes(self) -> int:
         total_bytes = 0

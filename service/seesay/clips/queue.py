@@ -20,6 +20,7 @@ from seesay.settings import Settings
 from seesay.store.data_folder import UPLOADS_FOLDER
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
+from seesay.store.videos import Videos
 from seesay_client.clips import Clip
 from seesay_client.frames import InputError
 
@@ -35,12 +36,12 @@ EXPIRY_CHECK_S = 60
 
 
 class ClipQueue:
-    def __init__(self, settings: Settings, jobs: JobStore, rewriter: Rewriter | None = None) -> None:
+    def __init__(self, settings: Settings, jobs: JobStore, videos: Videos, rewriter: Rewriter | None = None) -> None:
         self._rewriter = rewriter
         self._rewording: asyncio.Task[None] | None = None
         self.jobs, self._options = jobs, settings.model_options()
         keep = timedelta(hours=settings.keep_originals_hours)
-        self.originals = Originals(settings.data_dir / UPLOADS_FOLDER, jobs, settings.upload_quota_bytes, keep)
+        self.originals = Originals(settings.data_dir / UPLOADS_FOLDER, jobs, settings.upload_quota_bytes, keep, videos)
         self.intake = Intake(settings, jobs, self.originals)
         self.streams_are_behind = multiprocessing.RawValue(c_bool, False)
         self.has_new_jobs = asyncio.Event()

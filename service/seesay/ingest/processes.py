@@ -4,11 +4,13 @@ import math
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import cv2
 import zmq
 
+from seesay.ingest.copier import PacketCopier
 from seesay.ingest.images import check_header, decode_image, decode_sketch
 from seesay.ipc.links import (
     QUEUED_FRAMES,
@@ -16,6 +18,7 @@ from seesay.ipc.links import (
     DecodingBehind,
     Links,
     Outlet,
+    Packets,
     Preview,
     Pull,
     PushedImage,
@@ -31,6 +34,7 @@ from seesay_models.events import Close, DecodedPicture, Session
 from seesay_models.picture import Picture
 from seesay_models.runtime.parent import follow_parent
 from seesay_models.runtime.samples import sample_video
+from seesay_models.zones import masking
 
 # Of the images that wait for one stream, only the newest are decoded.
 NEWEST_DECODED = 4
@@ -130,7 +134,21 @@ class Source:
         self._session, self._zones = pull.session, pull.zones
         self._clock, self._last_at = StreamClock(pull.last_s), time.monotonic()
         self._shown_s = self._previewed_s = -math.inf
-        self._gate = ChangeGate()
+        self._gate, self._records = ChangeGate(), pull.records
+        self._copier: PacketCopier | None = None
+
+    @contextmanager
+    def recording(self, video: Video) -> Iterator[None]:
+        """Where packets cannot be copied, or a zone has to be hidden, previews are recorded instead."""
+        if self._records and video.track.codec_context.name == "h264" and not masking(self._zones):
+            self._copier = PacketCopier(video.track)
+            video.on_packet = self._copier.offer
+        try:
+            yield
+        finally:
+            if self._copier and (rest := self._copier.rest()):
+                self.report(Packets(rest))
+            self._copier = None
 
     def report(self, report: object) -> None:
         self._handover.report(self._session, report)
@@ -160,18 +178,22 @@ class Source:
         if frame.t_s <= self._shown_s:
             return
         self._clock.last_s, self._shown_s, self._last_at = frame.t_s, frame.t_s, time.monotonic() - frame.age_s
+        is_copied = self._copier is not None and self._copier.suits(frame)
+        if self._copier and is_copied and (packets := self._copier.due_at(frame)):
+            self.report(Packets(packets))
+        is_recorded = self._records and not is_copied
         if self._watched_until is None:
-            return self._preview(frame)
+            return self._preview(frame, is_recorded)
         if frame.is_repeat:
             return
-        is_watched = time.monotonic() < self._watched_until.value
+        is_watched = is_recorded or time.monotonic() < self._watched_until.value
         if frame.t_s - self._previewed_s >= (PREVIEW_INTERVAL_S if is_watched else IDLE_PREVIEW_INTERVAL_S):
-            self._preview(frame)
+            self._preview(frame, is_recorded)
         self._handover.picture(self._session, self._gate.picture(frame.t_s, frame.pixels, self._zones, frame.key_frame))
 
-    def _preview(self, frame: LiveFrame) -> None:
+    def _preview(self, frame: LiveFrame, is_recorded: bool) -> None:
         self._previewed_s = frame.t_s
-        self.report(Preview(frame.t_s, frame.jpeg(), time.monotonic() - self._last_at, frame.key_frame))
+        self.report(Preview(frame.t_s, frame.jpeg(), time.monotonic() - self._last_at, frame.key_frame, is_recorded))
 
 
 def play_video(outlet: Outlet, pull: Pull) -> None:
@@ -193,7 +215,7 @@ def keep_connected(remote: Remote, source: Source, read: Callable[[Video], None]
     while True:
         opened_at, longest_s = math.inf, LONGEST_RETRY_S
         try:
-            with Video(remote) as video:
+            with Video(remote) as video, source.recording(video):
                 opened_at = time.monotonic()
                 read(video)
             reason = f"{remote.address.public} ended the video."

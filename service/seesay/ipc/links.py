@@ -9,6 +9,7 @@ The sockets live in a folder that only the owner can enter, which is what makes 
 
 from ctypes import c_double
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from seesay_models.events import Close, Session
 from seesay_models.records import Vector
@@ -37,6 +38,7 @@ class Pull:
     source: object
     zones: tuple[Zone, ...]
     last_s: float | None
+    records: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,28 @@ class Preview:
     age_s: float = 0.0
     """Since the frame arrived. Machines share no clock by which to say when."""
     key_frame: int | None = None
+    is_recorded: bool = False
+
+
+class CodedFrame(NamedTuple):
+    """For replay: an H.264 packet, or an image."""
+
+    t_s: float
+    data: bytes
+    is_key: bool = True
+    size: tuple[int, int] | None = None
+    """A packet's."""
+    zones: tuple[Zone, ...] = ()
+    """Those that are still to be hidden in an image."""
+
+    @property
+    def is_image(self) -> bool:
+        return self.size is None
+
+
+@dataclass(frozen=True)
+class Packets:
+    frames: list[CodedFrame]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import lru_cache
@@ -17,11 +17,11 @@ from seesay_client.messages import RewriterState, Tag
 from seesay_models.captions.briefing import Briefing
 from seesay_models.captions.description import Description
 from seesay_models.events import Ended
-from seesay_models.records import Facts
+from seesay_models.records import Facts, FrameRecord
 
 log = logging.getLogger(__name__)
 
-# A second opinion is shown this much of the past.
+# A second opinion is shown this much to either side.
 OPINION_S = 5.0
 
 Reword = Callable[[str, str, list[Tag], str | None], Awaitable[bool]]
@@ -49,10 +49,9 @@ class LiveRewriter(Rewriter):
             while True:
                 tasks.create_task(self._apart(self._word(*await self._finals.get())))
 
-    async def denies_of(self, event: OpenEvent, t_s: float, phrase: str, facts: Facts) -> bool:
-        shown = [one for one in event.pictures.values() if one.t_s >= t_s - OPINION_S] or [*event.pictures.values()]
-        site = self._context_of(event.start.stream)
-        return bool(shown) and await self.denies(Briefing.of(shown, "", facts, t_s), phrase, site)
+    async def denies_of(self, stream: str, pictures: Sequence[FrameRecord], t_s: float, phrase: str) -> bool:
+        shown = [one for one in pictures if abs(one.t_s - t_s) <= OPINION_S] or pictures
+        return bool(shown) and await self.denies(Briefing.of(shown, "", Facts(), t_s), phrase, self._context_of(stream))
 
     async def _word(self, event: OpenEvent, final: Ended) -> None:
         start, records = event.start, list(event.pictures.values())

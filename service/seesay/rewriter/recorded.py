@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from seesay.facts import CaptionedVideo, SeenInClip, fields_of
@@ -15,6 +16,8 @@ from seesay_models.records import Facts
 
 # After this many requests in a row have failed, the rest of a clip is not sent.
 MOST_FAILURES = 3
+# Other uploads wait behind it.
+TURN_S = 60
 
 
 async def reword_clip(rewriter: Rewriter, video: CaptionedVideo, length: Length) -> None:
@@ -45,13 +48,19 @@ class _Clip:
         async def go_through() -> None:
             nonlocal answered
             while self._failures < MOST_FAILURES and (question := next(unasked, None)):
-                if await question() is None:
+                if await self._in_time(question) is None:
                     self._failures, self.problem = self._failures + 1, self._rewriter.server.problem or self.problem
                 else:
                     self._failures, answered = 0, answered + 1
 
         await asyncio.gather(*(go_through() for _ in range(max(1, self._rewriter.settings.rewriter_concurrency // 2))))
         return len(questions) - answered
+
+    async def _in_time(self, question: Callable[[], Awaitable[Rewording | None]]) -> Rewording | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TURN_S + self._rewriter.settings.rewriter_timeout_s):
+                return await question()
+        return None
 
     async def word_event(self, seen: SeenInClip) -> Rewording | None:
         caption, briefing = seen.caption, seen.briefing

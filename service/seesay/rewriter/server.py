@@ -4,13 +4,13 @@ import asyncio
 import logging
 from base64 import b64encode
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import httpx
 import openai
 
 from seesay.fields import one_line
+from seesay.retry_after import retry_after_s
 from seesay.rewriter.turns import Turns, Urgency
 from seesay.settings import Settings
 from seesay_client.address import parse_address
@@ -26,6 +26,8 @@ MAX_TOKENS = 1500
 LOADING_S = 300.0
 RATE_LIMITED_TRIES, USUAL_PAUSE_S, LONGEST_PAUSE_S = 3, 2.0, 300.0
 MAX_ERROR_CHARACTERS = 300
+# The library would add those that the environment holds for OpenAI.
+SENT_HEADERS = ("accept", "authorization", "content-type", "user-agent")
 NO_THINKING = {"reasoning_effort": "none"}
 
 Question = Callable[[int], tuple[Sequence[bytes], str]]
@@ -60,6 +62,7 @@ class ModelServer:
             max_retries=0,
             http_client=httpx.AsyncClient(transport=ProxyTransport()),  # type: ignore[arg-type]
         )
+        self._headers = {name: openai.omit for name in self._client.default_headers if name.lower() not in SENT_HEADERS}
         self._overdue: asyncio.Task[str] | None = None
 
     async def aclose(self) -> None:
@@ -69,7 +72,7 @@ class ModelServer:
 
     async def check(self) -> None:
         try:
-            await self._client.models.with_raw_response.list(timeout=self._timeout_s)
+            await self._client.models.with_raw_response.list(timeout=self._timeout_s, extra_headers=self._headers)
         except Exception as error:
             self.note("down", self._explained(error))
 
@@ -99,25 +102,24 @@ class ModelServer:
         self.state, self.problem = state, problem
 
     async def _in_time(self, question: Question) -> str:
-        """One request that nobody waits for any more stays open, and keeps its turn."""
+        """One request that nobody waits for any more stays open, without a turn."""
         request = asyncio.create_task(self._adapting(question))
-        request.add_done_callback(self._end_turn)
+        request.add_done_callback(lambda _: request.cancelled() or request.exception())
         try:
             return await asyncio.wait_for(asyncio.shield(request), self._timeout_s)
+        except openai.RateLimitError as error:
+            headers = error.response.headers
+            self.turns.pause(
+                min(LONGEST_PAUSE_S, retry_after_s(headers)) if "retry-after" in headers else USUAL_PAUSE_S
+            )
+            raise
         finally:
+            self.turns.give_back()
             if self._overdue and not self._overdue.done():
                 request.cancel()
             elif not request.done():
                 self._overdue = request
                 asyncio.get_running_loop().call_later(LOADING_S, request.cancel)
-
-    def _end_turn(self, request: asyncio.Task[str]) -> None:
-        if not request.cancelled() and isinstance(error := request.exception(), openai.RateLimitError):
-            pause_s = USUAL_PAUSE_S
-            with suppress(KeyError, ValueError):
-                pause_s = max(0.0, min(LONGEST_PAUSE_S, float(error.response.headers["retry-after"])))
-            self.turns.pause(pause_s)
-        self.turns.give_back()
 
     async def _adapting(self, question: Question) -> str:
         """With fewer pictures, or without thinking, if that is what it takes. What works is kept."""
@@ -146,7 +148,10 @@ class ModelServer:
         ]
         self.pictures_sent += len(jpegs)
         response = await self._client.chat.completions.with_raw_response.create(
-            model=self._model, messages=[{"role": "user", "content": parts if jpegs else text}], extra_body=fields
+            model=self._model,
+            messages=[{"role": "user", "content": parts if jpegs else text}],
+            extra_body=fields,
+            extra_headers=self._headers,
         )
         match response.http_response.json():
             case {"choices": [{"message": dict(message)} as choice, *_]}:

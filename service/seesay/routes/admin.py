@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Annotated, Self, get_args
 
 from fastapi import APIRouter, Depends
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from seesay.errors import Refused
 from seesay.fields import Name, Typed, WebAddress
@@ -53,14 +53,28 @@ class TokenList(BaseModel):
     tokens: list[TokenInfo]
 
 
+def _is_the_users(name: str) -> str:
+    if name.lower().startswith(("webhook-", "content-")) or name.lower() in ("host", "transfer-encoding", "connection"):
+        raise ValueError("Seesay sets this header itself.")
+    return name
+
+
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$"), AfterValidator(_is_the_users)]
+HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]{1,4000}$")]
+
+
 class WebhookSettings(Typed):
     url: WebAddress = Field(examples=["https://example.com/seesay"])
     types: list[NewsType] = Field(list(get_args(NewsType)), min_length=1, max_length=2)
+    name: Name | None = None
+    headers: dict[HeaderName, HeaderValue] = Field({}, max_length=20, description="Their values are never shown again.")
 
 
 class WebhookInfo(BaseModel):
     id: str
+    name: str | None
     address: str
+    header_names: list[str]
     types: list[NewsType]
     waiting: int = 0
     problem: str | None = None
@@ -79,6 +93,7 @@ class ServiceInfo(BaseModel):
     retention: str
     events: int
     history_bytes: int
+    video_bytes: int
     mqtt: str | None
     mqtt_problem: str | None
     rewriter: RewriterState | None
@@ -98,6 +113,7 @@ def service_info(service: TheService) -> ServiceInfo:
         retention=str(service.retention),
         events=events,
         history_bytes=size_bytes,
+        video_bytes=service.videos.total_bytes,
         mqtt=mqtt.address.public if mqtt else None,
         mqtt_problem=mqtt.problem if mqtt else None,
         rewriter=service.rewriter.state if service.rewriter else None,
@@ -123,7 +139,8 @@ async def revoke_token(service: TheService, name: Name) -> None:
 
 
 def _shown(webhook: Webhook) -> dict:
-    return {"id": webhook.id, "address": parse_address(webhook.url).public, "types": webhook.types}
+    public = {name: getattr(webhook, name) for name in ("id", "name", "types")}
+    return public | {"address": parse_address(webhook.url).public, "header_names": list(webhook.headers)}
 
 
 @webhooks.get("")
@@ -139,7 +156,9 @@ def list_webhooks(service: TheService) -> WebhookList:
 
 @webhooks.post("", status_code=201)
 async def add_webhook(service: TheService, settings: WebhookSettings) -> NewWebhook:
-    webhook = await service.webhooks.add(settings.url.get_secret_value(), settings.types)
+    webhook = await service.webhooks.add(
+        settings.url.get_secret_value(), settings.types, settings.name, settings.headers
+    )
     return NewWebhook(**_shown(webhook), secret=webhook.secret)
 
 

@@ -1,6 +1,9 @@
 """The web application: its routes, its pages and its limits."""
 
+import asyncio
 import re
+from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -19,14 +22,14 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from seesay.errors import explain
-from seesay.routes import admin, alerts, captions, events, memory, streams, subtitles
+from seesay.routes import admin, alerts, captions, events, memory, notifiers, replay, streams, subtitles
 from seesay.routes.clips import clip_routes
 from seesay.routes.parameters import Viewer
 from seesay.routes.parts import Parts
 
 WEB_FOLDER = Path(__file__).parents[1] / "web"
 SWAGGER_FOLDER = "static-offline-docs"
-OVERLAY_POLICY = "default-src 'self'; img-src 'self' blob: data:"
+OVERLAY_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:"
 PAGE_POLICY = f"{OVERLAY_POLICY}; frame-ancestors 'none'"
 MAX_BODY_BYTES = 2**20
 DESCRIPTION = (
@@ -89,11 +92,26 @@ def create_app(service: Parts) -> FastAPI:
     async def sign_out(request: Request, response: Response) -> None:
         await service.access.sign_out(request, response)
 
-    for routes in (streams, subtitles, captions, events, memory, alerts, admin):
+    for routes in (streams, subtitles, captions, events, replay, memory, alerts, notifiers, admin):
         app.include_router(routes.router, prefix="/v1")
     app.include_router(clip_routes(service.clips, service.settings.blocked_words), prefix="/v1")
+
+    @app.post("/v1/mcp", include_in_schema=False)
+    async def mcp(grant: Viewer) -> Response:
+        assistant = await asyncio.to_thread(import_module, "seesay.routes.assistant")  # its library is slow to import
+        return _Delegated(partial(assistant.answer, service, grant))
+
     _add_pages(app)
     return app
+
+
+class _Delegated(Response):
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__()
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
 
 
 def _add_pages(app: FastAPI) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from seesay.errors import Refused
 from seesay.fields import Sentence, Typed
+from seesay.history.activity import activity
 from seesay.history.digest import digest
 from seesay.history.export import as_csv, as_json_lines
 from seesay.history.search import search
@@ -18,7 +19,7 @@ from seesay.store.scope import Scope
 from seesay.store.store import Store
 from seesay.store.tables import Event
 from seesay.store.vectors import Origin
-from seesay_client.history import Digest, EventPage, PastEvent
+from seesay_client.history import Activity, Digest, EventPage, PastEvent
 
 MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 
@@ -87,6 +88,12 @@ async def correct(service: TheService, grant: Viewer, id: str, wording: Wording)
 
 
 router.get("/events/{id}/picture", response_class=Response, name="key_frame")(stored_picture)
+
+
+@router.get("/activity")
+def get_activity(service: TheService, scope: Asked, zone: Zone) -> Activity:
+    """Events and arrivals by hour and camera. With no `since`, those of 24 hours."""
+    return activity(service.store, scope, zone)
 
 
 @router.get("/digest")

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from fastapi import Depends, Query, Response
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
-from pydantic import AwareDatetime, BeforeValidator
+from pydantic import AwareDatetime, BeforeValidator, StringConstraints
 
 from seesay.errors import Refused
 from seesay.fields import TimeZone
@@ -24,6 +24,7 @@ from seesay.store.tables import Picture
 MAX_SEQ = 2**63 - 1
 
 Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+Label = Annotated[str | None, StringConstraints(max_length=200)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 # A plus that is typed into an address arrives as a space.
 Instant = Annotated[AwareDatetime, BeforeValidator(lambda text: re.sub(r"(:\S+) (\d\d:?\d\d)$", r"\1+\2", text))]
@@ -96,19 +97,24 @@ Streams = Annotated[list[str], Depends(_streams)]
 Zone = Annotated[tzinfo | None, Depends(_zone)]
 
 
-async def _scope(
+def scope_of(
     streams: Streams,
-    zone: Zone,
+    time_zone: Zone,
     since: Annotated[Instant | None, Query(examples=["2027-01-01T18:00:00Z"])] = None,
     until: Instant | None = None,
     period: Annotated[PeriodName | None, Query(description="Instead of `since` and `until`.")] = None,
+    tag: Label = None,
+    object: Label = None,
+    zone: Label = None,
 ) -> Scope:
     if period and (since or until):
         raise Refused(422, "Give `period`, or `since` and `until`, but not both.")
-    return Scope(streams, *(period_of(period, datetime.now(UTC), zone) if period else (since, until)))
+    return Scope(
+        streams, *(period_of(period, datetime.now(UTC), time_zone) if period else (since, until)), tag, object, zone
+    )
 
 
-Asked = Annotated[Scope, Depends(_scope)]
+Asked = Annotated[Scope, Depends(scope_of)]
 
 
 async def stored_picture(service: TheService, grant: Viewer, id: str) -> Response:

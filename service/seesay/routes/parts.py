@@ -11,11 +11,14 @@ from seesay.history.retention import Retention
 from seesay.history.teaching import Teaching
 from seesay.outputs.metrics import Metrics
 from seesay.outputs.mqtt import Mqtt
+from seesay.outputs.notifiers import Notifiers
 from seesay.outputs.webhooks import Webhooks
+from seesay.replay.recorder import Recorder
 from seesay.rewriter.live import LiveRewriter
 from seesay.routes.access.tokens import Access
 from seesay.settings import Settings
 from seesay.store.store import Store
+from seesay.store.videos import Videos
 from seesay.streams.cameras import Cameras
 from seesay.streams.feed import Feed
 from seesay.streams.hub import Hub
@@ -37,6 +40,9 @@ class Parts(Protocol):
     clips: ClipQueue
     metrics: Metrics
     webhooks: Webhooks
+    notifiers: Notifiers
+    videos: Videos
+    recorder: Recorder
     mqtt: Mqtt | None
     rewriter: LiveRewriter | None
     is_indexed: asyncio.Event

@@ -1,5 +1,6 @@
 """Cameras and pushed streams."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Response, WebSocket
@@ -13,6 +14,7 @@ from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import ADMIN_ONLY, TheService, Viewer, allowed
 from seesay.routes.parts import Parts
 from seesay.routes.sockets import serve_frames
+from seesay.store.tables import Stream
 from seesay_client.messages import RewriterState, State
 from seesay_client.network import Transport
 
@@ -25,6 +27,7 @@ class CameraInfo(BaseModel):
     transport: Transport
     verify_tls: bool
     in_config: bool
+    record: bool
     hls: bool
     restream: str | None = None
     """Its scheme and host."""
@@ -59,8 +62,6 @@ class SiteContext(Typed):
 
 def _info(service: Parts, name: str) -> StreamInfo:
     cameras, live = service.cameras, service.hub.streams.get(name)
-    if live is None and name not in cameras.settings:
-        raise Refused(404, f"No stream named {name} is connected.")
     info = StreamInfo(name=name, zones=cameras.zones.get(name, []), **(vars(live.health.status) if live else {}))
     info.context = cameras.contexts.get(name, "")
     if camera := cameras.settings.get(name):
@@ -74,15 +75,18 @@ def _info(service: Parts, name: str) -> StreamInfo:
 
 
 @router.get("")
-async def list_streams(service: TheService, grant: Viewer) -> StreamList:
-    """Every camera, and every stream that frames are being pushed to."""
-    names = sorted(service.cameras.settings.keys() | service.hub.streams.keys())
+async def list_streams(service: TheService, grant: Viewer, ended: bool = False) -> StreamList:
+    """Every camera, and every stream that frames are being pushed to. With `ended`, also those that have been."""
+    rows = await asyncio.to_thread(service.store.all, Stream, Stream.last_seq > 0) if ended else []
+    names = sorted({*service.cameras.settings, *service.hub.streams, *(row.name for row in rows)})
     return StreamList(streams=[_info(service, name) for name in names if grant.covers(name)])
 
 
 @router.get("/{name}")
 async def get_stream(service: TheService, grant: Viewer, name: Name) -> StreamInfo:
     grant.within([name])
+    if name not in service.hub.streams and name not in service.cameras.settings:
+        raise Refused(404, f"No stream named {name} is connected.")
     return _info(service, name)
 
 

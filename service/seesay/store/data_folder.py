@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from seesay.errors import SetupError
 
 OWNER_ONLY = 0o700
-TOKEN_FILE, UPLOADS_FOLDER = "admin-token", "uploads"
+TOKEN_FILE, UPLOADS_FOLDER, VIDEOS_FOLDER = "admin-token", "uploads", "videos"
 
 
 @contextmanager

@@ -122,16 +122,19 @@ class HistoryStore:
         self._moments.vectors.remove(numbers)
         return freed_bytes
 
-    def remove_orphaned_pictures(self) -> None:
-        """A correction's picture is kept no longer than its event."""
+    def remove_orphans(self, before: datetime) -> None:
+        """A correction's picture is kept no longer than its event. An alert that has no event goes by its own age."""
+        is_old = (FiredAlert.time < before) & ~exists().where(Event.event_id == FiredAlert.event_id)
         orphans = select(StoredCorrection.id).where(~exists().where(Event.event_id == StoredCorrection.event_id))
         with self._database.writing() as session:
             session.execute(delete(Picture).where(Picture.id.in_(orphans)))
+            session.execute(delete(Picture).where(Picture.id.in_(select(FiredAlert.alert_id).where(is_old))))
+            session.execute(delete(FiredAlert).where(is_old))
 
 
 def _events_in(scope: Scope) -> list[ColumnElement[bool]]:
-    return [HAS_ENDED, *scope.conditions(Event.stream, Event.start_time, Event.end_time)]
+    return [HAS_ENDED, *scope.conditions(Event.stream, Event.start_time, Event.end_time, Event.event_id)]
 
 
 def _alerts_in(scope: Scope) -> list[ColumnElement[bool]]:
-    return scope.conditions(FiredAlert.stream, FiredAlert.time, FiredAlert.time)
+    return scope.conditions(FiredAlert.stream, FiredAlert.time, FiredAlert.time, FiredAlert.event_id)

@@ -10,9 +10,11 @@ from typing import Any
 from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session, undefer
 
+from seesay.facts import fields_of
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, packed, tokens_of
 from seesay.store.outbox import enqueue
+from seesay.store.scope import label
 from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection, Stream
 from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
 from seesay_models.records import FrameRecord
@@ -36,6 +38,7 @@ class Entry:
     """All of an ended event's records, which search averages."""
     kept: Sequence[FrameRecord] = ()
     """Those that the rules were shown."""
+    notifiers: Collection[str] = ()
 
 
 class EventLog:
@@ -58,6 +61,8 @@ class EventLog:
                     row, pictures[message.event_id] = _start(session, message, entry.jpeg)
                     rows[message.event_id], stream.is_listed = row, True
                 stream.last_seq = message.seq
+                if isinstance(message, Alert):
+                    _alert(session, row, message, entry)
                 if row is None:  # retention came between a correction and its commit
                     continue
                 match message:
@@ -68,8 +73,6 @@ class EventLog:
                         moments.append(self._end(session, row, pictures.get(row.event_id), message, entry))
                     case EventUpdate():
                         _update(session, row, message, entry.topic)
-                    case Alert():
-                        _alert(session, row, message, entry.jpeg)
                 stream.last_s = max(stream.last_s, row.latest_s)
         self._moments.index(moments)
 
@@ -111,6 +114,11 @@ class EventLog:
         if picture:
             jpeg = entry.jpeg or picture.jpeg
             row.size_bytes += len(jpeg) - len(picture.jpeg) + RECORD_BYTES * len(entry.kept)
+            picture.boxes = [
+                {"t_s": one.t_s, "text": one.caption, "objects": fields_of(one.facts)["objects"]}
+                for one in entry.analysed
+            ]
+            row.size_bytes += len(json.dumps(picture.boxes))
             picture.jpeg, picture.records = jpeg, [packed(record) for record in entry.kept]
         return self._moments.add_of_stream(session, message, entry.analysed)
 
@@ -150,12 +158,13 @@ def _caption(row: Event, message: Caption | EventEnd, entry: Entry) -> None:
     row.topic, row.own_text = entry.topic, entry.own_text
 
 
-def _alert(session: Session, row: Event, message: Alert, jpeg: bytes) -> None:
-    facts = message.facts()
-    row.size_bytes += len(jpeg) + len(json.dumps(facts))
+def _alert(session: Session, row: Event | None, message: Alert, entry: Entry) -> None:
+    facts, jpeg = message.facts(), entry.jpeg
+    if row:
+        row.size_bytes += len(jpeg) + len(json.dumps(facts))
     session.add(FiredAlert(**message.model_dump(exclude={"type", *facts}), facts=facts))
     session.add(Picture(id=message.alert_id, stream=message.stream, jpeg=jpeg))
-    enqueue(session, "alert", message)
+    enqueue(session, "alert", message, entry.notifiers)
 
 
 def _update(session: Session, row: Event, message: EventUpdate, topic: str) -> None:
@@ -164,7 +173,8 @@ def _update(session: Session, row: Event, message: EventUpdate, topic: str) -> N
     row.updated_tags, row.updated_topic = message.model_dump()["tags"], topic or None
     moment = session.scalars(select(Moment).where(Moment.event_id == row.event_id)).one()
     if message.worded_by != "person":
-        tags = (tag.name for tag in message.tags or ())
+        tags = [tag.name for tag in message.tags or ()]
+        moment.labels += "".join(label("tag", tag) for tag in tags)
         moment.words = tokens_of(" ".join([row.text, message.text, *tags]), row.stream)
         return
     moment.words = tokens_of(message.text, row.stream)

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from seesay.facts import SeenInClip
 from seesay.store.database import Database
-from seesay.store.scope import Scope
+from seesay.store.scope import Scope, labels_of
 from seesay.store.tables import Event, Job, Moment, Picture
 from seesay.store.vectors import BLOCK_ROWS, Origin, VectorIndex
 from seesay_client.history import ClipEvent, PastEvent
@@ -62,7 +62,9 @@ class MomentStore:
 
     def add_of_stream(self, session: Session, final: EventEnd, records: Sequence[FrameRecord]) -> Moment:
         known = final.model_dump(include={"event_id", "stream", "start_time", "end_time"})
-        return self._add(session, records, words=tokens_of(final.text, final.stream), **known)
+        return self._add(
+            session, records, words=tokens_of(final.text, final.stream), labels=labels_of(final, records), **known
+        )
 
     def add_of_clip(self, session: Session, job: Job, seen: SeenInClip) -> Moment:
         event_id = uuid.uuid4().hex
@@ -76,6 +78,7 @@ class MomentStore:
             start_time=job.created_time,
             end_time=job.created_time,
             words=tokens_of(" ".join([seen.caption.text, *(seen.briefing.drafts if seen.briefing else ())]), None),
+            labels=labels_of(seen.caption, seen.records),
             in_clip=seen.caption.model_dump(exclude={"confidence", "score", "worded_by"}) | {"source": job.source},
         )
 
@@ -89,7 +92,7 @@ class MomentStore:
         numbers, span = self.vectors.nearest(vector, scope, origin, CANDIDATES)
         if span is None:
             return []
-        conditions = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time)
+        conditions = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time, Moment.event_id)
         with self._database.reading() as session:
             if words := word_tokens(key_words(query)):
                 within = _within(scope.streams or ([None] if origin == "clips" else []))
@@ -136,7 +139,7 @@ class MomentStore:
 
 def _listed(scope: Scope, origin: Origin) -> Select[Any, Any, Any, Any]:
     kinds = {"all": true(), "cameras": Moment.clip_id.is_(None), "clips": Moment.clip_id.is_not(None)}
-    within = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time)
+    within = scope.conditions(Moment.stream, Moment.start_time, Moment.end_time, Moment.event_id)
     return select(Moment.number, Moment.event_id, Moment.clip_id, Moment.in_clip).where(kinds[origin], *within)
 
 

@@ -1,7 +1,8 @@
-"""What webhooks and MQTT are to be told. It is committed with the thing itself, so that a crash loses neither."""
+"""What webhooks, notifiers and MQTT are to be told. It is committed with the thing itself, so a crash loses neither."""
 
 import json
 import uuid
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -10,7 +11,7 @@ from sqlalchemy import delete, func, literal_column, select, update
 from sqlalchemy.orm import Session
 
 from seesay.store.database import Database
-from seesay.store.tables import Delivery, Fact, Webhook
+from seesay.store.tables import Delivery, Fact, Notifier, Webhook
 from seesay.store.wall_clock import trusted_now
 
 NewsType = Literal["alert", "clip.finished"]
@@ -21,8 +22,9 @@ MQTT = "mqtt"
 """The broker's id among the webhooks', and the name of the fact that there is one."""
 
 
-def enqueue(session: Session, kind: NewsType, content: BaseModel) -> None:
+def enqueue(session: Session, kind: NewsType, content: BaseModel, notifiers: Collection[str] = ()) -> None:
     receivers = [one.id for one in session.scalars(select(Webhook).where(~Webhook.is_gone)) if kind in one.types]
+    receivers += session.scalars(select(Notifier.id).where(Notifier.id.in_(notifiers)))
     if kind == "alert" and session.get(Fact, MQTT) is not None:
         receivers.append(MQTT)
     now = datetime.now(UTC)

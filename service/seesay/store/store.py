@@ -7,6 +7,7 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import undefer
 
+from seesay.store.activity import ActivityStore
 from seesay.store.database import Database
 from seesay.store.history import HistoryStore
 from seesay.store.jobs import JobStore
@@ -28,6 +29,7 @@ class Store:
         self.log = EventLog(self.database, self.moments)
         self.history = HistoryStore(self.database, self.moments)
         self.jobs = JobStore(self.database, self.moments)
+        self.activity = ActivityStore(self.database)
         self.outbox = Outbox(self.database)
         known = self.get(Fact, "service_id")
         self.service_id = known.value if known else uuid.uuid4().hex[:8]

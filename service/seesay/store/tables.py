@@ -137,6 +137,28 @@ class Picture(Table):
     records: Mapped[list[Any] | None] = mapped_column("sights", deferred=True)
     """An event's, for trying rules."""
     jpeg: Mapped[bytes] = mapped_column(deferred=True)
+    boxes: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    """An event's captions and objects by time, to draw over its video."""
+
+
+class Video(Table):
+    __tablename__ = "videos"
+
+    event_id: Mapped[str] = mapped_column(primary_key=True)
+    start_s: Mapped[float]
+    size_bytes: Mapped[int]
+    created_time: Mapped[datetime] = mapped_column(index=True)
+
+
+class StoredArrival(Table):
+    __tablename__ = "arrivals"
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    stream: Mapped[str]
+    time: Mapped[datetime] = mapped_column(index=True)
+    kind: Mapped[str]
+    zone: Mapped[str]
+    """Empty for the whole view."""
 
 
 class Moment(Table):
@@ -152,6 +174,8 @@ class Moment(Table):
     start_time: Mapped[datetime]
     end_time: Mapped[datetime]
     words: Mapped[str]
+    labels: Mapped[str] = mapped_column(server_default="")
+    """Its tags, objects and zones, as a Scope looks for them."""
     in_clip: Mapped[dict[str, Any] | None]
     """The fields of a ClipEvent."""
     embedder: Mapped[str]
@@ -268,10 +292,21 @@ class Webhook(Table):
     types: Mapped[list[Any]]
     is_gone: Mapped[bool] = mapped_column(server_default="0")
     """It has answered 410, and is sent nothing more."""
+    name: Mapped[str | None]
+    headers: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+
+
+class Notifier(Table):
+    __tablename__ = "notifiers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    url: Mapped[str]
+    service: Mapped[str]
 
 
 class Delivery(Table):
-    """What a webhook has still to be told."""
+    """What a webhook, a notifier or the MQTT broker has still to be told."""
 
     __tablename__ = "deliveries"
     __table_args__ = (Index("ix_deliveries_due", "webhook_id", "due_time"),)

@@ -16,6 +16,7 @@ from seesay.store.tables import Camera, Stream
 from seesay.streams.hub import Hub, Puller, StreamRefused
 from seesay.streams.pulling import beside_worker
 from seesay_client.messages import StreamRemoved
+from seesay_models.zones import masking
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,8 @@ class Cameras:
             if name in self.in_config and self.in_config[name].zones is not None:
                 self._check_is_not_in_config(name)
             await asyncio.to_thread(self._keep, name, zones)
-            if self._use_zones(name, zones) and name in self.settings and not self.settings[name].is_broadcast:
+            was_masked = bool(masking(self._hub.zones.get(name, ())))
+            if self._use_zones(name, zones) and name in self.settings and self._reads_zones(name, was_masked):
                 await self._stop(name)
                 self._pull(name)
 
@@ -117,6 +119,11 @@ class Cameras:
             self._hub.feed.publish(StreamRemoved(stream=name))
             log.info("A stream was deleted.", extra={"stream": name})
 
+    def _reads_zones(self, name: str, was_masked: bool) -> bool:
+        """A broadcast is interrupted only if its packets may no longer be recorded as they are."""
+        camera = self.settings[name]
+        return not camera.is_broadcast or (camera.record and not was_masked and bool(masking(self._hub.zones[name])))
+
     def _check_is_not_in_config(self, name: str) -> None:
         if name in self.in_config:
             raise Refused(409, f"The camera {name} is set in the config file. Change it there, and restart.")
@@ -129,6 +136,7 @@ class Cameras:
 
     def _pull(self, name: str) -> None:
         camera = self.settings[name]
+        (self._hub.unrecorded.discard if camera.record else self._hub.unrecorded.add)(name)
         if camera.is_broadcast:
             puller = self._broadcasts.open(name, camera)
         else:

@@ -31,6 +31,10 @@ class Health:
     def stays_behind(self) -> bool:
         return self.status.state != "offline" and sum(self._were_behind) > BEHIND_SHARE * JUDGED_REPORTS
 
+    @property
+    def is_examined_late(self) -> bool:
+        return bool(self._progress) and self._progress[-1][1].captions_late
+
     def note_dropped(self) -> None:
         """A frame that never reached the worker."""
         self._unreported += 1

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 
-from seesay.ipc.links import Laps, PushedImage, Watched, WorkerLost
+from seesay.ipc.links import Laps, Pull, PushedImage, Watched, WorkerLost
 from seesay.ipc.waiting import is_set_within
 from seesay.store.log import Entry
 from seesay.store.store import Store
@@ -44,6 +44,7 @@ class Hub:
         self.pulled: set[str] = set()
         """The cameras' names, which nobody may push to."""
         self.zones: dict[str, tuple[Zone, ...]] = {}
+        self.unrecorded: set[str] = set()
         self._store, self._workers, self._readers, self._max_streams = store, workers, readers, max_streams
         self._session_numbers = itertools.count()
         self._strays: set[tuple[Worker, Session]] = set()
@@ -95,12 +96,17 @@ class Hub:
     async def push(self, stream: LiveStream, source_s: float, image: bytes) -> None:
         t_s = stream.clock.time(source_s)
         stream.note_frame(t_s, image)
+        stream.record_image(t_s, image)
         await self.forward(stream, t_s, image)
 
     async def forward(self, stream: LiveStream, t_s: float, image: bytes, key_frame: int | None = None) -> None:
         if stream.worker:
             zones = self.zones.get(stream.name, ())
             await stream.worker.send(PushedImage(stream.session, t_s, image, zones, key_frame))
+
+    def pull_for(self, stream: LiveStream, source: object, last_s: float | None, session: Session) -> Pull:
+        records = self._readers.recorder is not None and stream.name not in self.unrecorded
+        return Pull(session, source, self.zones.get(stream.name, ()), last_s, records)
 
     async def watch(self, stream: LiveStream) -> None:
         """Its previews come faster for a while."""
@@ -160,7 +166,7 @@ class Hub:
         if name not in self.pulled:
             self.check_room(name)
         worker = self._loads().least() if self._workers.ready.is_set() else None
-        stream = LiveStream(self._new_session(name, worker), self._readers, last_s)
+        stream = LiveStream(self._new_session(name, worker), self._readers, last_s, self.zones)
         stream.worker = worker
         self.streams[name] = stream
         return stream

@@ -4,7 +4,6 @@ import asyncio
 from functools import partial
 
 from seesay.ingest.processes import IDLE_PREVIEW_INTERVAL_S
-from seesay.ipc.links import Pull
 from seesay.ipc.supervisor import supervise
 from seesay.streams.hub import Hub
 from seesay.streams.stream import LiveStream
@@ -16,7 +15,7 @@ async def beside_worker(hub: Hub, ingest: Ingest, source: object, stream: LiveSt
     async def run(worker: Worker) -> int | None:
         # The last process may have sent frames that are newer than its last preview.
         last_s = stream.now_s(most_ahead_s=2 * IDLE_PREVIEW_INTERVAL_S) or stream.clock.last_s
-        return await worker.pull(ingest, Pull(stream.session, source, hub.zones.get(stream.name, ()), last_s))
+        return await worker.pull(ingest, hub.pull_for(stream, source, last_s, stream.session))
 
     while True:
         stream.has_moved.clear()

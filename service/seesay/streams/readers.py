@@ -1,10 +1,11 @@
 """What an open stream needs of the features, which have to answer before its messages reach the feed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
-from seesay.ipc.links import Laps
+from seesay.ipc.links import CodedFrame, Laps
 from seesay.streams.feed import Feed
 from seesay_client.messages import EventStart, RewriterState, Status
 from seesay_models.events import Captioned, Ended, Progress
@@ -54,6 +55,14 @@ class Rewriting(Protocol):
     def note_final(self, event: OpenEvent, final: Ended) -> None: ...
 
 
+class Recording(Protocol):
+    def note_frames(self, stream: str, frames: Iterable[CodedFrame]) -> None: ...
+
+
+class Counting(Protocol):
+    def note_arrival(self, stream: str, time: datetime, kind: str, zone: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Readers:
     """Those that every stream's reports pass through."""
@@ -63,3 +72,5 @@ class Readers:
     alerter: Rules
     metrics: Meters
     rewriter: Rewriting | None = None
+    recorder: Recording | None = None
+    arrivals: Counting | None = None

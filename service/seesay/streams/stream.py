@@ -4,23 +4,26 @@ import asyncio
 import logging
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 from seesay.facts import fields_of
-from seesay.ipc.links import BadImage, DecodingBehind, Preview, SourceLost
+from seesay.ipc.links import BadImage, CodedFrame, DecodingBehind, Packets, Preview, SourceLost
 from seesay.store.log import Entry
 from seesay.streams.health import Health
 from seesay.streams.lateness import Lateness
+from seesay.streams.occupancy import Occupancy
 from seesay.streams.readers import OpenEvent, Readers
 from seesay.workers.pool import Worker
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
-from seesay_models.events import Analysed, Captioned, Closed, Ended, Failed, Progress, Session, Started
+from seesay_models.events import Analysed, Captioned, Closed, Ended, Failed, InView, Progress, Session, Started
 from seesay_models.picture import Region as WorkerRegion
 from seesay_models.records import FrameRecord
+from seesay_models.zones import Zone
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +59,15 @@ def end_message(
 
 
 class LiveStream:
-    def __init__(self, session: Session, readers: Readers, last_s: float | None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        readers: Readers,
+        last_s: float | None,
+        zones: Mapping[str, tuple[Zone, ...]] | None = None,
+    ) -> None:
+        self._zones = {} if zones is None else zones
+        self.occupancy, self.last_event_id = Occupancy(), ""
         self.session, self.name = session, session.stream
         self.clock, self.health = StreamClock(last_s), Health(session.stream)
         self.worker: Worker | None = None
@@ -84,6 +95,9 @@ class LiveStream:
         self.health.problem = None
         self.note_time(t_s, age_s)
 
+    def record_image(self, t_s: float, image: bytes) -> None:
+        self._record([CodedFrame(t_s, image, zones=self._zones.get(self.name, ()))])
+
     def receive(self, report: object) -> None:
         match report:
             case Started() if self._feed.takes_events:
@@ -97,7 +111,15 @@ class LiveStream:
             case Progress():
                 self._readers.metrics.note_progress(self.name, self.health.note(report))
                 self.update_status()
+            case InView():
+                for arrival in self.occupancy.note_view(report):
+                    if self._readers.arrivals:
+                        self._readers.arrivals.note_arrival(self.name, self._time_of(arrival.t_s), *arrival[1:])
+            case Packets(frames):
+                self._record(frames)
             case Preview(t_s, jpeg, age_s):
+                if report.is_recorded:
+                    self.record_image(t_s, jpeg)
                 self.clock.last_s = t_s
                 self.note_frame(t_s, jpeg, age_s)
             case DecodingBehind(skipped):
@@ -144,6 +166,10 @@ class LiveStream:
             self._readers.metrics.note_status(status)
             self._feed.publish(status)
 
+    def _record(self, frames: list[CodedFrame]) -> None:
+        if self._readers.recorder:
+            self._readers.recorder.note_frames(self.name, frames)
+
     def _time_of(self, t_s: float) -> datetime:
         return self._anchor[1] + timedelta(seconds=t_s - self._anchor[0])
 
@@ -165,6 +191,7 @@ class LiveStream:
             for one in other.analysed
             if one.t_s >= started.start_s or one is other.analysed[-1]
         }
+        self.last_event_id = start.event_id
         self._lateness.start(started, start.start_time, self._open)
         self._open[started.number] = _Open(start, continued.fired if continued else set(), pictures, started.jpeg)
         self._feed.publish(Entry(start, started.jpeg))
@@ -174,6 +201,7 @@ class LiveStream:
             event.analysed.pop()
         event.analysed.append(record)
         event.pictures[record.t_s] = record
+        self.occupancy.note_record(record)
         self._show_to_rules(event, record)
 
     def _show_to_rules(self, event: _Open, record: FrameRecord) -> None:

@@ -1,0 +1,163 @@
+"""Fills in the fields that a rule's phrase implies, and refuses a rule that could never work."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from pydantic import ValidationError
+
+from seesay.alerts.rules import RuleSettings, UnderstoodRule
+from seesay.errors import Refused, explain
+from seesay_models.text.phrases import SUBJECT_NOUNS
+from seesay_models.text.words import NEGATION, key_words, subject_in
+
+LOITERING_S, OFFLINE_S = 60, 30
+READY_RULES = {
+    "A fall": "a person fell",
+    "Fire or smoke": "smoke",
+    "A fight": "people fighting",
+    "Loitering": "someone loitering for over a minute",
+    "A vehicle arriving": "a vehicle arriving",
+    "A parcel": "a person carrying a parcel",
+}
+WORDED = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+NUMBERS = {word: at for at, word in enumerate(WORDED, 1)} | {"a": 1, "an": 1, "half a": 0.5, "half an": 0.5}
+NUMBERS |= {
+    "fifteen": 15,
+    "twenty": 20,
+    "thirty": 30,
+    "forty": 40,
+    "forty-five": 45,
+    "fifty": 50,
+    "sixty": 60,
+    "ninety": 90,
+}
+NUMBER = rf"\d+(?:\.\d+)?|{'|'.join(sorted(NUMBERS, key=len, reverse=True))}"
+UNITS_S = {"s": 1, "m": 60, "h": 3600}
+NOUN = "|".join(SUBJECT_NOUNS.values())
+
+DURATION = re.compile(
+    rf"\b(?:for (?:over |more than |longer than |at least )?|over |more than |longer than |at least )({NUMBER}) ?"
+    r"(s|secs?|seconds?|mins?|minutes?|h|hours?)\b( or (?:more|longer))?"
+)
+COUNT = re.compile(rf"^(more than |over |at least )?(?!an? )({NUMBER})( or more|\+)? (?=\w)")
+ABSENCE = re.compile(rf"^(?:there (?:is|are) )?(?:nobody|no[ -]one|no (?P<noun>{NOUN})s?)\b(?: is| are)?")
+UNATTENDED = re.compile(r"^(?:the )?(?P<place>.+?) (?:is )?(?:left )?(?:empty|unattended|unmanned|unstaffed)$")
+OFFLINE = re.compile(r"\b(camera|stream|feed)s?\b.*\b(offline|down|disconnected|lost)\b|^offline$")
+STAYING = re.compile(
+    r"(?:\b(?:is|are) )?\b(?:loiter|linger|(?P<plain>wait|stay|remain))(?:s|ing)?\b|\bhang(?:s|ing)? (?:around|about)\b"
+)
+PLACE = r"\b(?:in front of|enter(?:s|ing)?|inside|into|near|in|at|on|by) (?:the |my |our )?"
+CLOCK = r"\d ?[ap]\.?m\b|\d:\d\d|\b(at night|overnight|midnight|after (hours|dark)|week(end|day)s?)\b"
+VAGUE_TIME = r"\b(seconds|minutes?|hours?|a long time|a while|too long)\b"
+WRONG_PLACES = {
+    r"\b(fewer|less) than\b|\bat most\b": "Only a least count can be set, as `min_count`, or none at all, as `absent`.",
+    CLOCK: "A time of day goes in `hours`.",
+    VAGUE_TIME: "Give the time as `min_duration_s`, or like “for 2 minutes”.",
+    r"\b(more than|at least|too many)\b": "Give the number as `min_count`, or like “more than three people”.",
+}
+
+
+def understood(typed: RuleSettings, zones: Collection[str]) -> UnderstoodRule:
+    """`zones` are the names on the rule's cameras. Where the phrase and a field differ, the phrase holds."""
+    rest, implied = _implied(" ".join(typed.phrase.lower().rstrip(".!").split()), zones)
+    fields = typed.model_dump(include={*RuleSettings.model_fields})
+    if "loitering" in implied:
+        fields["min_duration_s"] = typed.min_duration_s or implied.pop("loitering")
+        implied.pop("loitering", None)
+    try:
+        rule = UnderstoodRule(**fields | implied, looks_for=rest)
+    except ValidationError as error:
+        raise Refused(422, explain(error)) from None
+    rule.zone = rule.zone and next((name for name in zones if name.lower() == rule.zone.lower()), rule.zone)
+    if rule.offline:
+        rule.min_duration_s = rule.min_duration_s or OFFLINE_S
+    elif not rule.is_about_tracks:
+        rule.looks_for = typed.phrase
+    if problem := _problem(rule, zones):
+        raise Refused(422, problem)
+    rule.understood = _in_words(rule)
+    return rule
+
+
+def _implied(text: str, zones: Collection[str]) -> tuple[str, dict[str, Any]]:
+    """With what is left to look for."""
+    fields: dict[str, Any] = {}
+
+    def take(pattern: re.Pattern[str], instead: str = "") -> re.Match[str] | None:
+        nonlocal text
+        if found := pattern.search(text):
+            text = " ".join(f"{text[: found.start()]}{instead}{text[found.end() :]}".split())
+        return found
+
+    if found := take(DURATION):
+        fields["min_duration_s"] = _number(found[1]) * UNITS_S[found[2][0]]
+    if OFFLINE.search(text):
+        return "a camera", fields | {"offline": True}
+    if (found := UNATTENDED.match(text)) and (fields or found["place"] in map(str.lower, zones)):
+        text = f"nobody at the {found['place']}"
+    for name in sorted(zones, key=len, reverse=True):
+        if take(re.compile(rf"{PLACE}{re.escape(name.lower().removeprefix('the '))}(?: zone| area)?(?!\w)")):
+            fields["zone"] = name
+            break
+    if found := ABSENCE.match(text):
+        take(ABSENCE, f"a {found['noun'] or 'person'}")
+        fields["absent"] = True
+    if (found := STAYING.search(text)) and (fields or not found["plain"]):
+        take(STAYING)
+        fields |= {} if found["plain"] else {"loitering": LOITERING_S}
+        text = text or "a person"
+    if (found := COUNT.match(text)) and (found[1] or found[3] or fields or is_bare(f"a {text[found.end() :]}")):
+        take(COUNT, "a ")
+        fields["min_count"] = int(_number(found[2])) + (found[1] in ("more than ", "over "))
+    text = re.sub(r"^((some|any)(one|body)|(a )?(people|persons))\b", "a person", text)
+    return re.sub(r"( is| are)?( there| in view| in sight| present)?$", "", text, count=1), fields
+
+
+def _number(text: str) -> float:
+    return NUMBERS.get(text) or float(text)
+
+
+def is_bare(phrase: str) -> bool:
+    """Whether it names a kind of figure and nothing more."""
+    return bool(re.fullmatch(rf"(an? |the )?({NOUN})s?", phrase))
+
+
+def _problem(rule: UnderstoodRule, zones: Collection[str]) -> str | None:
+    rest, has_figures = rule.looks_for.lower(), subject_in(rule.looks_for) in ("person", "vehicle", "animal")
+    place = re.search(rf"{PLACE}(?P<name>.+)$", rest)
+    problems = {
+        **{advice: re.search(pattern, rest) for pattern, advice in WRONG_PLACES.items()},
+        "An offline rule takes only `streams`, `hours` and `min_duration_s`.": rule.offline
+        and (rule.zone or rule.absent or rule.min_count > 1),
+        "There is nothing to show a larger model of an absence or an offline camera.": rule.second_opinion
+        and (rule.absent or rule.offline),
+        f"No zone named “{rule.zone}” is drawn on the rule's cameras.": rule.zone and rule.zone not in zones,
+        f"No zone named “{place and place['name']}” is drawn on the rule's cameras. Draw one, and name it in `zone`.": (
+            place and rule.is_about_tracks and not rule.zone and is_bare(rest[: place.start()].strip())
+        ),
+        "A phrase says what is in the picture. The models would read “no helmet” as “helmet”.": NEGATION.search(rest),
+        "Make one rule for each side of the “or”.": re.search(r"\bor\b", rest),
+        "A phrase names something that can be seen, such as “a person lying on the floor”.": not key_words(rest),
+        "`absent` takes only who is missing, such as “a person”, with a `zone` if you like.": rule.absent
+        and (not is_bare(rest) or rule.min_count > 1),
+        "Say how long the absence has to last, as `min_duration_s` or like “for 5 minutes”.": rule.absent
+        and not rule.min_duration_s,
+        "`zone` and `min_count` need a phrase about a person, a vehicle or an animal.": (
+            rule.zone or rule.min_count > 1
+        )
+        and not has_figures,
+    }
+    return next((problem for problem, is_there in problems.items() if is_there), None)
+
+
+def _in_words(rule: UnderstoodRule) -> str:
+    if rule.offline:
+        return f"Fires when a camera has been offline or frozen for {rule.min_duration_s:g} s."
+    what = f"“{rule.looks_for}” is {'not ' * rule.absent}seen"
+    count = f", {rule.min_count} or more at once" * (rule.min_count > 1)
+    zone, duration = (
+        f" in the zone “{rule.zone}”" * bool(rule.zone),
+        f" for {rule.min_duration_s:g} s" * bool(rule.min_duration_s),
+    )
+    return f"Fires when {what}{zone}{duration}{count}."
