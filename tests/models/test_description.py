@@ -17,7 +17,7 @@ from seesay_models.records import Facts, FrameRecord, Tracked
         ("A car hits a cyclist, who falls onto the road.", "fall"),
         ("A woman is lying face down on the kitchen floor.", "down"),
         ("A man is lying on a sofa while a dog is running.", "lying running"),
-        ("Two men are punching each other.", "fighting"),
+        ("Two men are punching each other.", "fighting punching"),
         ("A fight breaks out at the bar.", "fighting"),
         ("Firefighters are fighting a fire.", "fire tackling"),
         ("Thick smoke fills a room with two men in it.", "smoke"),

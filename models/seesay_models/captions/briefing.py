@@ -72,7 +72,8 @@ class Briefing:
     def of_events(cls, events: Sequence["Briefing"]) -> Self:
         """For a summary. The events are in order. It shows a frame of each incident, and others from end to end."""
         firsts = {name: event for event in reversed(events) for name in event.incidents}
-        spread = [events[round(at)] for at in np.linspace(0, len(events) - 1, MOST_SUMMARY_FRAMES)]
+        places = np.linspace(0, len(events) - 1, max(1, MOST_SUMMARY_FRAMES - len(set(map(id, firsts.values())))))
+        spread = [events[round(at)] for at in places]
         stills = [event.stills[0] for event in (*firsts.values(), *spread)]
         stills += [still for event in spread for still in event.stills if not still.is_close]
         noted = dict.fromkeys(event.drafts[0] for event in (*firsts.values(), *spread, *events))

@@ -18,16 +18,19 @@ MAX_CHARACTERS, MOST_TAGS = 500, 6
 TRACKED_TAGS = ("walking", "standing", "driving")
 PEOPLE = rf"(?:{SUBJECT_NOUNS['person']}|figure)s?"
 INCIDENT_WORDS = {
-    "fall": r"(?<!than )(falls|fell|(falling|fallen|fall)(?= (to|on|onto|off|from|down|over|into|out|and|in|\w+wards?)\b|,|$)"
-    r"|collaps(es?|ed|ing)|toppl\w+|tumbl\w+|(slip|trip)(s|ped|ping) (and|on|over))(?! asleep)",
-    "down": r"(lying|lies?|sprawled|lay(ing)?(?= (on|in|face|flat|down)))( [\w-]+){0,4} (on|in|across) (the|a) ([\w-]+ )?"
-    r"(floor|ground|carpet|rug|road|street|pavement|sidewalk)",
+    "fall": r"(?<!than )(falls|fell|collaps(es?|ed|ing)|toppl\w+|tumbl\w+|(slip|trip)(s|ped|ping) (and|on|over)"
+    r"|(falling|fallen|fall)(?= (to|on|onto|off|from|down|over|into|out|and|in|\w+wards?)\b|,|$))(?! asleep)",
+    "down": r"(lying|lies?|sprawled|lay(ing)?(?= (on|in|face|flat|down)))( [\w-]+){0,4} (on|in|across) (the|a) "
+    r"([\w-]+ )?(floor|ground|carpet|rug|road|street|pavement|sidewalk)",
     "fighting": r"(fight|assault|attack|brawl)(s|ed|ing)?|fought|(scuffl|grappl|wrestl)(e[sd]?|ing)"
     rf"|punch(es|ed|ing) (each|another|him|her|(an?|the) (\w+ )?{PEOPLE})",
     "fire": r"(wild)?fire|fires(?! (an?|the|his|her|their|at)\b)|flames?|burn(s|ing)|a?blaze",
     "smoke": r"(?<!men )(?<!people )(?<!to )smoke",
 }
-RULES_INCIDENT_WORDS = r"f[ae]ll\w*|(lying|lies?|lay\w*)(?!.*\b(bed|sofa|couch|bench)\b)|collaps\w+|fight\w*|(fires?|smoke|burning)(?! (truck|engine|hydrant|extinguisher))"
+RULES_INCIDENT_WORDS = (
+    r"f[ae]ll\w*|collaps\w+|(lying|lies?|lay\w*)(?!.*\b(bed|sofa|couch|bench)\b)|fight\w*"
+    r"|(fires?|smoke|burning)(?! (truck|engine|hydrant|extinguisher))"
+)
 NO_INCIDENTS = re.compile(r"\bfire (hose|department|brigade|crew|drill|lane|safety)|\bsmoke break|\"[^\"]*\"|“[^”]*”")
 SUBJECT = re.compile(
     "|".join(rf"\b(?P<{kind}>{nouns})s?\b(?!')" for kind, nouns in (SUBJECT_NOUNS | {"person": PEOPLE}).items())
@@ -114,7 +117,9 @@ def _clauses(text: str) -> Iterator[tuple[str | None, str]]:
 def _tags(kind: str | None, clause: str) -> Iterator[str]:
     plain = COMPOUNDS.sub("thing", NO_INCIDENTS.sub("thing", clause))
     for name, words in INCIDENT_WORDS.items():
-        is_of_people = kind == "person" or (name == "fighting" and re.match(r"an? (\w+ )?(fight|brawl|scuffle)", plain))
+        is_of_people = kind == "person" or (
+            name == "fighting" and re.match(r"an? (\w+ )?(fight|brawl|scuffle)\b", plain)
+        )
         if (is_of_people or not INCIDENTS[name].subject) and re.search(rf"\b({words})\b", plain):
             yield name
     if kind:

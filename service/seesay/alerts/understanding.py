@@ -96,6 +96,7 @@ def _implied(text: str, zones: Collection[str]) -> tuple[str, dict[str, Any]]:
         return "a camera", fields | {"offline": True}
     if (found := UNATTENDED.match(text)) and (fields or found["place"] in map(str.lower, zones)):
         text = f"nobody at the {found['place']}"
+    text = re.sub(r"\b(hang(?:s|ing)? (?:around|about)) (?=the )", r"\1 at ", text)
     for name in sorted(zones, key=len, reverse=True):
         if take(re.compile(rf"{PLACE}{re.escape(name.lower().removeprefix('the '))}(?: zone| area)?(?!\w)")):
             fields["zone"] = name
