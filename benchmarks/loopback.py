@@ -13,11 +13,14 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from email import message_from_bytes, policy
+from email.message import EmailMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import trustme
+from aiosmtpd.controller import Controller
 from tenacity import retry, stop_after_delay, wait_fixed
 
 HOST = "127.0.0.1"
@@ -26,6 +29,7 @@ PROGRAMS = Path(sys.prefix) / "programs"
 ENCODERS = {
     "h264": ["libx264", "-preset", "ultrafast", "-tune", "zerolatency"],
     "h265": ["libx265", "-preset", "ultrafast", "-tune", "zerolatency", "-x265-params", "log-level=error"],
+    "mjpeg": ["mjpeg", "-pix_fmt", "yuvj420p", "-huffman", "default", "-force_duplicated_matrix", "1", "-q:v", "5"],
 }
 
 
@@ -129,6 +133,21 @@ def mosquitto(folder: Path, port: int) -> Iterator[None]:
     with running("mosquitto", "-c", "mosquitto.conf", folder=folder):
         wait_for_port(port)
         yield
+
+
+@contextmanager
+def mailbox(port: int) -> Iterator[list[EmailMessage]]:
+    class Handler:
+        async def handle_DATA(self, server, session, envelope):
+            mails.append(message_from_bytes(envelope.content, policy=policy.default))
+            return "250 OK"
+
+    mails, server = [], Controller(Handler(), HOST, port, server_hostname="localhost")
+    server.start()
+    try:
+        yield mails
+    finally:
+        server.stop()
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from seesay_client import AsyncClient
 
 ROUND_S, VISIT_S, SUBSCRIBERS = 60, 24, 10
 # Small enough to be reached in the warm-up.
-BOUNDS = {"SEESAY_HISTORY_BYTES": "2MB", "SEESAY_UPLOAD_QUOTA_BYTES": "2MB"}
+BOUNDS = {"SEESAY_HISTORY_BYTES": "2MB", "SEESAY_UPLOAD_QUOTA_BYTES": "2MB", "SEESAY_VIDEO_BYTES": "4MB"}
 
 
 async def subscribe_briefly(service: Service, client: AsyncClient) -> None:

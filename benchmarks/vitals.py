@@ -24,6 +24,7 @@ def vitals_of(service: Service) -> dict[str, float]:
     return dict(zip(("threads", "file handles"), totals.tolist(), strict=True)) | {
         "memory, MB": service.memory_mb(),
         "data folder, MB": sum(file.stat().st_size for file in (service.log.parent / "data").rglob("*")) / 1e6,
+        "of that, video": service.api().get("service").json()["video_bytes"] / 1e6,
         "memory bank": next(one.value for one in service.metrics() if one.name == "seesay_memory_entries"),
     }
 
@@ -42,7 +43,7 @@ def compare(samples: Sequence[dict[str, float]], ages_s: Sequence[Sequence[float
     rows |= {f"caption age, p{rank}, ms": [1000 * np.percentile(one, rank) for one in pooled] for rank in (50, 95)}
     print(f"Rounds {warm_up + 1} to {warm_up + third}, and the last {third}; captions: {[*map(len, pooled)]}")
     for name, (early, late) in rows.items():
-        print(f"{name:22}{early:10.1f}{late:10.1f}{late / early - 1:+8.1%}")
+        print(f"{name:22}{early:10.1f}{late:10.1f}{late / (early or 1) - 1:+8.1%}")
 
 
 def falls_in(data: Path) -> list[Labelled]:

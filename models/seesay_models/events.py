@@ -62,6 +62,10 @@ class InView:
     """Of its scene."""
     jpeg: bytes = field(default=b"", repr=False, compare=False)
     """Unless an event's record has it."""
+    hidden: frozenset[str] = frozenset()
+    """The kinds that the memory sees, though the detector finds none."""
+    gone: frozenset[str] = frozenset()
+    """Those of which both are sure that there is none."""
 
 
 Output = Started | Analysed | Captioned | Ended | InView

@@ -1,12 +1,11 @@
 """What follows an event: its video, notifications, filters, a report and an assistant's questions."""
 
 import asyncio
-import email
-import email.policy
 import io
 import re
 from base64 import b64decode, b64encode
-from contextlib import closing, contextmanager
+from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -14,21 +13,21 @@ import av
 import httpx2
 import numpy as np
 import pytest
-from aiosmtpd.controller import Controller
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from benchmarks.loopback import HOST, free_port, receiver
+from benchmarks.loopback import HOST, free_port, mailbox, receiver
 from seesay.ingest.copier import PacketCopier
 from seesay.ipc.links import CodedFrame, Packets, Preview
 from seesay.replay.tape import MOST_BYTES, Tape
 from seesay.store.store import Store
 from seesay.store.videos import LEFT_FREE_BYTES, Videos
 from seesay_client.video import Video
+from seesay_models.events import Analysed, Ended, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, Tracked
 from tests.media import jpeg, write_video
-from tests.stand_ins import JPEG, eventually, gateway
+from tests.stand_ins import JPEG, LOGIT_SCALE, analysed, eventually, gateway, vector_of
 
 FPS = 10
 
@@ -152,27 +151,25 @@ def test_history_is_filtered_by_tag_object_and_zone(site, recorded):
     assert not site.get("events", tag="walk")["events"] and not site.get("events", tag="driving", zone="Step")["events"]
 
 
+def test_a_search_is_not_padded_with_events_whose_pictures_only_resemble_it(site):
+    def happen(text, best_logit):
+        record = replace(analysed(0, 0, text).record, vector=vector_of("a person fell"), best_logit=best_logit)
+        ended = Ended(0, 0, 1, WHOLE_PICTURE, text, 0.9)
+        site.report("ward", Started(0, 0, WHOLE_PICTURE, None), Analysed(0, record), ended)
+
+    for text, margin in (("A person is sitting.", -2.5), ("A person fell.", -5), ("A person is bending.", 0)):
+        happen(text, LOGIT_SCALE - margin)
+    found = site.get("events", q="someone fell", stream="ward")["events"]
+    assert {one["text"] for one in found} == {"A person fell.", "A person is bending."}
+    assert site.get("events", q="a giraffe", stream="ward")["events"] == []
+
+
 def test_a_report_holds_all_that_it_shows_and_captions_stay_text(site, recorded):
     ids = [recorded[0]["event_id"], site.event("lawn", "A fox is sitting.")["event_id"]]
     page = site.api.get("report.html", params={"event": ids, "time_zone": "Asia/Tokyo"}).raise_for_status().text
     sources = [b64decode(one) for one in re.findall(r'src="data:[\w/]+;base64,([^"]*)"', page)]
     assert sorted(sources) == sorted([JPEG, JPEG, recorded[1]]) and page.count("src=") == 3
     assert "&lt;b&gt;courier" in page and "JST" in page and page.count("No video is kept.") == 1
-
-
-@contextmanager
-def mailbox(port):
-    class Handler:
-        async def handle_DATA(self, server, session, envelope):
-            mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
-            return "250 OK"
-
-    mails, server = [], Controller(Handler(), HOST, port, server_hostname="localhost")
-    server.start()
-    try:
-        yield mails
-    finally:
-        server.stop()
 
 
 def test_an_alert_is_mailed_with_its_picture_and_link_once_the_server_is_back(site):

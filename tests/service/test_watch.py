@@ -197,3 +197,13 @@ def test_a_stored_rule_that_could_never_fire_starts_to(tmp_path):
         site.service.store.put(StoredRule(id="old", settings=settings, embedder="", vector=vector_of("")))
     with gateway(tmp_path) as site:
         assert site.get("rules")["rules"][0]["min_count"] == 4
+
+
+def test_someone_whom_only_the_memory_sees_has_not_left_and_one_whom_neither_sees_has(site, shop):
+    shop.rule("someone loitering"), shop.rule("nobody for 20 seconds")
+    shop.at(0, []), shop.at(1, [figure(1, 0.2)])
+    assert not shop.at(5, None, InView(5, 5, (), hidden=frozenset({"person"}))) and not shop.at(59)
+    assert shop.at(62) == ["A person has been in view for 60 s."]
+    shop.at(63, None, InView(63, 63, (), gone=frozenset({"person"}))), shop.at(64, [figure(1, 0.2)])
+    site.run(site.service.arrivals.write())
+    assert site.get("activity", stream=shop._stream)["arrivals"] == {"person": 2}

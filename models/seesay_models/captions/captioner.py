@@ -19,12 +19,13 @@ from seesay_models.boundaries.tracker import Span
 from seesay_models.captions.caption import Caption, Findings, objects_in
 from seesay_models.captions.event_writer import EventWriter
 from seesay_models.captions.evidence import Evidence
-from seesay_models.captions.groups import accounts_for_motion, hints_at_someone
+from seesay_models.captions.groups import GONE_LOGITS, accounts_for_motion, hints_at_someone, is_real
 from seesay_models.captions.motion import MOST_FRAMES, AnnouncedEvent, OpenMotion
 from seesay_models.captions.scene import FALL_S, Camera, Scene
 from seesay_models.captions.writer import FrameWriter, Writer
 from seesay_models.events import Analysed, Captioned, Ended, InView, Output, Started
 from seesay_models.models import Models
+from seesay_models.records import LIKELY
 from seesay_models.scene.names import KINDS
 
 # An event ends when nothing has accounted for its motion for this long. It lasts long enough to be read.
@@ -111,8 +112,12 @@ class Captioner:
             return
         earliest_s, self._in_view_s = max(self._in_view_s, motion.first_s), frame.t_s
         since_s = min(frame.t_s, (earliest_s + max(earliest_s, min(frame.t_s, motion.span.changed_s))) / 2)
-        figures = objects_in(frame, (track for track in motion.scene.tracker.tracks if track.name in KINDS))
-        self._emit(InView(frame.t_s, since_s, figures, frame.earlier_kinds is None, frame.jpeg * (not motion.event)))
+        tracks = [track for track in motion.scene.tracker.tracks if track.name in KINDS]
+        unfound = {*KINDS.values()} - {track.kind for track in tracks if is_real(track, frame) >= LIKELY}
+        hidden = frozenset(kind for kind in unfound if frame.scores[kind] > 0)
+        gone = frozenset(kind for kind in unfound if frame.is_alone and frame.scores[kind] < GONE_LOGITS)
+        jpeg, is_first = frame.jpeg * (not motion.event), frame.earlier_kinds is None
+        self._emit(InView(frame.t_s, since_s, objects_in(frame, tracks), is_first, jpeg, hidden, gone))
 
     def interim(self, motion: OpenMotion) -> Caption:
         assert motion.findings

@@ -7,7 +7,7 @@ import numpy as np
 
 from seesay_models.captions.claims import Claim
 from seesay_models.captions.evidence import Evidence
-from seesay_models.captions.groups import STIRRING_CHANGE, Group, top_mean, track_features
+from seesay_models.captions.groups import GONE_LOGITS, STIRRING_CHANGE, Group, top_mean, track_features
 from seesay_models.captions.views import MOVING_CHANGE
 from seesay_models.memory.concepts import Rank
 from seesay_models.records import LIKELY
@@ -65,7 +65,7 @@ def _changes(group: Group, going: Claim, vehicles: Group) -> Iterator[Claim]:
 
     earlier = [frame.earlier_kinds for frame in frames[: first + 1]]
     has_come = any(kinds is not None and kind not in kinds for kinds in earlier)
-    has_gone = last < len(frames) - 1 and frames[-1].scores[kind] < -1 and frames[-1].is_alone
+    has_gone = last < len(frames) - 1 and frames[-1].scores[kind] < GONE_LOGITS and frames[-1].is_alone
     if kind == "vehicle":
         movers = [(at, track) for at, row in enumerate(group.members) for track, _, moves in row if moves >= LIKELY]
         has_come |= any(
@@ -100,7 +100,13 @@ def _gone_at_once(group: Group) -> Iterator[Claim]:
     """Someone who stood at the picture's edge can be gone before the event's first frame."""
     first, last = group.frames[0], group.frames[-1]
     lost = [track for track, _, _ in group.members[0] if track.misses == 1 and track.found > 1]
-    if lost and group.kind == "person" and last.scores["person"] < -1 and last.is_alone and not first.camera_moves:
+    if (
+        lost
+        and group.kind == "person"
+        and last.scores["person"] < GONE_LOGITS
+        and last.is_alone
+        and not first.camera_moves
+    ):
         chance = max(probability("track", **track_features(track, first) | {"agreement": 0}) for track in lost)
         yield Claim("leaving", chance, Rank.CHANGE, first.t_s, "person", "person", action="left")
 

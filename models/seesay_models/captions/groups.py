@@ -29,6 +29,8 @@ STEP_PER_SPEED = 3.0
 # The share of a box's pixels that change.
 STIRRING_CHANGE = 0.15
 MIN_REST_S = 1.0
+# Under this score for a kind, the memory is sure that none is in view.
+GONE_LOGITS = -1.0
 # Missing an event costs more than a vague one.
 MIN_ACCOUNTING, HINT_LOGITS = 0.25, -1.5
 

@@ -71,7 +71,8 @@ class Watch:
         occupancy, view = stream.occupancy, stream.occupancy.view
         assert view
         match, came_s = _seen(rule, query, occupancy, now_s)
-        if (match.score >= LIKELY and len(came_s) >= rule.min_count) == rule.absent:
+        is_seen = match.score >= LIKELY and len(came_s) >= rule.min_count
+        if (is_seen or (rule.absent and subject_in(rule.looks_for) in view.hidden)) == rule.absent:
             spell.broken_s = min(spell.broken_s, now_s)
             if rule.absent or now_s - spell.broken_s > LOST_S:
                 spell.since_s, spell.has_fired = None, False

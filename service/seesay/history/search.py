@@ -8,6 +8,8 @@ from seesay.store.moments import MomentStore, word_tokens
 from seesay.store.scope import Scope
 from seesay.store.vectors import Origin
 from seesay_client.history import ClipEvent, PastEvent
+from seesay_models.captions.description import Description
+from seesay_models.memory.incidents import INCIDENTS
 from seesay_models.records import UNRELATED_LOGITS, Vector
 from seesay_models.text.words import key_words
 
@@ -15,6 +17,9 @@ from seesay_models.text.words import key_words
 # These are scored by benchmarks/search.py.
 BEST_FIT_SHARE = 0.5
 WORDS_LOGITS, ALL_WORDS_LOGITS = 3.0, 5.0
+# Without the query's words, a camera's event has to fit this nearly as well as its own best description. Its events are
+# all alike, so a looser bound lets them all in. Captions tell of incidents, so for those the picture has to be plain.
+CAMERA_MARGIN, INCIDENT_MARGIN = -4.0, -1.0
 # Each further event of a clip, so that one clip does not fill a page.
 SAME_CLIP_LOGITS, MOST_SAME_CLIP_LOGITS = 2.0, 4.0
 
@@ -29,12 +34,14 @@ def search(
     moments: MomentStore, query: str, vector: Vector, scope: Scope, origin: Origin, page: slice
 ) -> list[PastEvent | ClipEvent]:
     words = word_tokens(key_words(query))
-    scored = []
+    scored, is_incident = [], bool((said := Description.of(query)) and INCIDENTS.keys() & said.tags)
     for row in moments.candidates(query, vector, scope, origin):
         shared = len(words.intersection(row.words.split())) / max(1, len(words))
         has_vector = row.vector is not None and row.embedder == moments.embedder
         margin = float(row.vector @ vector) - row.best_logit if has_vector else UNRELATED_LOGITS
-        if shared == 1 or margin > UNRELATED_LOGITS:
+        if shared == 1 or margin > (
+            INCIDENT_MARGIN if is_incident else UNRELATED_LOGITS if row.clip_id else CAMERA_MARGIN
+        ):
             fit = margin + (1 - BEST_FIT_SHARE) * row.best_logit * has_vector
             scored.append((fit + WORDS_LOGITS * shared + ALL_WORDS_LOGITS * (shared == 1), row))
     ranked = _best_first(_spread_over_clips(_best_first(scored)))[page]

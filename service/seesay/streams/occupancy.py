@@ -61,10 +61,12 @@ class Occupancy:
         self.view, self.jpeg = view, view.jpeg or self.jpeg
         for visitor in self._visitors:
             visitor.stays = {zone: stay for zone, stay in visitor.stays.items() if view.since_s - stay.lost_s <= LOST_S}
-        self._visitors = [visitor for visitor in self._visitors if visitor.stays]
+        self._visitors = [visitor for visitor in self._visitors if visitor.stays and visitor.kind not in view.gone]
         found, arrivals = self._identified(view), []
         for visitor in self._visitors:
             places = (WHOLE_VIEW, *found[visitor].zones) if visitor in found else ()
+            if visitor.kind in view.hidden:
+                continue
             for zone, stay in visitor.stays.items():
                 stay.lost_s = math.inf if zone in places else min(stay.lost_s, view.since_s)
             for zone in (zone for zone in places if zone not in visitor.stays):
