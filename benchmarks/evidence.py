@@ -64,9 +64,8 @@ def replay(data: Path, folder: Path, shots: Path) -> None:
                 mail = mails.pop()
                 link = re.search(r"http\S+", mail.get_body().get_content())[0]
                 picture_kb = len(next(mail.iter_attachments()).get_content()) / 1000
-                print(
-                    f"{codec}: {mail['subject']!r} with {picture_kb:.0f} kB; {watched(service, link, shots / f'{codec}.png')}"
-                )
+                played = watched(service, link, shots / f"{codec}.png")
+                print(f"{codec}: {mail['subject']!r} with {picture_kb:.0f} kB; {played}", flush=True)
         with camera(video, media.url("rtsp", "killed")):
             client.add_camera("killed", media.url("rtsp", "killed"))
             until(lambda: mails)
@@ -159,7 +158,7 @@ def arrivals(data: Path, folder: Path) -> None:
 
 
 def cost(data: Path, folder: Path, seconds: float) -> None:
-    """Cameras that record and cameras that do not play the same feed at the same time."""
+    """One camera, with recording off, on, on and off."""
     for size in (SIZE, (1920, 1080)):
         shown = programme(data, "quarter", *size)
         video = encode(shown, folder / f"{size[0]}.mp4", len(shown.jpegs))
@@ -173,13 +172,10 @@ def cost(data: Path, folder: Path, seconds: float) -> None:
                 spent[record] = spent.get(record, 0) + (core_seconds(service) - before) / seconds / 2
                 client.remove_stream("door")
         rate = 8 * video.stat().st_size * FPS / len(shown.jpegs) / 1e6
-        (off, _), (on, _) = spent[False], spent[True]
+        (off, worker_off), (on, worker_on) = spent[False], spent[True]
+        print(f"{size[0]}x{size[1]} at {rate:.1f} Mbit/s. Of a core, gateway and ingest: {off:.1%} off, {on:.1%} on.")
         print(
-            f"{size[0]}x{size[1]} at {rate:.1f} Mbit/s, of a core: without the worker {off:.1%} off and {on:.1%} on;",
-            end=" ",
-        )
-        print(
-            f"the worker {spent[False][1]:.1%} and {spent[True][1]:.1%}; recording adds {(on - off) / spent[False].sum():.1%}"
+            f"The worker: {worker_off:.1%} and {worker_on:.1%}. Recording adds {(on - off) / (off + worker_off):.1%}."
         )
 
 
@@ -193,7 +189,7 @@ def core_seconds(service: Service) -> np.ndarray:
 def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--seconds", type=float, default=48, help="of each of the cost's runs: one loop of its feed")
+    parser.add_argument("--seconds", type=float, default=24, help="of each of the cost's runs: half a loop of its feed")
     parser.add_argument("--output", type=Path, default=Path("benchmark-results"), help="for screenshots")
     arguments = parser.parse_args()
     arguments.output.mkdir(exist_ok=True)
