@@ -100,7 +100,10 @@ def _server_for(service: Parts, grant: Grant) -> MCPServer:
         within: Within = EVERYTHING,
         limit: Annotated[int, Field(ge=1, le=200)] = 30,
     ) -> dict[str, Any]:
-        """Past events with their captions: those that fit the query, the best first, or with no query the newest."""
+        """Past events with their captions: those that fit the query, the best first, or with no query the newest.
+
+        To learn who came to a place, give no query, and name its camera or zone and the period.
+        """
         page = await list_or_search(service, within.scope(grant), query, "cameras", limit=limit)
         events = [
             one.model_dump(mode="json", include=TOLD_FIELDS) | {"tags": [tag.name for tag in one.tags]}
