@@ -100,6 +100,17 @@ def test_h264_is_copied_with_its_b_frames_and_starts_between_key_frames(site, tm
     assert len(frames) >= 70
 
 
+def test_a_source_that_comes_back_with_an_earlier_clock_is_recorded_afresh(site):
+    async def push(frames, first_s):
+        async with site.service.hub.pushed("again") as stream:
+            for number, frame in enumerate(frames):
+                stream.record_image(first_s + number / FPS, jpeg(frame))
+
+    site.run(push([grey(0)], 500))
+    site.run(push([grey(number / FPS) for number in range(13 * FPS)], 0))
+    assert_shows_4_to_11_s(played(video_of(site, site.event("again", "A cat is sitting.", start_s=7))))
+
+
 def test_a_video_has_ranges_and_the_access_rules_of_a_picture(site, recorded):
     path, outsider = f"events/{recorded[0]['event_id']}", site.api_with(site.token("view", "yard"))
     part = site.api.get(f"{path}/video.mp4?download=true", headers={"Range": "bytes=4-7"})

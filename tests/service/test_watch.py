@@ -10,10 +10,11 @@ from seesay.store.tables import StoredRule
 from seesay_models.captions.queries import says
 from seesay_models.events import InView, Progress, Started
 from seesay_models.picture import WHOLE_PICTURE, Region
-from seesay_models.records import Tracked
+from seesay_models.records import Facts, Tracked
 from tests.stand_ins import JPEG, analysed, eventually, gateway, vector_of
 
 TILL = {"mode": "label", "name": "Till", "points": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]}
+UNCHANGED = ("a person knocks the camera down", "smoke at the till", "a person at the front door handle")
 FIELDS = ("looks_for", "zone", "min_duration_s", "min_count", "absent", "offline")
 
 
@@ -35,6 +36,11 @@ def fields_of(phrase, **typed):
         ("no cars for 2 hours", {"looks_for": "a car", "absent": True, "min_duration_s": 7200}),
         ("a person lying on the floor for 20s", {"looks_for": "a person lying on the floor", "min_duration_s": 20}),
         ("the camera is offline", {"looks_for": "a camera", "offline": True, "min_duration_s": 30}),
+        ("a child at the till for 5m", {"zone": "Till", "min_duration_s": 300}),
+        ("someone loitering outside", {"min_duration_s": 60}),
+        ("there are five people waiting", {"min_count": 5}),
+        ("two buses", {"looks_for": "a bus", "min_count": 2}),
+        *((phrase, {"looks_for": phrase}) for phrase in UNCHANGED),
         ("Two people fighting", {"looks_for": "Two people fighting"}),
         ("a person in the kitchen", {"looks_for": "a person in the kitchen"}),
     ],
@@ -49,6 +55,11 @@ def test_a_phrase_fills_in_the_fields_that_it_implies(phrase, fields):
         ("nobody at the desk for 5 minutes", {}, "No zone named “desk”"),
         ("nobody at the till", {}, "min_duration_s"),
         ("someone standing for a long time", {}, "min_duration_s"),
+        ("a crowd at the till", {}, "Say how many"),
+        ("a forklift at the till", {}, "does not track"),
+        ("a queue of five people", {}, "min_count"),
+        ("a car at the till for an hour and a half", {}, "min_duration_s"),
+        ("a person at the till on sundays", {}, "hours"),
         ("fewer than two people", {}, "min_count"),
         ("a car after 10pm", {}, "hours"),
         ("a person", {"zone": "gate"}, "No zone named “gate”"),
@@ -169,6 +180,13 @@ def test_an_action_can_be_held_to_a_zone_and_a_time(shop):
     assert shop.at(91) == ['A person is lying on the floor, in the zone "Till" for 30 s.']
 
 
+def test_an_action_in_a_zone_is_checked_against_events_and_their_finals(site, shop):
+    shop.rule("someone fell at the till")
+    for x in (0.8, 0.2):
+        site.event(shop._stream, "A person fell.", claims={"a room": 1}, facts=Facts({}, (figure(1, x),)))
+    assert [one["objects"][0]["zones"] for one in shop.alerts()] == [["Till"]]
+
+
 def test_arrivals_are_counted_by_kind_and_zone(site, shop):
     views = [[figure(0, 0.9)], [], [figure(1, 0.9)], [figure(1, 0.2), figure(2, 0.7, "truck")], [], [figure(3, 0.9)]]
     for step, figures in enumerate(views):
@@ -179,7 +197,7 @@ def test_arrivals_are_counted_by_kind_and_zone(site, shop):
     assert counted["arrivals"] == {"person": 2, "vehicle": 1} and counted["hours"][0]["start_time"].endswith(
         ":00:00+05:30"
     )
-    assert site.get("activity", zone="Till", **within)["arrivals"] == {"person": 1}
+    assert site.get("activity", zone="TILL", **within)["arrivals"] == {"person": 1}
     assert site.get("activity", until="2020-01-01T00:00:00Z", **within)["hours"] == []
 
 

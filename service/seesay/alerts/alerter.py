@@ -17,6 +17,7 @@ from seesay.store.log import Entry
 from seesay.store.store import Store
 from seesay.store.tables import StoredRule
 from seesay.streams.feed import Feed
+from seesay.streams.occupancy import LOST_S
 from seesay.streams.readers import OpenEvent
 from seesay_client.messages import Alert
 from seesay_models.captions.description import BELIEVED, Description
@@ -24,7 +25,7 @@ from seesay_models.captions.queries import Match, RuleQuery
 from seesay_models.events import Ended
 from seesay_models.records import LIKELY, FrameRecord, Vector
 from seesay_models.text.phrases import without_action
-from seesay_models.text.words import as_phrase
+from seesay_models.text.words import as_phrase, subject_in
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,15 @@ def in_final(query: RuleQuery, own_text: str, confidence: float, taught: str | N
 
 def in_description(query: RuleQuery, description: Description, text: str) -> Match:
     return query.in_claims([description.text] if " while " in query.phrase else description.claims, BELIEVED, text)
+
+
+def _is_in_zone(rule: Rule, sighting: Sighting) -> bool:
+    """Whether one of the event's figures is there, or just was: the detector often loses someone as they fall."""
+    if not rule.zone:
+        return True
+    lately = (one for one in sighting.pictures if sighting.key_s is not None or sighting.t_s - one.t_s <= LOST_S)
+    figures = (figure for facts in (sighting.facts, *(one.facts for one in lately)) for figure in facts.objects)
+    return any(rule.zone in one.zones and subject_in(f"a {one.name}") == subject_in(rule.looks_for) for one in figures)
 
 
 def _stored(row: StoredRule) -> Rule:
@@ -64,8 +74,8 @@ class Alerter:
         return [rule for rule, _ in self._rules.values()]
 
     @property
-    def rules_about_tracks(self) -> list[tuple[Rule, RuleQuery]]:
-        return [(rule, query) for rule, query in self._rules.values() if rule.is_about_tracks]
+    def watched_rules(self) -> list[tuple[Rule, RuleQuery]]:
+        return [(rule, query) for rule, query in self._rules.values() if rule.is_watched]
 
     async def query(self, phrase: str) -> RuleQuery:
         return RuleQuery(phrase, await self._vectors(phrase))
@@ -132,7 +142,8 @@ class Alerter:
     def _check(self, sighting: Sighting, match_of: Callable[[RuleQuery], Match], *, is_sure: bool = False) -> None:
         for rule, query in self._rules.values():
             if (
-                not rule.is_about_tracks
+                not rule.is_watched
+                and _is_in_zone(rule, sighting)
                 and self._is_armed(rule, sighting)
                 and (match := match_of(query)).score >= LIKELY
             ):

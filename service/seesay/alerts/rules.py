@@ -1,5 +1,6 @@
 """What a user says about a rule."""
 
+import re
 from datetime import datetime, time, timedelta
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
@@ -8,8 +9,17 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from seesay.camera_settings import PlaceName
 from seesay.fields import Name, Sentence, TimeZone, Typed
+from seesay_models.text.phrases import SUBJECT_NOUNS
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+
+
+NOUN = "|".join(SUBJECT_NOUNS.values())
+
+
+def is_bare(phrase: str) -> bool:
+    """Whether it names a kind of figure and nothing more."""
+    return bool(re.fullmatch(rf"(an? |the )?({NOUN})s?", phrase))
 
 
 def _on_the_clock(moment: time) -> time:
@@ -64,7 +74,7 @@ class RuleSettings(Typed):
 
     @property
     def is_about_tracks(self) -> bool:
-        """Or about the camera itself. Such a rule is checked all the time, and any other against events."""
+        """Or about the camera itself."""
         return bool(self.zone or self.min_duration_s or self.min_count > 1 or self.absent or self.offline)
 
     def is_armed(self, stream: str, moment: datetime, last_alert: datetime | None) -> bool:
@@ -77,6 +87,12 @@ class RuleSettings(Typed):
 class UnderstoodRule(RuleSettings):
     looks_for: str = Field("", description="The phrase, less what has gone into fields. Ignored when sent.")
     understood: str = Field("", description="In a sentence. Ignored when sent.")
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether it is checked all the time, and not against events."""
+        is_timed = bool(self.min_duration_s) or self.min_count > 1
+        return is_timed or bool(self.zone and is_bare(self.looks_for))
 
 
 class RuleChange(UnderstoodRule):

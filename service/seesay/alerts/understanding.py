@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from seesay.alerts.rules import RuleSettings, UnderstoodRule
+from seesay.alerts.rules import NOUN, RuleSettings, UnderstoodRule, is_bare
 from seesay.errors import Refused, explain
-from seesay_models.text.phrases import SUBJECT_NOUNS
+from seesay_models.scene.names import KINDS, mention, word_for
+from seesay_models.text.phrases import with_article
 from seesay_models.text.words import NEGATION, key_words, subject_in
 
 LOITERING_S, OFFLINE_S = 60, 30
@@ -33,34 +34,44 @@ NUMBERS |= {
     "ninety": 90,
 }
 NUMBER = rf"\d+(?:\.\d+)?|{'|'.join(sorted(NUMBERS, key=len, reverse=True))}"
-UNITS_S = {"s": 1, "m": 60, "h": 3600}
-NOUN = "|".join(SUBJECT_NOUNS.values())
+UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600}
 
 DURATION = re.compile(
     rf"\b(?:for (?:over |more than |longer than |at least )?|over |more than |longer than |at least )({NUMBER}) ?"
-    r"(s|secs?|seconds?|mins?|minutes?|h|hours?)\b( or (?:more|longer))?"
+    r"(s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?)\b( or (?:more|longer))?"
 )
 COUNT = re.compile(rf"^(more than |over |at least )?(?!an? )({NUMBER})( or more|\+)? (?=\w)")
-ABSENCE = re.compile(rf"^(?:there (?:is|are) )?(?:nobody|no[ -]one|no (?P<noun>{NOUN})s?)\b(?: is| are)?")
+ABSENCE = re.compile(rf"^(?:nobody|no[ -]one|no (?P<noun>{NOUN})s?)\b(?: is| are)?")
 UNATTENDED = re.compile(r"^(?:the )?(?P<place>.+?) (?:is )?(?:left )?(?:empty|unattended|unmanned|unstaffed)$")
-OFFLINE = re.compile(r"\b(camera|stream|feed)s?\b.*\b(offline|down|disconnected|lost)\b|^offline$")
+OFFLINE = re.compile(
+    r"((the|a|any) )?(camera|stream|feed)s? ((is|are|goes|has been) )?(offline|down|disconnected|lost|frozen)|offline"
+)
 STAYING = re.compile(
     r"(?:\b(?:is|are) )?\b(?:loiter|linger|(?P<plain>wait|stay|remain))(?:s|ing)?\b|\bhang(?:s|ing)? (?:around|about)\b"
 )
 PLACE = r"\b(?:in front of|enter(?:s|ing)?|inside|into|near|in|at|on|by) (?:the |my |our )?"
-CLOCK = r"\d ?[ap]\.?m\b|\d:\d\d|\b(at night|overnight|midnight|after (hours|dark)|week(end|day)s?)\b"
-VAGUE_TIME = r"\b(seconds|minutes?|hours?|a long time|a while|too long)\b"
+CLOCK = (
+    r"\d ?[ap]\.?m\b|\d:\d\d|\b(after|before|between) \d"
+    r"|\b(at night|overnight|midnight|after (hours|dark)|week(end|day)s?|(mon|tues|wednes|thurs|fri|satur|sun)days?)\b"
+)
+VAGUE_TIME = r"\b(seconds|minutes?|hours?|a long time|a while|too long|and a half|for \d)"
+AFTER_PLACE = r"(?=$| (\w+ing|and|with|who|is|are|at|after|before|between|for|on)\b)"
+# The detector tells a person from other things, and no more.
+GROUPS = r"^(an? |the )?(crowd|couple|audience|band|group|queue)\b"
+LOOSE_COUNT = rf"\b(more than|at least|too many)\b|\b(?!(an?|one|two) )({NUMBER}) people\b|\b(exactly|than) \w+ people"
 WRONG_PLACES = {
     r"\b(fewer|less) than\b|\bat most\b": "Only a least count can be set, as `min_count`, or none at all, as `absent`.",
     CLOCK: "A time of day goes in `hours`.",
     VAGUE_TIME: "Give the time as `min_duration_s`, or like “for 2 minutes”.",
-    r"\b(more than|at least|too many)\b": "Give the number as `min_count`, or like “more than three people”.",
+    LOOSE_COUNT: "Give the number as `min_count`, or like “more than three people”.",
 }
 
 
 def understood(typed: RuleSettings, zones: Collection[str]) -> UnderstoodRule:
     """`zones` are the names on the rule's cameras. Where the phrase and a field differ, the phrase holds."""
     rest, implied = _implied(" ".join(typed.phrase.lower().rstrip(".!").split()), zones)
+    if "zone" in implied and not _has_figures(rest):  # a fire is wherever the camera sees it
+        rest, implied = _implied(" ".join(typed.phrase.lower().rstrip(".!").split()), ())
     fields = typed.model_dump(include={*RuleSettings.model_fields})
     if "loitering" in implied:
         fields["min_duration_s"] = typed.min_duration_s or implied.pop("loitering")
@@ -90,45 +101,65 @@ def _implied(text: str, zones: Collection[str]) -> tuple[str, dict[str, Any]]:
             text = " ".join(f"{text[: found.start()]}{instead}{text[found.end() :]}".split())
         return found
 
+    text = re.sub(r"^(when )?there (is|are) ", "", text)
     if found := take(DURATION):
         fields["min_duration_s"] = _number(found[1]) * UNITS_S[found[2][0]]
-    if OFFLINE.search(text):
+    if OFFLINE.fullmatch(text):
         return "a camera", fields | {"offline": True}
     if (found := UNATTENDED.match(text)) and (fields or found["place"] in map(str.lower, zones)):
         text = f"nobody at the {found['place']}"
     text = re.sub(r"\b(hang(?:s|ing)? (?:around|about)) (?=the )", r"\1 at ", text)
     for name in sorted(zones, key=len, reverse=True):
-        if take(re.compile(rf"{PLACE}{re.escape(name.lower().removeprefix('the '))}(?: zone| area)?(?!\w)")):
+        if take(re.compile(rf"{PLACE}{re.escape(name.lower().removeprefix('the '))}(?: zone| area)?{AFTER_PLACE}")):
             fields["zone"] = name
             break
     if found := ABSENCE.match(text):
         take(ABSENCE, f"a {found['noun'] or 'person'}")
         fields["absent"] = True
-    if (found := STAYING.search(text)) and (fields or not found["plain"]):
+    if (found := STAYING.search(text)) and (fields or COUNT.match(text) or not found["plain"]):
         take(STAYING)
+        text = re.sub(r" (outside|inside|around|about|here|nearby)$", "", text)
         fields |= {} if found["plain"] else {"loitering": LOITERING_S}
         text = text or "a person"
-    if (found := COUNT.match(text)) and (found[1] or found[3] or fields or is_bare(f"a {text[found.end() :]}")):
+    if (found := COUNT.match(text)) and (
+        found[1] or found[3] or fields or _number(found[2]) > 2 or is_bare(f"a {text[found.end() :]}")
+    ):
         take(COUNT, "a ")
         fields["min_count"] = int(_number(found[2])) + (found[1] in ("more than ", "over "))
     text = re.sub(r"^((some|any)(one|body)|(a )?(people|persons))\b", "a person", text)
-    return re.sub(r"( is| are)?( there| in view| in sight| present)?$", "", text, count=1), fields
+    text = re.sub(r"( is| are)?( there| in view| in sight| present)?$", "", text, count=1)
+    if is_bare(text) and not re.match(GROUPS, text):
+        text = _as_tracked(text) or text
+    return text, fields
+
+
+def _as_tracked(phrase: str) -> str | None:
+    """The name under which such a figure is tracked, if there is one."""
+    kind, noun = subject_in(phrase), phrase.split()[-1]
+    if kind == "person":
+        return "a person"
+    names = [*dict.fromkeys(KINDS.values()), *KINDS]
+    return next((with_article(word_for(name)) for name in names if mention(name, noun.replace("suv", "car"))), None)
 
 
 def _number(text: str) -> float:
     return NUMBERS.get(text) or float(text)
 
 
-def is_bare(phrase: str) -> bool:
-    """Whether it names a kind of figure and nothing more."""
-    return bool(re.fullmatch(rf"(an? |the )?({NOUN})s?", phrase))
+def _has_figures(phrase: str) -> bool:
+    return subject_in(phrase) in ("person", "vehicle", "animal")
 
 
 def _problem(rule: UnderstoodRule, zones: Collection[str]) -> str | None:
-    rest, has_figures = rule.looks_for.lower(), subject_in(rule.looks_for) in ("person", "vehicle", "animal")
+    rest, has_figures = rule.looks_for.lower(), _has_figures(rule.looks_for)
     place = re.search(rf"{PLACE}(?P<name>.+)$", rest)
     problems = {
         **{advice: re.search(pattern, rest) for pattern, advice in WRONG_PLACES.items()},
+        "Say how many, like “more than five people”, or as `min_count`.": rule.is_about_tracks
+        and re.match(GROUPS, rest),
+        "Seesay does not track these by name. Say “a vehicle” or “an animal”.": (
+            rule.is_about_tracks and is_bare(rest) and not _as_tracked(rest)
+        ),
         "An offline rule takes only `streams`, `hours` and `min_duration_s`.": rule.offline
         and (rule.zone or rule.absent or rule.min_count > 1),
         "There is nothing to show a larger model of an absence or an offline camera.": rule.second_opinion
@@ -158,7 +189,7 @@ def _in_words(rule: UnderstoodRule) -> str:
     what = f"“{rule.looks_for}” is {'not ' * rule.absent}seen"
     count = f", {rule.min_count} or more at once" * (rule.min_count > 1)
     zone, duration = (
-        f" in the zone “{rule.zone}”" * bool(rule.zone),
+        f"{', with one' * (not is_bare(rule.looks_for))} in the zone “{rule.zone}”" * bool(rule.zone),
         f" for {rule.min_duration_s:g} s" * bool(rule.min_duration_s),
     )
     return f"Fires when {what}{zone}{duration}{count}."

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from seesay.alerts.opinions import Sighting
-from seesay.alerts.rules import Rule
-from seesay.alerts.understanding import is_bare
+from seesay.alerts.rules import Rule, is_bare
 from seesay.streams.hub import Hub
 from seesay.streams.occupancy import LOST_S, WHOLE_VIEW, Occupancy, Visitor
 from seesay.streams.stream import LiveStream
 from seesay_models.captions.queries import Match, RuleQuery, says
+from seesay_models.captions.render import PLURALS
 from seesay_models.records import LIKELY, Facts
+from seesay_models.text.phrases import with_article
 from seesay_models.text.words import key_words, subject_in
 
 # A camera's previews, by which its clock is known, come about this often.
@@ -120,12 +121,13 @@ def _told(rule: Rule, caption: str, count: int) -> str:
     when = f" for {_span(rule.min_duration_s)}" * bool(rule.min_duration_s)
     if caption:
         return f"{caption.rstrip('.')}, {where}{when}."
-    noun = rule.looks_for.split()[-1].removesuffix("s" * (not rule.looks_for.endswith("bus")))
+    noun = rule.looks_for.split()[-1]
+    several = PLURALS.get(noun, f"{noun}s")
     if rule.absent:
         return f"{'Nobody' if noun == 'person' else f'No {noun}'} has been {where}{when}."
     if rule.min_count == 1:
-        return f"A {noun} {'has been' if when else 'is'} {where}{when}."
-    return f"{count} {'people' if noun == 'person' else f'{noun}s'} {'have been' if when else 'are'} {where}{when}."
+        return f"{with_article(noun).capitalize()} {'has been' if when else 'is'} {where}{when}."
+    return f"{count} {several} {'have been' if when else 'are'} {where}{when}."
 
 
 def _span(seconds: float) -> str:

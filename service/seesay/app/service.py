@@ -122,6 +122,6 @@ class Service:
     def _tick(self) -> None:
         # A camera is not offline because Seesay is starting or stopping.
         is_watching = self.workers.ready.is_set() and not self.feed.is_stopping
-        self.watch.check(self.alerter.rules_about_tracks if is_watching else ())
+        self.watch.check(self.alerter.watched_rules if is_watching else ())
         states = (stream.health.status.state for stream in self.hub.streams.values())
         self.clips.streams_are_behind.value = "behind" in states

@@ -24,7 +24,7 @@ class Arrivals:
         self._store, self._unwritten = store, list[StoredArrival]()
 
     def note_arrival(self, stream: str, time: datetime, kind: str, zone: str) -> None:
-        self._unwritten.append(StoredArrival(stream=stream, time=time, kind=kind, zone=zone))
+        self._unwritten.append(StoredArrival(stream=stream, time=time, kind=kind, zone=zone.casefold()))
 
     async def run(self) -> None:
         while True:

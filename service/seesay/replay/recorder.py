@@ -55,7 +55,7 @@ class Recorder:
         self._is_stopping = False
 
     def is_recording(self, event_id: str) -> bool:
-        return event_id in self._recordings and self._recordings[event_id].stream in self._tapes
+        return event_id in self._recordings
 
     def count_waiting(self) -> int:
         return sum(one.frames is not None for one in self._recordings.values())
@@ -63,6 +63,12 @@ class Recorder:
     def note_frames(self, stream: str, frames: Iterable[CodedFrame]) -> None:
         for frame in frames:
             self._tapes[stream].add(frame)
+
+    def start_afresh(self, stream: str) -> None:
+        """A new connection's clock may be behind the last one's, and its zones may hide more."""
+        self._cut_what_is_whole(ended=stream)
+        self._tapes.pop(stream, None)
+        self._behind_at.pop(stream, None)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -97,14 +103,16 @@ class Recorder:
             case Status(stream=stream, state="behind") if stream in self._tapes:
                 self._behind_at[stream] = time.monotonic()
 
-    def _cut_what_is_whole(self) -> None:
+    def _cut_what_is_whole(self, ended: str | None = None) -> None:
         for event_id, one in list(self._recordings.items()):
             if one.frames is not None:
                 continue
             tape = self._tapes.get(one.stream)
             if tape is None or tape.newest_s - one.from_s > LONGEST_KEPT_S:
                 del self._recordings[event_id]
-            elif one.to_s < math.inf and (tape.newest_s >= one.to_s or self._is_stopping or _silent_s(tape) > SILENT_S):
+            elif one.to_s < math.inf and (
+                tape.newest_s >= one.to_s or self._is_stopping or one.stream == ended or _silent_s(tape) > SILENT_S
+            ):
                 one.frames = tape.cut(one.from_s, one.to_s)
                 self._has_cuts.set()
                 self._shed()

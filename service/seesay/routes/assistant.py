@@ -114,7 +114,10 @@ def _server_for(service: Parts, grant: Grant) -> MCPServer:
 
     @tool
     async def count_activity(within: Within = EVERYTHING) -> Activity:
-        """How many people, vehicles and animals came into view or into a zone, and events by hour and camera."""
+        """How many people, vehicles and animals came into view or into a zone, and events by hour and camera.
+
+        Arrivals go by those three kinds alone, and no tag narrows them.
+        """
         return await asyncio.to_thread(activity, service.store, within.scope(grant), within.tzinfo)
 
     @tool

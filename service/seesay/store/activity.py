@@ -28,7 +28,7 @@ class ActivityStore:
     def arrivals(self, scope: Scope) -> Counter[tuple[str, str, datetime]]:
         """Also by kind. They are those into the scope's zone, or else into view."""
         within = scope.conditions(StoredArrival.stream, StoredArrival.time, StoredArrival.time)
-        within += [StoredArrival.zone == (scope.zone or "")]
+        within += [StoredArrival.zone == (scope.zone or "").casefold()]
         within += [StoredArrival.kind == subject_in(f"a {scope.object}")] if scope.object else []
         return self._counted(StoredArrival.time, [StoredArrival.stream, StoredArrival.kind], within)
 

@@ -168,6 +168,8 @@ class Hub:
         worker = self._loads().least() if self._workers.ready.is_set() else None
         stream = LiveStream(self._new_session(name, worker), self._readers, last_s, self.zones)
         stream.worker = worker
+        if self._readers.recorder:
+            self._readers.recorder.start_afresh(name)
         self.streams[name] = stream
         return stream
 

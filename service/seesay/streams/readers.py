@@ -56,6 +56,8 @@ class Rewriting(Protocol):
 
 
 class Recording(Protocol):
+    def start_afresh(self, stream: str) -> None: ...
+
     def note_frames(self, stream: str, frames: Iterable[CodedFrame]) -> None: ...
 
 
