@@ -125,6 +125,7 @@ def _implied(text: str, zones: Collection[str]) -> tuple[str, dict[str, Any]]:
         found[1] or found[3] or fields or _number(found[2]) > 2 or is_bare(f"a {text[found.end() :]}")
     ):
         take(COUNT, "a ")
+        text = re.sub(rf"^a ({NOUN})s\b", r"a \1", text)
         fields["min_count"] = int(_number(found[2])) + (found[1] in ("more than ", "over "))
     text = re.sub(r"^((some|any)(one|body)|(a )?(people|persons))\b", "a person", text)
     text = re.sub(r"( is| are)?( there| in view| in sight| present)?$", "", text, count=1)
