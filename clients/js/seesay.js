@@ -5,18 +5,24 @@ const JPEG_QUALITY = 0.8;
 const SHORT_SIDE_PX = 512;
 
 const clipPath = (id) => `/v1/clips/${encodeURIComponent(id)}`;
-const refusal = (status, body) => Object.assign(new Error(body?.detail ?? `The service answered ${status}.`), { status });
+const failure = (status, message) => Object.assign(new Error(message), { status });
+const refusal = (status, body) => failure(status, body?.detail ?? `The service could not do that (HTTP ${status}).`);
 
 const queryOf = (fields) =>
   new URLSearchParams(Object.entries(fields).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one])));
 
 export class Seesay {
   #token;
+  #timeout_ms;
 
-  /** A page on another origin needs a view, play or push token, and its origin in allowed_origins. */
-  constructor(url = location.origin, { token } = {}) {
+  /**
+   * A page on another origin needs a view, play or push token, and its origin in allowed_origins.
+   * With timeout_ms, a request that takes longer fails.
+   */
+  constructor(url = location.origin, { token, timeout_ms } = {}) {
     this.url = url.replace(/\/$/, "");
     this.#token = token;
+    this.#timeout_ms = timeout_ms;
   }
 
   /** Signs this browser in with a token or the start-up link's code. */
@@ -24,11 +30,23 @@ export class Seesay {
     return this.request("POST", "/sign-in", { body: { secret } });
   }
 
-  /** Any route of the API, with a JSON body. Resolves to its JSON, or rejects with an Error that has a status. */
-  async request(method, path, { query = {}, body } = {}) {
+  /**
+   * Any route of the API, with a JSON body. Resolves to its JSON, or rejects with an Error that has a status,
+   * which is 0 if there was no answer.
+   */
+  request(method, path, { query = {}, body, timeout_ms = this.#timeout_ms } = {}) {
     const content = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-    const response = await this.#fetch(`${path}?${queryOf(query)}`, { method, ...content });
-    return response.status === 204 ? undefined : response.json();
+    const read = (response) => (response.status === 204 ? undefined : response.json());
+    return this.#fetch(`${path}?${queryOf(query)}`, { method, ...content }, read, timeout_ms);
+  }
+
+  /** A route's answer as a File, under the name that the service gives it. It may take as long as it needs. */
+  file(path, query = {}) {
+    return this.#fetch(`${path}?${queryOf(query)}`, {}, async (response) => {
+      const [, name = path.split("/").at(-1)] = response.headers.get("Content-Disposition")?.match(/filename="(.+?)"/) ?? [];
+      const blob = await response.blob();
+      return new File([blob], name, { type: blob.type });
+    });
   }
 
   /** A route's address for an <img> or a link, with the token in it. */
@@ -41,8 +59,8 @@ export class Seesay {
   }
 
   /**
-   * Ended events, newest or best first. The query takes stream, since, until, period, q, before, offset and limit.
-   * A camera's event has examined: false if it got no caption.
+   * Ended events, newest or best first. The query takes stream, since, until, period, tag, object, zone, q, before,
+   * offset and limit. A camera's event has examined: false if it got no caption.
    */
   async events(query = {}) {
     return (await this.request("GET", "/v1/events", { query })).events;
@@ -52,9 +70,14 @@ export class Seesay {
     return this.address(`/v1/events/${encodeURIComponent(eventId)}/picture`);
   }
 
+  /** An event's video, for a <video>. /v1/events/{id}/replay tells whether there is one. */
+  videoUrl(eventId) {
+    return this.address(`/v1/events/${encodeURIComponent(eventId)}/video.mp4`);
+  }
+
   /** A stream's newest picture, as a Blob. */
-  async picture(stream) {
-    return (await this.#fetch(`/v1/streams/${encodeURIComponent(stream)}/picture`)).blob();
+  picture(stream, { timeout_ms = this.#timeout_ms } = {}) {
+    return this.#fetch(`/v1/streams/${encodeURIComponent(stream)}/picture`, {}, (response) => response.blob(), timeout_ms);
   }
 
   /** Uploads a File, waiting for room if it must, and resolves to its job. The options are length, top and reference. */
@@ -65,7 +88,7 @@ export class Seesay {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
     return new Promise((resolve, reject) => {
       request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-      request.onerror = () => reject(new Error("The upload broke off."));
+      request.onerror = () => reject(failure(0, "The upload broke off."));
       request.onload = () => {
         const again = () => resolve(this.uploadClip(file, options, onProgress));
         if (request.status === 202) resolve(request.response);
@@ -89,11 +112,11 @@ export class Seesay {
   }
 
   async cancelClip(id) {
-    await this.#fetch(`${clipPath(id)}/cancel`, { method: "POST" });
+    await this.#fetch(`${clipPath(id)}/cancel`, { method: "POST" }, () => {}, this.#timeout_ms);
   }
 
   async deleteClip(id) {
-    await this.#fetch(clipPath(id), { method: "DELETE" });
+    await this.request("DELETE", clipPath(id));
   }
 
   /** The address of a clip's "original", "captions.vtt", "captions.srt" or "captions.json". */
@@ -167,10 +190,18 @@ export class Seesay {
     return socket;
   }
 
-  async #fetch(path, options = {}) {
+  async #fetch(path, options, read, timeout_ms) {
     const headers = { ...options.headers, ...(this.#token && { Authorization: `Bearer ${this.#token}` }) };
-    const response = await fetch(this.url + path, { ...options, headers });
-    if (response.ok) return response;
-    throw refusal(response.status, await response.json().catch(() => undefined));
+    const waiting = new AbortController();
+    const timer = timeout_ms && setTimeout(() => waiting.abort(), timeout_ms);
+    try {
+      const response = await fetch(this.url + path, { ...options, headers, signal: waiting.signal });
+      if (response.ok) return await read(response);
+      throw refusal(response.status, await response.json().catch(() => undefined));
+    } catch (error) {
+      throw error.status ? error : Object.assign(failure(0, "The service does not answer. Try again in a moment."), { cause: error });
+    } finally {
+      clearTimeout(timer);
+    }
   }
 }

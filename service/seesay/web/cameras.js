@@ -1,11 +1,14 @@
 // Adding, changing and removing cameras, and using the webcam as one.
-import { api, attempt, byId, openDialog, seesay, showProblem } from "./elements.js";
+import { api, attempt, byId, openDialog, seesay, showProblem, streamPath } from "./elements.js";
 
 const WEBCAM_STREAM = "webcam";
+const WEBCAM_PROBLEMS = {
+  NotAllowedError: "The browser was not allowed to use the webcam.",
+  NotFoundError: "This device has no webcam.",
+  NotReadableError: "The webcam cannot be opened. Another program may be using it.",
+};
 
 let stopWebcam;
-
-export const streamPath = (name) => `streams/${encodeURIComponent(name)}`;
 
 export function editCamera({ name = "", camera, context = "" }) {
   const form = byId("camera");
@@ -13,6 +16,7 @@ export function editCamera({ name = "", camera, context = "" }) {
   form.reset();
   Object.assign(fields.name, { value: name, readOnly: Boolean(camera) });
   fields.context.value = context;
+  fields.record.checked = camera?.record ?? true;
   fields.udp.checked = camera?.transport === "udp";
   fields.unverified.checked = camera?.verify_tls === false;
   for (const box of ["hls", "replace_captions"]) fields[box].checked = camera?.[box];
@@ -38,6 +42,7 @@ export function editCamera({ name = "", camera, context = "" }) {
       transport: fields.udp.checked ? "udp" : "tcp",
       verify_tls: !fields.unverified.checked,
       context: camera || fields.context.value ? fields.context.value : undefined,
+      record: fields.record.checked,
       hls: fields.hls.checked,
       restream_url: fields.stop_restream.checked ? null : fields.restream_url.value.trim() || undefined,
       replace_captions: fields.replace_captions.checked,
@@ -57,17 +62,22 @@ export async function removeStream({ name }) {
 async function toggleWebcam() {
   if (stopWebcam) return stopWebcam();
   if (!navigator.mediaDevices) throw new Error("Browsers share a webcam only with localhost or an HTTPS page.");
-  const camera = await navigator.mediaDevices.getUserMedia({ video: true });
-  const video = Object.assign(document.createElement("video"), { srcObject: camera, muted: true, playsInline: true });
-  await video.play();
-  stopWebcam = seesay.push(WEBCAM_STREAM, video, {
-    onMessage: ({ type, message }) => type === "error" && showProblem(message),
-    onClose: () => {
-      camera.getTracks().forEach((track) => track.stop());
-      stopWebcam = undefined;
-      byId("webcam").textContent = "Use my webcam";
-    },
+  const camera = await navigator.mediaDevices.getUserMedia({ video: true }).catch((error) => {
+    throw new Error(WEBCAM_PROBLEMS[error.name] ?? WEBCAM_PROBLEMS.NotReadableError);
   });
+  const video = Object.assign(document.createElement("video"), { srcObject: camera, muted: true, playsInline: true });
+  // It does not wait for the socket to close, which takes until the last event is captioned.
+  const stop = () => {
+    if (stopWebcam !== stop) return;
+    stopWebcam = undefined;
+    camera.getTracks().forEach((track) => track.stop());
+    endStream();
+    byId("webcam").textContent = "Use my webcam";
+  };
+  const onMessage = ({ type, message }) => type === "error" && showProblem(message);
+  const endStream = seesay.push(WEBCAM_STREAM, video, { onMessage, onClose: stop });
+  stopWebcam = stop;
+  video.play().catch(stop);
   byId("webcam").textContent = "Stop my webcam";
 }
 

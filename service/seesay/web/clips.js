@@ -1,6 +1,8 @@
 // The dashboard's list of uploaded clips.
-import { byId, element, pause, seesay, showProblem } from "./elements.js";
+import { go } from "./addresses.js";
+import { attempt, button, byId, element, pause, seesay } from "./elements.js";
 import { closePlayer, play, playing } from "./player.js";
+import { inWords } from "./problems.js";
 
 const PAGE = 30;
 const REFRESH_MS = 700;
@@ -10,28 +12,29 @@ let awaited;
 let uploads = Promise.resolve();
 const rows = new Map();
 
-const orProblem = (action) => () => action().then(refresh, (error) => showProblem(error.message));
-
-export function open(id) {
+export async function showClips({ id, query }) {
+  if (!id) return closePlayer();
   awaited = undefined;
-  return seesay.clip(id).then((clip) => play(clip));
+  if (id !== playing()) play(await seesay.clip(id));
+  if (query.t >= 0) Object.assign(byId("video-frame").querySelector("video") ?? {}, { currentTime: query.t });
+  byId("player").scrollIntoView({ block: "nearest" });
 }
 
 async function remove({ id, source }) {
   if (!confirm(`Delete ${source} and its captions?`)) return;
-  if (playing() === id) closePlayer();
+  if (playing() === id) go("#clips");
   await seesay.deleteClip(id);
+  await refresh();
 }
 
 function rowOf(clip) {
   const { id, source, status } = clip;
   const isUnfinished = status === "queued" || status === "running";
-  const button = (text, action, properties) => element("button", { onclick: orProblem(action), ...properties }, text);
   return element(
     "li",
     { className: status },
-    status === "done" ? button(source, () => open(id), { className: "name" }) : element("span", { className: "name" }, source),
-    isUnfinished ? button("Cancel", () => seesay.cancelClip(id)) : button("Delete", () => remove(clip)),
+    status === "done" ? button(source, () => go(`#clips/${id}`), { className: "name" }) : element("span", { className: "name" }, source),
+    isUnfinished ? button("Cancel", () => seesay.cancelClip(id).then(refresh)) : button("Delete", () => remove(clip)),
     element("small"),
     ...(status === "running" ? [element("progress", { ariaLabel: `Captioning ${source}` })] : []),
   );
@@ -53,14 +56,18 @@ async function refresh() {
   if (list.children.length !== rows.size || shown.some(([, row], place) => list.children[place] !== row)) {
     list.replaceChildren(...rows.values());
   }
-  const turnTo = (page) => orProblem(async () => (before = page));
+  const turnTo = (page) => attempt(() => refresh((before = page)));
   Object.assign(byId("older"), { hidden: !next_before, onclick: turnTo(next_before) });
   Object.assign(byId("newest"), { hidden: !before, onclick: turnTo(undefined) });
-  if (clips.some(({ id, status }) => id === awaited && status === "done")) await open(awaited);
+  if (!byId("clips").hidden && clips.some(({ id, status }) => id === awaited && status === "done")) go(`#clips/${awaited}`);
+}
+
+function showFailure(row, error) {
+  row.className = "failed";
+  row.replaceChildren(row.firstChild, button("Dismiss", () => row.remove()), element("small", { role: "alert" }, inWords(error)));
 }
 
 function upload(files) {
-  showProblem();
   before = undefined;
   for (const file of files) {
     const bar = element("progress", { value: 0, ariaLabel: `Uploading ${file.name}` });
@@ -69,12 +76,11 @@ function upload(files) {
     uploads = uploads
       .then(() => seesay.uploadClip(file, { length: byId("length").value }, (share) => (bar.value = share)))
       .then(({ id }) => (awaited = files.length === 1 || !playing() ? id : awaited))
-      .catch((error) => showProblem(`${file.name}: ${error.message}`))
-      .finally(() => row.remove());
+      .then(() => row.remove(), (error) => showFailure(row, error));
   }
 }
 
-export async function followClips(showClips) {
+export async function followClips() {
   byId("file").onchange = ({ target }) => {
     upload([...target.files]);
     target.value = "";
@@ -83,7 +89,7 @@ export async function followClips(showClips) {
   document.body.ondrop = (event) => {
     event.preventDefault();
     if (!event.dataTransfer.files.length) return;
-    showClips();
+    if (byId("clips").hidden) go("#clips");
     upload([...event.dataTransfer.files]);
   };
   for (; ; await pause(REFRESH_MS)) {

@@ -1,5 +1,5 @@
 // Plays a captioned clip, with a timeline of its events.
-import { byId, element, seesay } from "./elements.js";
+import { button, byId, download, element, seesay } from "./elements.js";
 
 let shownId;
 
@@ -53,12 +53,12 @@ export function play(clip) {
   video.ontimeupdate();
 
   const objects = [...new Set(clip.objects.map(({ name }) => name))].join(", ");
-  const download = (kind) =>
-    element("a", { href: seesay.clipUrl(clip.id, `captions.${kind}`), download: `${clip.source.replace(/\.[^.]*$/, "")}.${kind}` }, kind.toUpperCase());
+  const saver = (kind) =>
+    button(kind.toUpperCase(), () => download(`clips/${clip.id}/captions.${kind}`, {}, `${clip.source.replace(/\.[^.]*$/, "")}.${kind}`));
   byId("timeline").replaceChildren(...marks);
   byId("summary").textContent = clip.summary;
   byId("warning").textContent = clip.warning ?? "";
-  byId("about").replaceChildren(element("span", {}, objects ? `Prominent: ${objects}` : ""), ...["vtt", "srt", "json"].map(download));
+  byId("about").replaceChildren(element("span", {}, objects ? `Prominent: ${objects}` : ""), ...["vtt", "srt", "json"].map(saver));
   byId("clip-events").replaceChildren(...[...chapters, ...lines].sort((first, second) => first.start_s - second.start_s));
   byId("player").hidden = false;
 }

@@ -1,12 +1,19 @@
-// How the service stands, and its corrections, tokens and webhooks.
-import { api, attempt, button, byId, counted, element, item, namesIn, seesay, timeOf } from "./elements.js";
-import { Seesay } from "./seesay.js";
+// How the service stands, and its corrections, tokens, notifiers and webhooks.
+import { api, attempt, button, byId, counted, dotted, element, item, seesay, timeOf } from "./elements.js";
+import { listNotifiers, tester } from "./notifiers.js";
+import { CameraPicker, knownStreams } from "./pickers.js";
+import { addressesOf, keepPlayToken } from "./sharing.js";
 
+const token = byId("new-token").elements;
+const cameras = new CameraPicker(token.cameras);
+
+const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString([], { maximumFractionDigits: 1 })} MB`;
 const remover = (text, question, path) => button(text, () => confirm(question) && api("DELETE", path).then(refresh));
 
-function standing({ version, retention, events, history_bytes, mqtt, mqtt_problem, rewriter, rewriter_problem }) {
+function standing({ version, retention, events, history_bytes, video_bytes, mqtt, mqtt_problem, rewriter, rewriter_problem }) {
   const facts = {
-    History: `${counted(events, "event")}, ${(history_bytes / 1e6).toLocaleString([], { maximumFractionDigits: 1 })} MB`,
+    History: `${counted(events, "event")}, ${megabytes(history_bytes)}`,
+    Video: megabytes(video_bytes),
     Retention: retention,
     MQTT: mqtt ? `${mqtt}: ${mqtt_problem ?? "connected"}` : "Not set up",
     "Larger model": [rewriter ?? "Not set up", rewriter_problem].filter(Boolean).join(": "),
@@ -24,21 +31,34 @@ function correctionItem({ id, stream, text, original_text, is_in_use }) {
 }
 
 function tokenItem({ name, role, streams, created_time }) {
-  const detail = [role, streams.join(", "), timeOf(created_time)].filter(Boolean).join(" · ");
+  const detail = dotted(role, streams.join(", "), timeOf(created_time));
   return item(name, detail, remover("Revoke", `Revoke the token ${name}?`, `tokens/${encodeURIComponent(name)}`));
 }
 
-function webhookItem({ id, address, types, waiting, problem }) {
-  const detail = [types.join(", "), waiting && `${waiting} waiting`, problem].filter(Boolean).join(" · ");
-  return item(address, detail, remover("Delete", `Stop telling ${address}?`, `webhooks/${id}`));
+function notifierItem({ id, name, service, waiting, problem }) {
+  const [test, outcome] = tester({ id, name });
+  const remove = remover("Delete", `Stop notifying ${name}?`, `notifiers/${id}`);
+  const row = item(name, dotted(service, waiting && `${waiting} waiting`, problem), test, remove);
+  row.firstChild.append(outcome);
+  return row;
+}
+
+// Only the host of an address is shown, so one without a name goes by its id too.
+function webhookItem({ id, name, address, types, header_names, waiting, problem }) {
+  const title = name || `${address} (${id.slice(0, 6)})`;
+  const headers = header_names.length && `with ${header_names.join(", ")}`;
+  const detail = dotted(name && address, types.join(", "), headers, waiting && `${waiting} waiting`, problem);
+  return item(title, detail, remover("Delete", `Stop telling ${title}?`, `webhooks/${id}`));
 }
 
 async function refresh() {
-  const paths = ["service", "memory", "tokens", "webhooks"];
-  const [service, { entries }, { tokens }, { webhooks }] = await Promise.all(paths.map((path) => api("GET", path)));
+  const lists = ["service", "memory", "tokens", "webhooks"].map((path) => api("GET", path));
+  const [streams, notifiers, service, { entries }, { tokens }, { webhooks }] = await Promise.all([knownStreams(), listNotifiers(), ...lists]);
+  cameras.offer(streams);
   byId("standing").replaceChildren(...standing(service));
   byId("memory").replaceChildren(...entries.map(correctionItem));
   byId("tokens").replaceChildren(...tokens.map(tokenItem));
+  byId("notifiers").replaceChildren(...notifiers.map(notifierItem));
   byId("webhooks").replaceChildren(...webhooks.map(webhookItem));
 }
 
@@ -54,27 +74,42 @@ function reveal(form, id, what, secret) {
   return refresh();
 }
 
-// These go to an audience, so they are shown for no token that may do more than play.
-async function showAddresses({ streams, token }) {
-  const withHls = (await seesay.streams()).filter(({ camera }) => camera?.hls).map(({ name }) => name);
-  const audience = new Seesay(seesay.url, { token });
-  for (const name of streams) {
-    const show = (use, address) => byId("token-secret").append(element("br"), `${name}, for ${use}: `, element("code", {}, address));
-    if (withHls.includes(name)) show("a player", audience.address(`/v1/streams/${encodeURIComponent(name)}/hls/master.m3u8`));
-    show("the overlay", audience.address("/overlay", { stream: name }));
+async function showAddresses(made) {
+  keepPlayToken(made);
+  const streams = await seesay.streams();
+  for (const name of made.streams) {
+    const addresses = addressesOf(streams.find((stream) => stream.name === name) ?? { name }, made.token);
+    for (const [use, address] of Object.entries(addresses)) {
+      if (address) byId("token-secret").append(element("br"), `${name}, for the ${use}: `, element("code", {}, address));
+    }
   }
 }
 
-const token = byId("new-token").elements;
-token.role.onchange = () => (token.streams.disabled = !["view", "play", "push"].includes(token.role.value));
-byId("new-token").addEventListener("reset", () => (token.streams.disabled = false));
+function headersIn(text) {
+  const headers = text.split("\n").filter((line) => line.trim()).map((line) => line.match(/^\s*([^:\s]+)\s*:\s*(.*?)\s*$/)?.slice(1));
+  if (!headers.every(Boolean)) throw new Error("Write each header on a line of its own, as Name: value.");
+  return Object.fromEntries(headers);
+}
+
+token.role.onchange = () => (token.cameras.disabled = !["view", "play", "push"].includes(token.role.value));
+byId("new-token").addEventListener("reset", () => (token.cameras.disabled = false));
 byId("new-token").onsubmit = attempt(async ({ target }) => {
-  const streams = token.streams.disabled ? [] : namesIn(token.streams.value);
+  const streams = token.cameras.disabled ? [] : cameras.chosen;
+  if (!token.cameras.disabled && !streams.length) throw new Error("Choose the cameras that the token is for.");
+  if (streams.length && !(await cameras.isConfirmed("Make the token all the same?"))) return;
   const made = await api("POST", "tokens", { body: { name: token.name.value.trim(), role: token.role.value, streams } });
   await reveal(target, "token-secret", "The token", made.token);
   if (made.role === "play") await showAddresses(made);
 });
+byId("new-notifier").onsubmit = attempt(async ({ target }) => {
+  const { name, url } = target.elements;
+  await api("POST", "notifiers", { body: { name: name.value.trim(), url: url.value.trim() } });
+  target.reset();
+  await refresh();
+});
 byId("new-webhook").onsubmit = attempt(async ({ target }) => {
-  const made = await api("POST", "webhooks", { body: { url: target.elements.url.value } });
+  const { name, url, headers } = target.elements;
+  const body = { name: name.value.trim() || undefined, url: url.value.trim(), headers: headersIn(headers.value) };
+  const made = await api("POST", "webhooks", { body });
   await reveal(target, "webhook-secret", "The signing secret", made.secret);
 });

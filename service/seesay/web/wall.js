@@ -1,9 +1,11 @@
 // The live cameras, each with its picture, captions and health.
 import { editCamera, removeStream } from "./cameras.js";
-import { button, byId, caller, element, pause, seesay } from "./elements.js";
+import { PROMPTLY } from "./connection.js";
+import { api, button, byId, caller, counted, dotted, element, pause, seesay } from "./elements.js";
+import { drawOutlines, outlineLayer } from "./outlines.js";
+import { previewPicture, share } from "./sharing.js";
 import { editZones } from "./zones.js";
 
-const STREAMS_INTERVAL_MS = 2000;
 const PICTURE_INTERVAL_MS = 120;
 const PICTURES_A_SECOND = 24;
 const ALARM_MS = 20000;
@@ -13,7 +15,8 @@ const tiles = new Map();
 class Tile {
   constructor(stream) {
     const { name } = (this.stream = stream);
-    this.picture = element("img", { alt: "", hidden: true });
+    this.picture = element("img", { alt: "", hidden: true, onload: () => this.showZones() });
+    this.zones = outlineLayer();
     this.problem = element("p", { className: "problem" });
     this.state = element("span", { className: "state" });
     this.health = element("small");
@@ -23,12 +26,13 @@ class Tile {
     const isFixed = stream.camera?.in_config;
     const actions = [
       action("Zones", (shown) => editZones(shown, this.picture)),
+      action("Share", share),
       ...(stream.camera && !isFixed ? [action("Edit", editCamera)] : []),
       ...(isFixed ? [] : [action("Remove", removeStream)]),
     ];
     const enlarge = () => (screen.ariaPressed = this.element.classList.toggle("enlarged"));
     const screen = button(this.picture, enlarge, { className: "screen", ariaLabel: `Enlarge ${name}`, ariaPressed: false });
-    screen.append(this.problem);
+    screen.append(this.zones, this.problem);
     this.element = element(
       "article",
       { className: "tile", ariaLabel: name },
@@ -48,7 +52,15 @@ class Tile {
     this.trouble.textContent = (state !== "offline" && problem) || (this.stream.camera?.broadcast_problems.join(" ") ?? "");
     this.problem.textContent = state === "offline" ? (problem ?? "Waiting for video…") : "";
     const notes = [dropped && `${dropped.toLocaleString()} dropped`, rewriter && rewriter !== "ok" && `larger model ${rewriter}`];
-    this.health.textContent = [`${Math.round(fps)} fps`, ...notes].filter(Boolean).join(" · ");
+    const { zones } = this.stream;
+    this.health.textContent = dotted(`${Math.round(fps)} fps`, zones.length && counted(zones.length, "zone"), ...notes);
+  }
+
+  showZones() {
+    const size = [this.picture.naturalWidth, this.picture.naturalHeight];
+    const drawn = JSON.stringify([size, this.stream.zones]);
+    if (drawn !== this.drawn) drawOutlines(this.zones, size, this.stream.zones);
+    this.drawn = drawn;
   }
 
   // An ended event's caption stays, dimmed, until there is a new one.
@@ -75,17 +87,20 @@ class Tile {
       await pause(Math.max(PICTURE_INTERVAL_MS, (1000 * tiles.size) / PICTURES_A_SECOND));
       if (tiles.get(this.stream.name) !== this) return URL.revokeObjectURL(this.picture.src);
       if (document.hidden || byId("live").hidden || this.element.dataset.state === "offline") continue;
-      const blob = await seesay.picture(this.stream.name).catch(() => undefined);
+      const blob = await seesay.picture(this.stream.name, PROMPTLY).catch(() => undefined);
       if (!blob) continue;
       URL.revokeObjectURL(this.picture.src);
       Object.assign(this.picture, { src: URL.createObjectURL(blob), hidden: false });
+      previewPicture(this.stream.name, this.picture.src);
     }
   }
 }
 
 export async function refreshWall() {
-  const streams = await seesay.streams();
-  const before = [...tiles.keys()].join("/");
+  const { streams } = await api("GET", "streams", PROMPTLY).catch((error) => {
+    for (const tile of tiles.values()) tile.showStatus({ state: "unknown", fps: 0 });
+    throw error;
+  });
   for (const [name, tile] of tiles) {
     if (streams.some((stream) => stream.name === name)) continue;
     tile.element.remove();
@@ -99,8 +114,6 @@ export async function refreshWall() {
     Object.assign(tiles.get(stream.name), { stream }).showStatus(stream);
   });
   byId("no-cameras").hidden = streams.length > 0;
-  if (before === [...tiles.keys()].join("/")) return;
-  byId("stream-names").replaceChildren(...streams.map(({ name }) => element("option", { value: name })));
 }
 
 export function showOnWall(message) {
@@ -109,14 +122,4 @@ export function showOnWall(message) {
   if (message.type === "status") tile.showStatus(message);
   if (message.type === "alert") tile.raiseAlarm();
   if (["caption", "event.end", "event.update"].includes(message.type)) tile.showCaption(message);
-}
-
-/** Also notices when the service is gone, or this browser's sign-in is. */
-export async function followWall() {
-  for (; ; await pause(STREAMS_INTERVAL_MS)) {
-    const error = await refreshWall().catch((failure) => failure);
-    if ([401, 403].includes(error?.status)) location.reload();
-    byId("lost").hidden = !error;
-    document.body.classList.toggle("lost", Boolean(error));
-  }
 }

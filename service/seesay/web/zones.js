@@ -1,18 +1,34 @@
 // Draws zones on a camera's picture, by pointer or by keyboard.
-import { streamPath } from "./cameras.js";
-import { api, attempt, byId, counted, openDialog } from "./elements.js";
+import { api, attempt, byId, counted, element, openDialog, seesay, streamPath } from "./elements.js";
 
 const COLOURS = { watch: "#62d3a5", ignore: "#ff7b7b", label: "#7db8ff", unfinished: "#ffffff" };
 const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const STEP = 0.05;
 const WIDTH_PX = 960;
+const BLANK = { width: 16, height: 9 };
+const LEAST_AREA = 0.0001;
 
 const inside = (share) => Math.round(1000 * Math.min(1, Math.max(0, share))) / 1000;
 
+/** Whether some three corners make a triangle. The whole outline's signed area is 0 for a figure of eight too. */
+function hasArea([[x, y], ...others]) {
+  return others.some(([x1, y1]) => others.some(([x2, y2]) => (x1 - x) * (y2 - y) - (x2 - x) * (y1 - y) >= 2 * LEAST_AREA));
+}
+
+/** The tile's picture or, if the camera has been offline, its last event's. */
+async function stillOf({ name }, picture) {
+  if (picture.hidden) {
+    const [last] = await seesay.events({ stream: name, limit: 1 });
+    picture = element("img", last && { src: seesay.keyFrameUrl(last.event_id) });
+  }
+  await picture.decode().catch(() => {});
+  return createImageBitmap(picture).catch(() => undefined);
+}
+
 export async function editZones(stream, picture) {
-  if (picture.hidden) throw new Error(`${stream.name} has no picture to draw on yet.`);
-  const still = await createImageBitmap(await picture.decode().then(() => picture, () => picture));
-  const canvas = Object.assign(byId("zone-canvas"), { width: WIDTH_PX, height: (WIDTH_PX * still.height) / still.width });
+  const still = await stillOf(stream, picture);
+  const { width, height } = still ?? BLANK;
+  const canvas = Object.assign(byId("zone-canvas"), { width: WIDTH_PX, height: (WIDTH_PX * height) / width });
   const pen = Object.assign(canvas.getContext("2d"), { lineWidth: 3 });
   const zones = [...stream.zones];
   const naming = Object.assign(byId("zone-name"), { value: "" });
@@ -42,7 +58,8 @@ export async function editZones(stream, picture) {
   }
 
   function draw() {
-    pen.drawImage(still, 0, 0, canvas.width, canvas.height);
+    pen.clearRect(0, 0, canvas.width, canvas.height);
+    if (still) pen.drawImage(still, 0, 0, canvas.width, canvas.height);
     zones.forEach(({ mode, points }) => outline(points, COLOURS[mode]));
     zones.forEach(({ name, points }) => name && write(name, points));
     outline(cursor ? [...corners, cursor] : corners, COLOURS.unfinished);
@@ -68,10 +85,12 @@ export async function editZones(stream, picture) {
   });
   naming.oninput = draw;
   for (const mode of ["watch", "ignore", "label"]) {
-    byId(`zone-${mode}`).onclick = drawing(() => {
+    byId(`zone-${mode}`).onclick = attempt(() => {
+      if (!hasArea(corners)) throw new Error("This zone has no area: its corners lie on one line. Add a corner, or undo some.");
       zones.push({ mode, points: corners, name: naming.value.trim() || null });
       naming.value = "";
       corners = [];
+      draw();
       byId("save-zones").focus();
     });
   }
@@ -81,6 +100,7 @@ export async function editZones(stream, picture) {
     stream.zones = (await api("PUT", `${streamPath(stream.name)}/zones`, { body: { zones } })).zones;
     byId("zones-dialog").close();
   });
+  byId("zones-note").textContent = still ? (picture.hidden ? "This is the last event's picture, as the camera sends none." : "") : "The camera has sent no picture yet.";
   byId("zones-title").textContent = `Zones of ${stream.name}`;
   draw();
   openDialog("zones-dialog");
