@@ -43,9 +43,9 @@ export class Seesay {
   /** A route's answer as a File, under the name that the service gives it. It may take as long as it needs. */
   file(path, query = {}) {
     return this.#fetch(`${path}?${queryOf(query)}`, {}, async (response) => {
-      const [, name = path.split("/").at(-1)] = response.headers.get("Content-Disposition")?.match(/filename="(.+?)"/) ?? [];
+      const [, plain, encoded] = response.headers.get("Content-Disposition")?.match(/filename(?:="(.+?)"|\*=utf-8''(\S+))/) ?? [];
       const blob = await response.blob();
-      return new File([blob], name, { type: blob.type });
+      return new File([blob], plain ?? decodeURIComponent(encoded ?? path.split("/").at(-1)), { type: blob.type });
     });
   }
 

@@ -1,3 +1,5 @@
+"""The dashboard against the whole service, with its models."""
+
 import base64
 import re
 
@@ -5,11 +7,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import camera, mediamtx, program, receiver
+from benchmarks.loopback import camera, mediamtx, program
 from benchmarks.running import TOKEN, running_service
-from seesay_models.records import Facts
 from seesay_models.runtime.samples import sample_video
-from tests.stand_ins import gateway
+from tests.stand_ins import eventually
 
 CHROMIUM = program("chromium")
 FAKE_WEBCAM = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
@@ -35,8 +36,8 @@ def test_the_demo_page_signs_in_once_and_captions_the_demo_and_a_webcam(tmp_path
         page.get_by_text("Stop my webcam").click()
         expect(page.get_by_role("button", name="Use my webcam")).to_be_visible()
         token = (tmp_path / "data/admin-token").read_text().strip()
-        history = httpx.get(f"{service.url}/v1/events?stream=webcam", headers={"Authorization": f"Bearer {token}"})
-        assert history.json()["events"]
+        api = httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {token}"})
+        eventually(lambda: api.get("/v1/events?stream=webcam").json()["events"])
 
         stranger = browser.new_page()
         stranger.goto(service.sign_in_link)
@@ -70,7 +71,7 @@ def test_a_dropped_clip_plays_with_captions_and_a_timeline(service):
         expect(page.get_by_role("progressbar", name=f"Captioning {name}")).to_be_visible()
         expect(page.locator("#summary")).to_contain_text(SENTENCE)
 
-        video, last = page.locator("video"), page.locator("#timeline button").last
+        video, last = page.locator("#player video"), page.locator("#timeline button").last
         expect(video).to_have_js_property("videoWidth", 640)
         last.click()
         expect(last).to_have_attribute("aria-current", "true")
@@ -108,8 +109,9 @@ def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(s
         press("Sign in")
         expect(page.locator("#live")).to_be_visible()
         go_to("Alerts")
+        press("Add a rule")
         page.get_by_label("Tell me when").fill("a person")
-        page.get_by_label("Cameras, with commas").fill("Front door")
+        page.get_by_role("dialog").get_by_label("not listed").fill("Front door")
         press("Save rule")
         expect(page.locator("#rules li")).to_contain_text("Front door")
 
@@ -139,7 +141,7 @@ def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(s
         expect(tile).to_have_count(0)
 
         go_to("History")
-        page.get_by_label("Camera", exact=True).fill("Front door")
+        page.get_by_role("combobox", name="Camera").select_option("Front door")
         page.get_by_role("searchbox").fill("a man in a car")
         press("Search")
         expect(page.locator("#found")).to_contain_text("Best matches")
@@ -149,6 +151,8 @@ def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(s
         press("Correct and remember")
         expect(dialog).to_be_hidden()
         expect(page.locator("#past li").first).to_contain_text(markup)
+        page.wait_for_url("**/#history?*")
+        page.get_by_role("searchbox").clear()
         press("Digest")
         expect(page.locator("#digest")).to_contain_text(markup)
 
@@ -159,82 +163,3 @@ def test_an_operator_adds_a_camera_is_alerted_searches_and_corrects_on_a_phone(s
         page.goto(f"{service.url}/docs")
         expect(page.get_by_text("/v1/rules/try").first).to_be_visible()
         assert (errors, hosts) == ([], {service.url})
-
-
-def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_the_cookie(tmp_path):
-    script = """async ([url, token]) => {
-        const { Seesay } = await import(`${url}/web/seesay.js`);
-        const seesay = new Seesay(url, { token });
-        const heard = await new Promise((resolve) => seesay.subscribe(resolve, { after: 0 }));
-        const borrowed = await fetch(`${url}/v1/events`, { credentials: "include" }).then(({ ok }) => ok, () => false);
-        const socket = new WebSocket(`${url.replace("http", "ws")}/v1/captions`);
-        const opened = await new Promise((resolve) => (socket.onopen = socket.onerror = ({ type }) => resolve(type)));
-        return [heard.stream, (await seesay.events()).map(({ stream }) => stream), borrowed, opened];
-    }"""
-    with (
-        receiver(lambda _: (200, b"")) as site,
-        gateway(tmp_path, allowed_origins=[site.url]) as running,
-        sync_playwright() as playwright,
-    ):
-        for stream in ("vault", "door"):
-            running.event(stream, "A person is walking.")
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        assert page.request.post(f"{running.url}/sign-in", data={"secret": TOKEN}).ok
-        page.goto(site.url)
-        assert page.evaluate(script, [running.url, running.token("view", "door")]) == ["door", ["door"], False, "error"]
-
-
-def test_an_events_dialog_shows_its_tags_and_counts_as_text(tmp_path):
-    with gateway(tmp_path) as site, sync_playwright() as playwright:
-        site.event("hall", "A person fell.", facts=Facts({"fall": 0.91, "<b>down": 0.8}, (), {"person": 2}))
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        page.request.post(f"{site.url}/sign-in", data={"secret": TOKEN})
-        page.goto(site.url)
-        page.locator("#latest").get_by_text("A person fell.").click()
-        expect(page.get_by_role("dialog").get_by_role("listitem")).to_have_text(
-            ["fall 91%", "<b>down 80%", "person \u00d7 2"]
-        )
-
-
-def test_an_event_that_was_not_examined_is_marked_even_once_a_person_has_worded_it(tmp_path):
-    with gateway(tmp_path) as site, sync_playwright() as playwright:
-        site.event("hall", "A cat is sitting.")
-        site.unexamined_event("hall", start_s=2)
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        page.request.post(f"{site.url}/sign-in", data={"secret": TOKEN})
-        page.goto(site.url)
-        expect(page.locator(".tile .unexamined")).to_have_text("This event was not examined.")
-        expect(page.locator("#latest li")).to_have_class(["unexamined", ""])
-        page.locator("#latest .unexamined").click()
-        expect(page.get_by_role("dialog")).to_contain_text("does not know what happened")
-        page.get_by_role("dialog").get_by_role("textbox").fill("The cat left.")
-        page.keyboard.press("Enter")
-        expect(page.locator("#latest .unexamined")).to_contain_text(re.compile("The cat left.*not examined"))
-
-
-def test_editing_a_feed_keeps_its_restream_and_only_a_play_token_comes_with_its_addresses(tmp_path):
-    feed = {"url": "rtmp://127.0.0.1:1/in", "hls": True, "restream_url": "rtmp://127.0.0.1:1/key"}
-    with gateway(tmp_path) as site, sync_playwright() as playwright:
-        site.api.put("streams/show", json=feed)
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        page.request.post(f"{site.url}/sign-in", data={"secret": TOKEN})
-        page.goto(site.url)
-        page.get_by_role("button", name="Edit show").click()
-        page.get_by_label("Delay").fill("6")
-        page.get_by_role("button", name="Save camera").click()
-        expect(page.get_by_role("dialog")).to_be_hidden()
-        assert site.service.cameras.settings["show"].with_secrets().items() >= (feed | {"delay_s": 6}).items()
-
-        page.get_by_role("button", name="Settings").click()
-        form = page.locator("#new-token")
-        for made, (role, addresses) in enumerate((("view", 0), ("play", 2)), 1):
-            form.locator("[name=name]").fill(role)
-            form.locator("[name=role]").select_option(role)
-            form.locator("[name=streams]").fill("show")
-            form.locator("[name=streams]").press("Enter")
-            expect(page.locator("#tokens li")).to_have_count(made)
-            expect(shown := page.locator("#token-secret code")).to_have_count(1 + addresses)
-        expect(form.locator("[name=name]")).to_be_empty()
-        token, player, overlay = shown.all_inner_texts()
-        assert player == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"
-        assert overlay == f"{site.url}/overlay?stream=show&token={token}"

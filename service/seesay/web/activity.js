@@ -3,6 +3,7 @@ import { button, byId, counted, dotted, element } from "./elements.js";
 
 const HOUR_MS = 3600_000;
 const MOST_HOURS = 49;
+const LONGEST_AXIS_MS = 31 * 24 * HOUR_MS;
 const MOST_LABELS = 6;
 
 const arrivalsIn = (arrivals) => Object.entries(arrivals).map(([kind, count]) => `${kind} × ${count.toLocaleString()}`);
@@ -30,13 +31,14 @@ function totalOf(hours, { since, until }) {
   return total;
 }
 
-/** A bar, when pressed, calls narrowTo(stream, column). Without a period, it is of the last 24 hours. */
-export function showActivity(activity, hasPeriod, narrowTo) {
+/** A bar, when pressed, calls narrowTo(stream, column). A period with no start is cut to 24 hours. */
+export function showActivity(activity, hasStart, narrowTo) {
   const hours = activity.hours.map((hour) => ({ ...hour, time: Date.parse(hour.start_time) }));
   byId("activity").hidden = !hours.length;
   if (!hours.length) return;
-  const thisHour = new Date().setMinutes(0, 0, 0);
-  const columns = columnsOver([...hours.map(({ time }) => time), ...(hasPeriod ? [] : [thisHour - 23 * HOUR_MS, thisHour])]);
+  const [since, until] = [Date.parse(activity.since), Math.min(Date.now(), Date.parse(activity.until) || Infinity)];
+  const ends = until - since <= LONGEST_AXIS_MS ? [new Date(since).setMinutes(0, 0, 0), until - 1] : [];
+  const columns = columnsOver([...ends, ...hours.map(({ time }) => time)]);
   const streams = [...new Set(hours.map(({ stream }) => stream))].sort();
   const totals = streams.map((name) => {
     const own = hours.filter(({ stream }) => stream === name);
@@ -58,7 +60,7 @@ export function showActivity(activity, hasPeriod, narrowTo) {
     ...streams.flatMap((name, place) => row(name, "bars", columns.map((column, at) => bar(name, column, totals[place][at])))),
     ...row("", "axis", columns.map(({ label }, at) => element("small", {}, at % step ? "" : label))),
   );
-  byId("activity-title").textContent = hasPeriod ? "Activity" : "Activity in the last 24 hours";
+  byId("activity-title").textContent = hasStart ? "Activity" : `Activity in the ${activity.until ? "period's " : ""}last 24 hours`;
   byId("arrivals").textContent = `Arrivals: ${arrivalsIn(activity.arrivals).join(", ") || "none"}`;
   byId("chart-scale").textContent = `The tallest bar is ${counted(most, "event")}. Press a bar to see its events.`;
 }

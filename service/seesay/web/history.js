@@ -104,7 +104,7 @@ export async function showHistory({ query }) {
   const { q, stream, period, since, until, tag, object, zone, digest } = query;
   const scope = { stream, tag, object, zone, time_zone: timeZone, ...(period === "between" ? { since, until } : { period }) };
   const own = (asked = { ...scope, q });
-  const hasPeriod = Boolean(scope.period || scope.since || scope.until);
+  const hasStart = Boolean(scope.period || scope.since);
   const narrowTo = (stream, { since, until }) =>
     search({ stream, period: "between", since: new Date(since).toISOString(), until: new Date(until).toISOString() });
   const ask = (path, show) => api("GET", path, { query: scope }).then((answer) => own === asked && show(answer));
@@ -119,15 +119,15 @@ export async function showHistory({ query }) {
   await Promise.all([
     showPage(own),
     offerFilters(),
-    !q && ask("activity", (activity) => showActivity(activity, hasPeriod, narrowTo)),
+    !q && ask("activity", (activity) => showActivity(activity, hasStart, narrowTo)),
     !q && digest && ask("digest", ({ text }) => (byId("digest").textContent = text)),
   ]);
   if (caller.role === "admin") byId("kept").textContent ||= (await api("GET", "service")).retention;
 }
 
 byId("filters").onsubmit = attempt(() => search());
-// The search box waits for Enter, unless it was emptied.
-byId("filters").onchange = ({ target }) => target === fields.q || search();
+// The times wait for Enter. So does the search box, unless it was emptied.
+byId("filters").onchange = ({ target }) => [fields.q, fields.since, fields.until].includes(target) || search();
 fields.q.oninput = () => fields.q.value || search();
 // The list is fetched again with it, since time has passed.
 byId("show-digest").onclick = () => search({ q: "", digest: "yes" });

@@ -26,6 +26,7 @@ export class CameraPicker {
   #others = element("input", { name: "streams", autocomplete: "off" });
 
   constructor(fieldset) {
+    this.#others.dataset.label = "Cameras";
     fieldset.append(this.#boxes, element("label", {}, "Cameras that are not listed, with commas", this.#others));
   }
 

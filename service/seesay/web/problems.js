@@ -5,6 +5,7 @@ const STOCK_MESSAGES = [
   [/^List should have at most (\d+) items?.*/, "There can be at most $1."],
   [/^(String should have at least 1 character|Field required)/, "Fill this in."],
   [/^String should have at most (\d+) characters?/, "Use at most $1 characters."],
+  [/^String should match pattern.*/, "Some of these characters are not allowed."],
   [/^Input should be greater than or equal to (.+)/, "The least is $1."],
   [/^Input should be less than or equal to (.+)/, "The most is $1."],
   [/^Input should be a valid .*/, "This is not a valid value."],
@@ -12,14 +13,14 @@ const STOCK_MESSAGES = [
   [/^(Not Found|Method Not Allowed)$/, "The service does not know that name or address."],
 ];
 
-/** The words beside a field, or above a group of them. */
+/** The words beside a field, unless its data-label has shorter ones. */
 export function labelOf(field) {
-  const label = field?.labels?.[0] ?? field?.querySelector?.("legend");
-  return [...(label?.childNodes ?? [])].find((node) => node.nodeType === Node.TEXT_NODE)?.textContent.trim();
+  const isText = ({ nodeType }) => nodeType === Node.TEXT_NODE;
+  return field?.dataset?.label ?? [...(field?.labels?.[0]?.childNodes ?? [])].find(isText)?.textContent.trim();
 }
 
 function reworded(problem, form) {
-  const [, path, message] = problem.match(/^(?:([a-z_][\w.-]*): )?(.*)$/s);
+  const [, path, message] = problem.match(/^(?:([a-z_]+(?:\.[^:]+)?): )?(.*)$/s);
   const labelFor = (name) => labelOf(form?.elements.namedItem(name));
   const [stock, plain] = STOCK_MESSAGES.find(([pattern]) => pattern.test(message)) ?? ["", ""];
   const words = message.replace(stock, plain).replace(/`(\w+)`/g, (_, name) => `“${labelFor(name) ?? name}”`);
@@ -30,5 +31,5 @@ function reworded(problem, form) {
 
 export function inWords({ status, message }, form) {
   if (!status) return message;
-  return message.split(/; (?=[a-z_][\w.-]*: )/).map((problem) => reworded(problem, form)).join(" ");
+  return message.split(/; (?=[a-z_]+(?:\.[^:]+)?: )/).map((problem) => reworded(problem, form)).join(" ");
 }

@@ -42,11 +42,15 @@ function rule() {
 
 async function understand() {
   const asked = typing;
-  const body = { ...rule(), hours: null };
+  const body = { ...rule(), hours: null }; // half-typed hours are no fault of the phrase
   const answer = body.phrase.trim() ? await api("POST", "rules/understand", { body }).catch((error) => ({ error })) : {};
   if (asked !== typing) return;
-  const implied = Object.keys(CONDITIONS).filter((name) => !setByHand.has(name));
-  fillIn(Object.fromEntries(implied.map((name) => [name, answer[name] ?? CONDITIONS[name]])));
+  for (const [name, unsaid] of Object.entries(CONDITIONS)) {
+    const isBeingTyped = fields[name].type === "number" && fields[name] === document.activeElement && setByHand.has(name);
+    if (isBeingTyped) continue;
+    if (name in answer && answer[name] !== body[name]) setByHand.delete(name); // where they differ, the phrase holds
+    if (!setByHand.has(name)) fillIn({ [name]: answer[name] ?? unsaid });
+  }
   byId("understood").textContent = answer.error ? inWords(answer.error, form) : (answer.understood ?? "");
   byId("understood").classList.toggle("trouble", Boolean(answer.error));
 }
