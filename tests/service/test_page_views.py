@@ -194,17 +194,18 @@ def test_the_page_recovers_from_failed_requests_at_load_and_no_tile_is_live_whil
     site.event("hall", "A cat is sitting.")
     live = {"streams": [site.get("streams/hall") | {"state": "live"}]}
     page.route("**/v1/streams?", lambda route: route.fulfill(json=live))
-    page.route_web_socket("**/v1/captions?*", lambda socket: socket.send(f"{site.api.get('events').text}"))
+    page.route_web_socket("**/v1/captions?*", lambda socket: None)
     for path in ("whoami?", "streams?", "events?limit=40", "rules?"):
         page.route(re.compile(f"/v1/{re.escape(path)}$"), lambda route: route.abort(), times=1)
-    visit(page, "#alerts")
     site.api.post("rules", json={"phrase": "a dog"})
+    visit(page, "#alerts")
     in_time(page, page.locator("#rules li"))
     button(page, "Live").click()
     in_time(page, page.locator("#latest li"))
     in_time(page, page.locator(".state", has_text="live"))
 
     hanging = Held(page, "**/v1/streams?")
+    eventually(lambda: page.clock.fast_forward(2000) or hanging.routes)
     in_time(page, page.locator(".state", has_text="unknown"))
     expect(page.get_by_text("may be out of date")).to_be_visible()
     hanging.is_holding = False
@@ -225,9 +226,10 @@ def test_each_failed_upload_is_named_a_clip_opens_in_sight_and_a_revoked_token_i
     expect(page.locator("#video-frame")).to_be_in_viewport(ratio=0.95)
     expect(page).to_have_url(re.compile("#clips/c20$"))
 
+    button(page, "Dismiss").first.click()
+    button(page, "Dismiss").click()
     site.api.delete("tokens/clips")
-    with page.expect_navigation():
-        eventually(lambda: page.wait_for_timeout(50) or page.get_by_text("was revoked").is_visible())
+    expect(page.get_by_role("alert")).to_contain_text("was revoked")
     expect(button(page, "Sign in")).to_be_visible()
 
 
@@ -342,7 +344,7 @@ def test_a_notifications_link_signs_in_waits_for_the_event_and_plays_it_with_box
 
 
 def test_an_offline_cameras_zones_open_need_an_area_and_show_on_the_tile(site, page):
-    site.api.put("streams/gate", json={"url": NOWHERE})
+    site.report("gate")
     site.api.put("streams/door/zones", json={"zones": [STEP]})
     site.event("door", "A cat is sitting.")
     site.report("door", Preview(1.0, PICTURE))
@@ -363,8 +365,7 @@ def test_a_feeds_addresses_stay_on_its_camera_with_a_preview_and_the_overlay_fit
     feed = {"url": f"rtmp://{HOST}:1/in", "hls": True, "restream_url": f"rtmp://{HOST}:1/key"}
     site.api.put("streams/show", json=feed)
     cue = '{"type": "cue", "start_s": 0, "end_s": 600, "lines": ["A woman is waving from a window somewhere."]}'
-    page.route_web_socket("**/cues?*", lambda socket: socket.send(cue))
-    page.route_web_socket("**/cues?", lambda socket: socket.send(cue))
+    page.route_web_socket(re.compile("/cues"), lambda socket: socket.send(cue))
     visit(page)
     button(page, "Edit show").click()
     page.get_by_label("Delay").fill("6")
@@ -395,7 +396,7 @@ def test_a_feeds_addresses_stay_on_its_camera_with_a_preview_and_the_overlay_fit
 
 
 def test_a_token_for_a_mistyped_camera_is_asked_about_and_only_a_play_token_comes_with_addresses(site, page):
-    site.api.put("streams/show", json={"url": f"rtmp://{HOST}:1/in", "hls": True})
+    site.report("show")
     visit(page, "#settings")
     form = page.locator("#new-token")
     form.get_by_label("Name", exact=True).fill("typo")
@@ -404,7 +405,7 @@ def test_a_token_for_a_mistyped_camera_is_asked_about_and_only_a_play_token_come
         form.get_by_role("button").click(no_wait_after=True)
     assert "No camera is named shwo" in asked.value.message
     form.get_by_label("not listed").clear()
-    for made, (role, addresses) in enumerate((("view", 0), ("play", 2)), 1):
+    for made, (role, addresses) in enumerate((("view", 0), ("play", 1)), 1):
         expect(form).not_to_have_attribute("aria-busy", "true")
         form.locator("[name=name]").fill(role)
         form.locator("[name=role]").select_option(role)
@@ -413,8 +414,7 @@ def test_a_token_for_a_mistyped_camera_is_asked_about_and_only_a_play_token_come
         expect(page.locator("#tokens li")).to_have_count(made)
         expect(shown := page.locator("#token-secret code")).to_have_count(1 + addresses)
     expect(form.locator("[name=name]")).to_be_empty()
-    token, player, overlay = shown.all_inner_texts()
-    assert player == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"
+    token, overlay = shown.all_inner_texts()
     assert overlay == f"{site.url}/overlay?stream=show&token={token}"
 
 

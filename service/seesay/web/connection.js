@@ -2,15 +2,17 @@
 import { byId, pause } from "./elements.js";
 
 const INTERVAL_MS = 2000;
+const EXPLAINED = [500, 507]; // such as a damaged database or a full disk
 
 /** For the requests that tell whether the service is there. */
 export const PROMPTLY = { timeout_ms: 6000 };
 
 export const isTransient = ({ status }) => status === 0 || status === 429 || status >= 500;
 
-function showLost(isLost) {
-  byId("lost").hidden = !isLost;
-  document.body.classList.toggle("lost", isLost);
+function showLost(error) {
+  const cause = EXPLAINED.includes(error?.status) ? error.message : "The service does not answer.";
+  const text = error ? `${cause} What you see may be out of date.` : "";
+  if (text !== byId("lost").textContent) Object.assign(byId("lost"), { textContent: text, hidden: !error });
 }
 
 /** Asks until the service answers, or refuses for good. */
@@ -18,10 +20,10 @@ export async function persist(ask) {
   for (; ; await pause(INTERVAL_MS)) {
     try {
       const answer = await ask();
-      showLost(false);
+      showLost();
       return answer;
     } catch (error) {
-      showLost(isTransient(error));
+      showLost(isTransient(error) && error);
       if (!isTransient(error)) throw error;
     }
   }
@@ -31,7 +33,7 @@ export async function persist(ask) {
 export async function repeat(ask) {
   for (; ; await pause(INTERVAL_MS)) {
     const error = await ask().then(() => undefined, (failure) => failure);
-    showLost(Boolean(error));
+    showLost(error);
     if (![401, 403].includes(error?.status)) continue;
     sessionStorage.farewell = "This browser's sign-in has ended, or its token was revoked.";
     return location.reload();

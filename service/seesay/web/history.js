@@ -2,7 +2,7 @@
 import { showActivity } from "./activity.js";
 import { addressOf, go } from "./addresses.js";
 import { eventCard } from "./cards.js";
-import { api, attempt, byId, caller, counted, download, element, streamPath, timeZone } from "./elements.js";
+import { api, attempt, byId, caller, download, element, streamPath, timeZone } from "./elements.js";
 import { knownStreams, offer, zoneNames } from "./pickers.js";
 
 const PAGE = 48;
@@ -50,7 +50,7 @@ function suggest(events) {
 
 function showChosen() {
   byId("chosen").hidden = !chosen.size;
-  byId("chosen-count").textContent = `${counted(chosen.size, "event")} chosen`;
+  byId("chosen-count").textContent = `${chosen.size} chosen`;
   for (const box of byId("past").querySelectorAll("input")) box.checked = chosen.has(box.value);
 }
 
@@ -112,16 +112,16 @@ export async function showHistory({ query }) {
   fillIn(query);
   offerExports(scope, Boolean(q));
   // Neither a digest nor the chart can follow a search's words, so they would be of other events than the list.
-  byId("show-digest").hidden = Boolean(q);
+  Object.assign(byId("show-digest"), { hidden: Boolean(q), ariaBusy: digest ? "true" : null });
   byId("activity").hidden ||= Boolean(q);
   byId("more").hidden = true;
-  Object.assign(byId("digest"), { hidden: Boolean(q) || !digest, textContent: "Writing the digest…" });
+  byId("digest").hidden = true;
   await Promise.all([
     showPage(own),
     offerFilters(),
     !q && ask("activity", (activity) => showActivity(activity, hasStart, narrowTo)),
-    !q && digest && ask("digest", ({ text }) => (byId("digest").textContent = text)),
-  ]);
+    !q && digest && ask("digest", ({ text }) => Object.assign(byId("digest"), { textContent: text, hidden: false })),
+  ]).finally(() => own === asked && (byId("show-digest").ariaBusy = null));
   if (caller.role === "admin") byId("kept").textContent ||= (await api("GET", "service")).retention;
 }
 

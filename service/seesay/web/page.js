@@ -35,17 +35,17 @@ function showView(address) {
   return VIEWS[shown]?.(shown === place.view ? place : { query: {} });
 }
 
-async function showAddress({ isAfresh }) {
+async function showAddress({ isAfresh, isRetry }) {
   const { view, id } = placeOf();
   const openDialog = Object.hasOwn(DIALOGS, view) && DIALOGS[view];
   const address = openDialog ? (history.state?.under ?? viewAddress ?? "") : location.hash;
-  const isStale = address !== viewAddress || (isAfresh && !openDialog);
+  const isStale = address !== viewAddress || isRetry || (isAfresh && !openDialog);
   if (!openDialog) byId("event-dialog").close();
   isWorthRetrying = false;
   try {
     await Promise.all([isStale && showView(address), openDialog && openDialog(id, history.state?.alert)]);
   } catch (error) {
-    isWorthRetrying = isTransient(error);
+    isWorthRetrying = isRetry ? error.status === 0 : isTransient(error);
     throw error;
   }
 }
@@ -86,7 +86,7 @@ async function followFeed() {
 async function keepUp() {
   if (caller.role === "clips") await api("GET", "whoami", PROMPTLY);
   else await refreshWall().then(() => stopFeed ?? followFeed());
-  if (isWorthRetrying) attempt(() => showAddress({ isAfresh: true }))();
+  if (isWorthRetrying) attempt(() => showAddress({ isRetry: true }))();
 }
 
 async function start(secret) {

@@ -28,8 +28,21 @@ function showAddresses(stream, token) {
   byId("no-addresses").hidden = Boolean(token);
 }
 
+function showPlayer({ name, camera, state }) {
+  const explain = (why) => {
+    byId("player-note").textContent = why;
+    player.hidden = Boolean(why);
+  };
+  if (!camera?.hls) return explain("This needs a camera with “Serve it as HLS” turned on, under Edit.");
+  if (state === "offline") return explain("There is no preview while the camera is offline.");
+  if (!player.canPlayType("application/vnd.apple.mpegurl")) return explain("This browser cannot preview HLS.");
+  explain("");
+  player.onerror = () => explain("The preview cannot be played just now.");
+  player.src = seesay.address(playerPath(name));
+}
+
 export async function share(stream) {
-  const { name, camera } = stream;
+  const { name } = stream;
   const { tokens } = await api("GET", "tokens");
   const kept = recall(`play/${name}`);
   const isKept = (one) => one.name === kept?.name && Date.parse(one.created_time) === Date.parse(kept.created_time);
@@ -47,9 +60,7 @@ export async function share(stream) {
   byId("share-picture").removeAttribute("src");
   // A new frame each time, since changing one's address would add a step to Back.
   byId("share-picture").after(element("iframe", { title: "The overlay", src: seesay.address("/overlay", { stream: name }), tabIndex: -1 }));
-  player.hidden = !camera?.hls || !player.canPlayType("application/vnd.apple.mpegurl");
-  if (!player.hidden) player.src = seesay.address(playerPath(name));
-  byId("no-hls").hidden = Boolean(camera?.hls);
+  showPlayer(stream);
   openDialog("share-dialog");
 }
 
