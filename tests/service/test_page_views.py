@@ -28,10 +28,15 @@ pytestmark = pytest.mark.needs("chromium")
 
 
 @pytest.fixture(scope="module")
-def browser():
+def window():
+    """Of a phone's size, with a clock that a test can put forward. A new one would cost each test a second."""
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=FAKE_WEBCAM)
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=[*FAKE_WEBCAM, "--disable-gpu"])
+        context = browser.new_context(viewport=PHONE, timezone_id="UTC")
+        context.clock.install()
+        context.new_page()  # holds it open
+        yield context
 
 
 @pytest.fixture
@@ -41,20 +46,19 @@ def site(tmp_path):
 
 
 @pytest.fixture
-def page(browser, site):
-    """Of a phone's size, with a clock that a test can put forward."""
-    with browser.new_context(viewport=PHONE, base_url=site.url, timezone_id="UTC") as context:
-        page, errors = context.new_page(), []
+def page(window, site):
+    with window.new_page() as page:
+        errors = []
         page.on("pageerror", lambda error: errors.append(error))
-        page.clock.install()
         yield page
-        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    window.clear_cookies()
     assert errors == []
 
 
-def visit(page, address="", token=TOKEN):
-    page.request.post("/sign-in", data={"secret": token})
-    page.goto(f"/{address}")
+def visit(page, site, address="", token=TOKEN):
+    page.request.post(f"{site.url}/sign-in", data={"secret": token})
+    page.goto(f"{site.url}/{address}")
 
 
 def button(part, name):
@@ -95,7 +99,7 @@ def test_a_double_or_impatient_click_signs_in_pages_and_saves_once(site, page):
     sockets = []
     page.on("websocket", lambda socket: sockets.append(socket))
     page.route("**/v1/events?*limit=48", lambda route: route.fallback(url=route.request.url.replace("=48", "=1")))
-    page.goto("/#history")
+    page.goto(f"{site.url}/#history")
     page.get_by_label("admin token").fill(TOKEN)
     signing_in = Held(page, "**/sign-in?", "POST")
     button(page, "Sign in").dblclick()
@@ -120,7 +124,7 @@ def test_a_double_or_impatient_click_signs_in_pages_and_saves_once(site, page):
     assert [len(one) for one in (signing_in.routes, paging.routes, saving.routes, sockets)] == [1] * 4
 
 
-def test_a_double_click_starts_one_webcam_and_stop_releases_it_before_the_service_answers(page):
+def test_a_double_click_starts_one_webcam_and_stop_releases_it_before_the_service_answers(site, page):
     page.route_web_socket("**/frames?", lambda socket: None)
     page.add_init_script(
         """const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
@@ -128,7 +132,7 @@ def test_a_double_click_starts_one_webcam_and_stop_releases_it_before_the_servic
         navigator.mediaDevices.getUserMedia = (asked) =>
             open(asked).then((camera) => (tracks.push(...camera.getTracks()), camera));"""
     )
-    visit(page)
+    visit(page, site)
     button(page, "Use my webcam").dblclick()
     button(page, "Stop my webcam").dispatch_event("click", {"detail": 2})  # a second click that lands late
     button(page, "Stop my webcam").click()
@@ -140,7 +144,7 @@ def test_a_rule_shows_how_it_was_understood_and_an_abandoned_edit_overwrites_not
     site.event("door", "A cat is sitting.")
     site.api.put("streams/door/zones", json={"zones": [STEP]})
     site.api.post("rules", json={"phrase": "someone at the step for 2 minutes", "min_count": 2})
-    visit(page, "#alerts")
+    visit(page, site, "#alerts")
     dialog, understood = page.get_by_role("dialog"), page.locator("#understood")
     phrase, duration = dialog.get_by_label("Tell me when"), dialog.get_by_label("For at least")
     button(page, "Edit").click()
@@ -171,7 +175,7 @@ def test_an_event_shows_its_tags_as_text_and_only_a_changed_caption_is_a_correct
     site.unexamined_event("hall", start_s=2)
     corrections = []
     page.on("request", lambda request: request.method == "PATCH" and corrections.append(request.post_data_json))
-    visit(page)
+    visit(page, site)
     dialog, caption = page.get_by_role("dialog"), page.get_by_role("dialog").get_by_role("textbox")
     expect(page.locator(".tile .unexamined")).to_have_text("This event was not examined.")
     expect(page.locator("#latest li")).to_have_class(["unexamined", ""])
@@ -198,7 +202,7 @@ def test_the_page_recovers_from_failed_requests_at_load_and_no_tile_is_live_whil
     for path in ("whoami?", "streams?", "events?limit=40", "rules?"):
         page.route(re.compile(f"/v1/{re.escape(path)}$"), lambda route: route.abort(), times=1)
     site.api.post("rules", json={"phrase": "a dog"})
-    visit(page, "#alerts")
+    visit(page, site, "#alerts")
     in_time(page, page.locator("#rules li"))
     button(page, "Live").click()
     in_time(page, page.locator("#latest li"))
@@ -218,7 +222,7 @@ def test_each_failed_upload_is_named_a_clip_opens_in_sight_and_a_revoked_token_i
     page.route("**/v1/clips?*", lambda route: route.fulfill(json={"clips": clips}))
     page.route("**/v1/clips/c20?", lambda route: route.fulfill(json=clips[20]))
     page.route("**/v1/clips", lambda route: route.fulfill(status=413, json={"detail": "It is too large."}))
-    visit(page, token=site.token("clips"))
+    visit(page, site, token=site.token("clips"))
     expect(page.locator("#drop")).to_be_visible()
     page.locator("#file").set_input_files([{"name": name, "mimeType": "video/mp4", "buffer": b"0"} for name in "ab"])
     expect(page.locator("#uploading li")).to_have_text([re.compile(f"^{name}.*too large") for name in "ab"])
@@ -237,7 +241,7 @@ def test_an_alert_stays_in_sight_until_it_is_dismissed_also_across_reloads(site,
     site.api.post("rules", json={"phrase": "a person", "cooldown_s": 0})
     for start_s in range(10):
         site.event("yard", "A cat is sitting.", start_s=2 * start_s)
-    visit(page)
+    visit(page, site)
     page.locator("#latest li").nth(9).scroll_into_view_if_needed()
     event = site.event("door", "A person is walking.", shows="a person")
     alarm = page.get_by_role("log").get_by_text("a person · door")
@@ -258,7 +262,7 @@ def test_history_has_pickers_and_addresses_and_its_digest_is_of_the_list(site, p
     site.event("Back hall", "A person fell.", facts=FALL)
     site.event("yard", "A cat is sitting.", topic="cat sitting")
     del site.service.hub.streams["Back hall"]
-    visit(page)
+    visit(page, site)
     listed, digest = page.locator("#past .text"), page.locator("#digest")
     button(page, "History").click()
     page.get_by_role("combobox", name="Camera").select_option("Back hall")
@@ -299,7 +303,7 @@ def test_a_bar_of_the_chart_narrows_the_period_and_chosen_events_make_a_report(s
     for _ in range(3):
         site.service.arrivals.note_arrival("gate", hour + timedelta(minutes=5), "person", "")
     site.run(site.service.arrivals.write())
-    visit(page, "#history")
+    visit(page, site, "#history")
     page.get_by_label("report: A cat").check()
     page.get_by_label("report: A person").check()
     with page.expect_download() as saved:
@@ -318,7 +322,7 @@ def test_a_notifications_link_signs_in_waits_for_the_event_and_plays_it_with_box
     frames = [Preview(number / 4, PICTURE, is_recorded=True) for number in range(52)]
     site.report("porch", *frames[:32])
     event = site.event("porch", "A person fell.", start_s=7, facts=FALL)
-    page.goto(f"/#event/{event['event_id']}")
+    page.goto(f"{site.url}/#event/{event['event_id']}")
     page.get_by_label("admin token").fill(TOKEN)
     button(page, "Sign in").click()
     dialog, video = page.get_by_role("dialog"), page.locator("#replay")
@@ -335,11 +339,11 @@ def test_a_notifications_link_signs_in_waits_for_the_event_and_plays_it_with_box
     assert re.fullmatch(r"porch .*\.mp4", saved.value.suggested_filename)
 
     site.report("porch", Started(99, 20, WHOLE_PICTURE, None, JPEG))
-    page.goto(f"/#event/{site.service.hub.streams['porch']._open[99].start.event_id}")
+    page.goto(f"{site.url}/#event/{site.service.hub.streams['porch']._open[99].start.event_id}")
     expect(dialog).to_contain_text("still going on")
     site.report("porch", Ended(99, 20, 21, WHOLE_PICTURE, "A cat left.", 0.9))
     in_time(page, button(dialog, "Correct and remember"))
-    page.goto("/#event/gone")
+    page.goto(f"{site.url}/#event/gone")
     expect(dialog.get_by_role("alert")).to_contain_text("no such event")
 
 
@@ -348,7 +352,7 @@ def test_an_offline_cameras_zones_open_need_an_area_and_show_on_the_tile(site, p
     site.api.put("streams/door/zones", json={"zones": [STEP]})
     site.event("door", "A cat is sitting.")
     site.report("door", Preview(1.0, PICTURE))
-    visit(page)
+    visit(page, site)
     expect(page.get_by_role("article", name="door").locator("svg")).to_have_text("Step")
     button(page, "Zones gate").click()
     dialog = page.get_by_role("dialog")
@@ -366,7 +370,7 @@ def test_a_feeds_addresses_stay_on_its_camera_with_a_preview_and_the_overlay_fit
     site.api.put("streams/show", json=feed)
     cue = '{"type": "cue", "start_s": 0, "end_s": 600, "lines": ["A woman is waving from a window somewhere."]}'
     page.route_web_socket(re.compile("/cues"), lambda socket: socket.send(cue))
-    visit(page)
+    visit(page, site)
     button(page, "Edit show").click()
     page.get_by_label("Delay").fill("6")
     page.get_by_label("Keep a video").uncheck()
@@ -397,7 +401,7 @@ def test_a_feeds_addresses_stay_on_its_camera_with_a_preview_and_the_overlay_fit
 
 def test_a_token_for_a_mistyped_camera_is_asked_about_and_only_a_play_token_comes_with_addresses(site, page):
     site.report("show")
-    visit(page, "#settings")
+    visit(page, site, "#settings")
     form = page.locator("#new-token")
     form.get_by_label("Name", exact=True).fill("typo")
     form.get_by_label("not listed").fill("shwo")
@@ -419,7 +423,7 @@ def test_a_token_for_a_mistyped_camera_is_asked_about_and_only_a_play_token_come
 
 
 def test_problems_are_told_in_the_pages_own_words(site, page):
-    visit(page)
+    visit(page, site)
     dialog, problem = page.get_by_role("dialog"), page.get_by_role("alert")
     button(page, "Add a camera").click()
     dialog.get_by_label("Name", exact=True).fill(" ")
@@ -434,7 +438,7 @@ def test_problems_are_told_in_the_pages_own_words(site, page):
     expect(problem).to_contain_text("Delay, seconds: ")
     expect(dialog.get_by_label("Delay")).to_be_focused()
 
-    page.goto("/#alerts")
+    page.goto(f"{site.url}/#alerts")
     button(page, "Add a rule").click()
     dialog.get_by_label("Tell me when").fill("a dog")
     dialog.get_by_label("Only at certain hours").check()
@@ -445,7 +449,7 @@ def test_problems_are_told_in_the_pages_own_words(site, page):
     button(dialog, "Save rule").click()
     expect(problem).to_have_text("The service does not answer. Try again in a moment.")
 
-    page.goto("/#history?stream=gone")
+    page.goto(f"{site.url}/#history?stream=gone")
     button(page, "SRT").click()
     expect(problem).to_have_text("There has been no stream named gone.")
 
@@ -454,7 +458,7 @@ def test_webhooks_are_told_apart_and_a_notifier_is_tested_and_chosen_for_a_rule(
     with receiver(lambda _: (200, b"")) as phone:
         for path in "ab":
             site.api.post("webhooks", json={"url": f"{phone.url}/{path}"})
-        visit(page, "#settings")
+        visit(page, site, "#settings")
         form = page.locator("#new-webhook")
         form.get_by_label("Name").fill("Alarm panel")
         form.get_by_label("address").fill(f"{phone.url}/c")
@@ -470,7 +474,7 @@ def test_webhooks_are_told_apart_and_a_notifier_is_tested_and_chosen_for_a_rule(
         form.get_by_role("button").click()
         expect(page.locator("#notifiers li")).to_contain_text("My phone")
         assert "hunter2" not in page.locator("#settings").inner_text()
-        page.goto("/#alerts")
+        page.goto(f"{site.url}/#alerts")
         button(page, "Add a rule").click()
         button(page, "A fall").click()
         page.get_by_role("checkbox", name="My phone").check()
@@ -480,7 +484,7 @@ def test_webhooks_are_told_apart_and_a_notifier_is_tested_and_chosen_for_a_rule(
         expect(page.locator("#rules li")).to_contain_text("notifies My phone")
 
 
-def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_the_cookie(browser, tmp_path):
+def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_the_cookie(window, tmp_path):
     script = """async ([url, token]) => {
         const { Seesay } = await import(`${url}/web/seesay.js`);
         const seesay = new Seesay(url, { token });
@@ -493,7 +497,7 @@ def test_a_users_own_dashboard_subscribes_with_a_view_token_and_cannot_borrow_th
     with (
         receiver(lambda _: (200, b"")) as site,
         gateway(tmp_path, allowed_origins=[site.url]) as running,
-        browser.new_page() as page,
+        window.new_page() as page,
     ):
         for stream in ("vault", "door"):
             running.event(stream, "A person is walking.")
