@@ -8,7 +8,7 @@ demo: $(INSTALLED)
 	$(BIN)/seesay demo
 
 test: models
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 models: $(INSTALLED)
 	$(BIN)/seesay models prepare

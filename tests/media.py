@@ -17,8 +17,8 @@ FPS = 15
 
 
 def in_torch(models_dir, dtype=torch.float32):
-    """The path that a GPU takes, on the CPU."""
-    hardware = Hardware(torch.device("cpu"), dtype, 2, 3 * 10**8)
+    """The path that a GPU takes, on the CPU. A second thread would spin while it waited for the other tests' core."""
+    hardware = Hardware(torch.device("cpu"), dtype, 1, 3 * 10**8)
     hardware.limit_library_threads()
     return Runtime(ModelsFolder(models_dir), hardware)
 

@@ -60,7 +60,8 @@ def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
     assert stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)[: len(own.tokens)] == own.tokens
 
 
-def test_the_general_path_writes_what_transformers_writes(runtime, stock):
+def test_the_general_path_writes_what_transformers_writes(runtime, stock, monkeypatch):
+    monkeypatch.setattr("seesay_models.decoder.general.MAX_NEW_TOKENS", MAX_TOKENS)
     decoder = GeneralDecoder(CPU_DECODER, runtime)
     ((own, _),) = decoder.write([Prompt(decoder.encode([View(None, man_in_car())])[0])])
     expected = stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)

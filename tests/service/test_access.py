@@ -11,7 +11,7 @@ from benchmarks.loopback import free_port
 from benchmarks.running import TOKEN
 from tests.stand_ins import JPEG, eventually, gateway
 
-VIEW_READS = {"streams", "captions", "events", "digest", "memory", "alerts", "whoami", "metrics"}
+VIEW_READS = {"activity", "report", "streams", "captions", "events", "digest", "memory", "alerts", "whoami", "metrics"}
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from seesay_models.events import Analysed, Captioned, Ended, Started
 from seesay_models.memory.concepts import CONCEPTS, Rank
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import FrameRecord
-from tests.stand_ins import gateway, vector_of
+from tests.stand_ins import LOGIT_SCALE, gateway, vector_of
 
 LYING = {"a person lying on the floor": 0.7, "a person standing": 0.3}
 
@@ -88,7 +88,9 @@ def test_what_a_caption_says(caption, phrase, expected):
 
 
 def test_a_phrase_that_fits_the_picture_needs_its_subject_there():
-    query = RuleQuery("a person juggling in the yard", (vector_of("a yard"), vector_of("a person")))
+    query = RuleQuery(
+        "a person juggling in the yard", (LOGIT_SCALE * vector_of("a yard"), LOGIT_SCALE * vector_of("a person"))
+    )
     scores = [
         query.in_frame(FrameRecord(0, vector_of("a yard"), 100, {seen: 1})).score
         for seen in ("a person standing", "a lawn")

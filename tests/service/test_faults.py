@@ -121,7 +121,7 @@ def test_a_subscriber_that_never_reads_holds_up_nobody_and_loses_its_place(tmp_p
         deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         deaf.connect((HOST, httpx.URL(site.url).port))
         deaf.sendall(f"GET /v1/captions HTTP/1.1\r\n{request}\r\n".encode())
-        eventually(lambda: len(site.service.feed._subscriptions[None]) == 2)  # with the webhooks
+        eventually(lambda: len(site.service.feed._subscriptions[None]) == 4)  # with webhooks, notifiers and replay
 
         async def flood():
             for _ in range(100):

@@ -41,7 +41,8 @@ DENIED = re.compile(
     rf"|({NEGATION.pattern})[^,.;]*((, [\w ]{{1,20}})*, (or|and) \w+( \w+)?(?=[.,;]|$))?"
 )
 CLAUSE_END = re.compile(
-    r"[.;!?] | (?:while|as|until|before|after) (?!\w+ing\b)|,? and (?=(?:an?|the|two|another|others?|one) )"
+    r"[.;!?] | (?:while|as|until|before|after) (?!\w+ing\b)|, and (?=(?:an?|the|two) )"
+    rf"|,? and (?=(?:another|others?|one|(?:an?|the|two) (?:\w+ )?(?:{'|'.join(SUBJECT_NOUNS.values())})s?) )"
     r"|,? (?=(?:who|which) )| (?=an? (?:\w+ ){1,2}(?:lying|falling)\b)"
 )
 
