@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test models lint install install-gpu programs seed verifier boundaries
+.PHONY: demo test test-slow models lint install install-gpu programs seed verifier boundaries
 
 demo: $(INSTALLED)
 	$(BIN)/seesay demo
 
 test: models
-	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+# Ray, fuzzing, limits, killed and suspended processes, and training.
+test-slow: models
+	$(BIN)/pytest -m slow
 
 models: $(INSTALLED)
 	$(BIN)/seesay models prepare

@@ -181,6 +181,7 @@ def test_subtitles_keep_their_times_and_their_text_stays_text():
     assert "Salt &amp; &lt;b&gt;" in render(RESULT, Format.vtt)
 
 
+@pytest.mark.slow
 def test_labels_teach_the_boundary_model_what_to_ignore(tmp_path, models, monkeypatch):
     def footage(walks_at_s, sways_at_s):
         """A figure crosses the picture, which is labelled, and a patch of it sways, which is not."""

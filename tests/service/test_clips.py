@@ -69,6 +69,7 @@ def test_what_is_no_video_fails_its_own_job_and_a_playlist_leads_nowhere(service
         client.upload(tmp_path / "missing.mp4")
 
 
+@pytest.mark.slow
 def test_jobs_outlast_a_killed_service_one_crash_and_a_cancelled_neighbour_but_not_two_crashes(tmp_path):
     with running_service(tmp_path) as service:
         client = Client(service.url, TOKEN)

@@ -33,6 +33,7 @@ def test_a_process_that_only_waits_is_left_alone():
     assert status_of(time.sleep, 4.5) == 0
 
 
+@pytest.mark.slow
 def test_a_suspended_worker_or_lane_is_named_and_started_again(tmp_path):
     with running_service(tmp_path, "demo") as service:
 

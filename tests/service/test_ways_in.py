@@ -19,6 +19,7 @@ def test_a_live_way_in_gives_the_clean_videos_events(service, recordings, way, n
     assert BY_NAME[name].has_same_events(times_of(events)) and all(event.text for event in events)
 
 
+@pytest.mark.slow
 def test_past_each_limit_comes_a_refusal_that_names_it_under_a_cap_on_memory(tmp_path):
     limits = {
         "pixels": "50,331,648 pixels",
@@ -35,6 +36,7 @@ def test_past_each_limit_comes_a_refusal_that_names_it_under_a_cap_on_memory(tmp
 
 
 @pytest.mark.needs("ip", "unshare")
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error():
     command = [sys.executable, "-m", "benchmarks.fuzz", "--examples", "12", "--phases", "examples,fuzzing"]
     run = subprocess.run(command, capture_output=True, text=True, timeout=600)

@@ -101,6 +101,7 @@ def test_each_workers_streams_are_spread_over_its_lanes(tmp_path):
 
 
 @pytest.mark.needs("mediamtx", "ffmpeg", "ip", "unshare")
+@pytest.mark.slow
 def test_on_a_two_node_ray_cluster_a_dead_node_loses_no_final_and_its_streams_go_on():
     run = subprocess.run([sys.executable, "-m", "benchmarks.cluster", "node"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

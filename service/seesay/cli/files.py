@@ -11,10 +11,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from seesay.facts import CaptionedVideo
 from seesay.ipc.supervisor import kill_children
-from seesay.rewriter.recorded import reword_clip
-from seesay.rewriter.rewriter import Rewriter
 from seesay.settings import Settings
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
@@ -24,6 +21,7 @@ from seesay_models.options import ModelOptions
 from seesay_models.runtime.parent import follow_parent
 
 if TYPE_CHECKING:
+    from seesay.facts import CaptionedVideo
     from seesay_models.models import Models
 
 # A fork starts at once, and has the pipes that a shell gave for files.
@@ -43,12 +41,15 @@ class FileCaptioner:
             asyncio.run(self._reword(video))
         return video.result
 
-    async def _reword(self, video: CaptionedVideo) -> None:
+    async def _reword(self, video: "CaptionedVideo") -> None:
+        from seesay.rewriter.recorded import reword_clip
+        from seesay.rewriter.rewriter import Rewriter
+
         rewriter = Rewriter(self._settings)
         async with aclosing(rewriter.server):
             await reword_clip(rewriter, video, self._length)
 
-    def _in_child(self, source: str) -> CaptionedVideo:
+    def _in_child(self, source: str) -> "CaptionedVideo":
         name = os.fsencode(source).decode(errors="backslashreplace")
         self._child = self._child or ProcessPoolExecutor(1, FORKING, follow_parent)
         try:
@@ -78,7 +79,7 @@ def announced_models(options_json: str) -> "Models":
     return models
 
 
-def _caption(source: str, name: str, options_json: str, request: ClipRequest, live: bool) -> CaptionedVideo:
+def _caption(source: str, name: str, options_json: str, request: ClipRequest, live: bool) -> "CaptionedVideo":
     if is_camera(source):
         raise InputError("`seesay caption` takes files. For a camera or an address, use `seesay watch`.")
     with Video(source, name) as video:  # a file that cannot be opened fails before the models load
