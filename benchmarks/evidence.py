@@ -140,7 +140,9 @@ def rules(data: Path, folder: Path) -> None:
         print(f"| {phrase} | {name} | {due_s or 'never'} | {', '.join(f'{one:.1f}' for one in fired_s) or 'never'} |")
 
     async def play_all(client: AsyncClient) -> None:
-        await asyncio.gather(*(play(client, name) for name in cases))
+        """A rule's cases at a time, since seven streams with people in them would wait for two cores."""
+        for phrase in (crowd, stay, absence):
+            await asyncio.gather(*(play(client, name) for name, case in cases.items() if case[0] == phrase))
 
     with running_service(folder) as service:
         for name, (phrase, _, _) in cases.items():
