@@ -103,6 +103,7 @@ def test_another_language_is_checked_in_english_and_a_repeat_is_only_translated(
         assert (first["text"], first["tags"][0]["name"]) == ("Eine Katze sitzt.", "sitting")
         assert [one["text"] for one in repeats] == ["Jemand geht."] * 2
         assert [*map(pictures_in, site.asked)] == [[f"data:image/jpeg;base64,{b64encode(JPEG).decode()}"], []]
+        assert "German" in str(site.asked[0]["messages"])
         assert site.get("events", q="Katze")["events"] and site.get("digest")["worded_by"] == "model"
 
 
@@ -141,6 +142,9 @@ def test_the_built_in_caption_stands_while_the_server_fails(tmp_path, fault, sta
         eventually(lambda: site.get("service")["rewriter_problem"] == problem)
         assert site.get("service")["rewriter"] == state
         eventually(lambda: len(site.asked) == (3 if "429" in problem else 1))
+        eventually(lambda: site.get("streams/door")["rewriter"] == state)
+        if "length" not in problem:  # a digest may be long
+            assert site.get("digest")["worded_by"] == "seesay"
         answers.append(lambda: reply(BETTER))
         assert worded(site, site.event("door", WALK, shows="snow"))["text"] == BETTER
         assert site.get(f"events/{failed['event_id']}")["text"] == WALK
