@@ -76,10 +76,8 @@ class Briefing:
         spread = [events[round(at)] for at in places]
         stills = [event.stills[0] for event in (*firsts.values(), *spread)]
         stills += [still for event in spread for still in event.stills if not still.is_close]
-        noted = dict.fromkeys(event.drafts[0] for event in (*firsts.values(), *spread, *events))
-        drafts = [
-            text for text in dict.fromkeys(one.drafts[0] for one in events) if text in [*noted][:MOST_NOTED_EVENTS]
-        ]
+        noted = [*dict.fromkeys(event.drafts[0] for event in (*firsts.values(), *spread, *events))][:MOST_NOTED_EVENTS]
+        drafts = [text for text in dict.fromkeys(one.drafts[0] for one in events) if text in noted]
         return cls([*dict.fromkeys(stills)][:MOST_SUMMARY_FRAMES], drafts, Facts(), incidents_in("", firsts))
 
     def with_incidents(self, tags: Iterable[str]) -> Self:

@@ -71,3 +71,8 @@ def subject_in(text: str) -> Subject | None:
     """Also of a sentence in the past tense, whose verb would be taken for a noun."""
     words = as_phrase(text).split()
     return subject_of(" ".join(words)) or subject_of(" ".join(words[:2]))
+
+
+def kind_of(name: str) -> Subject | None:
+    """Of an object, by the name that facts give it."""
+    return subject_in(f"a {name}")

@@ -25,7 +25,7 @@ from seesay_models.captions.queries import Match, RuleQuery
 from seesay_models.events import Ended
 from seesay_models.records import LIKELY, FrameRecord, Vector
 from seesay_models.text.phrases import without_action
-from seesay_models.text.words import as_phrase, subject_in
+from seesay_models.text.words import as_phrase, kind_of, subject_in
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def _is_in_zone(rule: Rule, sighting: Sighting) -> bool:
         return True
     lately = (one for one in sighting.pictures if sighting.key_s is not None or sighting.t_s - one.t_s <= LOST_S)
     figures = (figure for facts in (sighting.facts, *(one.facts for one in lately)) for figure in facts.objects)
-    return any(rule.zone in one.zones and subject_in(f"a {one.name}") == subject_in(rule.looks_for) for one in figures)
+    return any(rule.zone in one.zones and kind_of(one.name) == subject_in(rule.looks_for) for one in figures)
 
 
 def _stored(row: StoredRule) -> Rule:

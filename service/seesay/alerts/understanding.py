@@ -69,13 +69,13 @@ WRONG_PLACES = {
 
 def understood(typed: RuleSettings, zones: Collection[str]) -> UnderstoodRule:
     """`zones` are the names on the rule's cameras. Where the phrase and a field differ, the phrase holds."""
-    rest, implied = _implied(" ".join(typed.phrase.lower().rstrip(".!").split()), zones)
+    text = " ".join(typed.phrase.lower().rstrip(".!").split())
+    rest, implied = _implied(text, zones)
     if "zone" in implied and not _has_figures(rest):  # a fire is wherever the camera sees it
-        rest, implied = _implied(" ".join(typed.phrase.lower().rstrip(".!").split()), ())
+        rest, implied = _implied(text, ())
     fields = typed.model_dump(include={*RuleSettings.model_fields})
-    if "loitering" in implied:
-        fields["min_duration_s"] = typed.min_duration_s or implied.pop("loitering")
-        implied.pop("loitering", None)
+    if implied.pop("loitering", False):
+        fields["min_duration_s"] = typed.min_duration_s or LOITERING_S
     try:
         rule = UnderstoodRule(**fields | implied, looks_for=rest)
     except ValidationError as error:
@@ -119,7 +119,7 @@ def _implied(text: str, zones: Collection[str]) -> tuple[str, dict[str, Any]]:
     if (found := STAYING.search(text)) and (fields or COUNT.match(text) or not found["plain"]):
         take(STAYING)
         text = re.sub(r" (outside|inside|around|about|here|nearby)$", "", text)
-        fields |= {} if found["plain"] else {"loitering": LOITERING_S}
+        fields |= {} if found["plain"] else {"loitering": True}
         text = text or "a person"
     if (found := COUNT.match(text)) and (
         found[1] or found[3] or fields or _number(found[2]) > 2 or is_bare(f"a {text[found.end() :]}")

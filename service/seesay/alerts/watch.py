@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -107,10 +108,9 @@ def _is_named(visitor: Visitor, rule: Rule) -> bool:
 
 
 def _sighting(stream: LiveStream, t_s: float) -> Sighting:
-    occupancy, counts = stream.occupancy, dict[str, int]()
+    occupancy = stream.occupancy
     visitors = [visitor for visitor, _ in occupancy.stays(WHOLE_VIEW, math.inf)]
-    for visitor in visitors:
-        counts[visitor.kind] = counts.get(visitor.kind, 0) + 1
+    counts = dict(Counter(visitor.kind for visitor in visitors))
     facts = Facts({}, tuple(visitor.last for visitor in visitors), counts)
     shown = [replace(occupancy.record, t_s=t_s, jpeg=occupancy.jpeg, close_view=b"")] if occupancy.record else []
     return Sighting(stream.name, stream.last_event_id, t_s, datetime.now(UTC), facts, occupancy.jpeg, shown)

@@ -9,7 +9,7 @@ from sqlalchemy import BigInteger, delete, func, select, type_coerce
 from seesay.store.database import Database
 from seesay.store.scope import Scope
 from seesay.store.tables import EPOCH, MICROSECOND, Event, StoredArrival
-from seesay_models.text.words import subject_in
+from seesay_models.text.words import kind_of
 
 # Every time zone's hours start on one.
 QUARTER = timedelta(minutes=15)
@@ -29,7 +29,7 @@ class ActivityStore:
         """Also by kind. They are those into the scope's zone, or else into view."""
         within = scope.conditions(StoredArrival.stream, StoredArrival.time, StoredArrival.time)
         within += [StoredArrival.zone == (scope.zone or "").casefold()]
-        within += [StoredArrival.kind == subject_in(f"a {scope.object}")] if scope.object else []
+        within += [StoredArrival.kind == kind_of(scope.object)] if scope.object else []
         return self._counted(StoredArrival.time, [StoredArrival.stream, StoredArrival.kind], within)
 
     def remove_before(self, time: datetime) -> None:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import aliased
 from seesay.store.tables import Moment
 from seesay_client.messages import WithFacts
 from seesay_models.records import FrameRecord
-from seesay_models.text.words import subject_in
+from seesay_models.text.words import kind_of
 
 
 @dataclass(frozen=True)
@@ -52,5 +52,5 @@ def labels_of(facts: WithFacts, records: Iterable[FrameRecord]) -> str:
     objects: list[Any] = [*facts.objects, *(one for record in records for one in record.facts.objects)]
     labels = {label("tag", tag.name) for tag in facts.tags}
     labels |= {label("object", name) for name in (*facts.counts, *(one.name for one in objects))}
-    labels |= {label("zone", zone) for one in objects if subject_in(f"a {one.name}") for zone in one.zones}
+    labels |= {label("zone", zone) for one in objects if kind_of(one.name) for zone in one.zones}
     return "".join(sorted(labels))

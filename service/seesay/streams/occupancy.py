@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from seesay_models.events import InView
 from seesay_models.records import FrameRecord, Tracked
-from seesay_models.text.words import subject_in
+from seesay_models.text.words import kind_of
 
 WHOLE_VIEW = ""
 # The detector can miss someone for this long, or the tracker take them for someone new.
@@ -89,7 +89,7 @@ class Occupancy:
 
 
 def _kind_of(figure: Tracked) -> str:
-    return subject_in(f"a {figure.name}") or "animal"
+    return kind_of(figure.name) or "animal"
 
 
 def _reach_used(visitor: Visitor, figure: Tracked, t_s: float) -> float:
