@@ -71,6 +71,22 @@ class InView:
 Output = Started | Analysed | Captioned | Ended | InView
 
 
+class Word(NamedTuple):
+    start_s: float
+    end_s: float
+    text: str
+    """With the space before it, in the languages that have one."""
+
+
+@dataclass(frozen=True)
+class Heard:
+    """The next words of an utterance, which never change. There is at least one, unless this only ends it."""
+
+    words: tuple[Word, ...]
+    language: str
+    ends_utterance: bool
+
+
 class Session(NamedTuple):
     """One connection of one live stream."""
 

@@ -64,6 +64,7 @@ class CameraSettings(Typed):
         None, description="For a larger model: what the site is, and what to watch for. Left out, it is kept."
     )
     record: bool = Field(True, description="Keeps each event's video.")
+    speech: bool = Field(False, description="Transcribes what is said. Recording voices is regulated in many places.")
     hls: bool = Field(False, description="Serves the feed as HLS with a subtitle track.")
     restream_url: Annotated[SecretStr, address_of("rtmp", "rtmps")] | None = Field(None, description="With its key.")
     restream_verify_tls: bool = True

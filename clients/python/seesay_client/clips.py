@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from seesay_client.messages import WithFacts
+from seesay_client.messages import Spoken, WithFacts
 
 ClipStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 UNFINISHED: tuple[ClipStatus, ...] = ("queued", "running")
@@ -67,6 +67,9 @@ class VideoResult(BaseModel):
     events: list[TimedCaption]
     objects: list[ProminentObject]
     chapters: list[Chapter]
+    transcript: list[Spoken] = Field(default_factory=list)
+    language: str | None = None
+    """Of the transcript."""
     warning: str | None = None
     """Where the file breaks off, that its frame rate was assumed, or that a larger model failed."""
 

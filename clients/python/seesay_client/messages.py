@@ -107,6 +107,22 @@ class Alert(WithFacts, EventMessage):
     time: datetime
 
 
+class Spoken(BaseModel):
+    start_s: Seconds
+    end_s: Seconds
+    text: str
+
+
+class Speech(EventMessage, Spoken):
+    """The next words of an utterance, which `event_id` names. They never change."""
+
+    type: Literal["speech"] = "speech"
+    start_time: datetime
+    language: str
+    words: list[Spoken]
+    ends_utterance: bool
+
+
 State = Literal["live", "behind", "frozen", "offline"]
 RewriterState = Literal["ok", "slow", "down"]
 
@@ -143,7 +159,7 @@ class Error(StreamMessage):
     message: str
 
 
-Message = EventStart | Caption | EventEnd | EventUpdate | Alert | Status | StreamRemoved | ShownCue | Error
+Message = EventStart | Caption | EventEnd | EventUpdate | Speech | Alert | Status | StreamRemoved | ShownCue | Error
 _BY_TYPE: dict[str, type[Message]] = {kind.model_fields["type"].default: kind for kind in get_args(Message)}
 
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+import av
 import cv2
 import zmq
 
@@ -152,6 +153,9 @@ class Source:
 
     def report(self, report: object) -> None:
         self._handover.report(self._session, report)
+
+    def hear(self, packet: av.Packet) -> None:
+        """One of the sound's, on the stream's clock."""
 
     def watch(self, video: Video) -> None:
         """One connection. Only the frames that have changed are converted."""
