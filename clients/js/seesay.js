@@ -137,9 +137,9 @@ export class Seesay {
   }
 
   /** Calls onCue with { start_s, end_s, lines } when each subtitle is due. Returns a function that stops. */
-  followCues(stream, onCue, { delay_s } = {}) {
+  followCues(stream, onCue, { delay_s, track } = {}) {
     const path = `/v1/streams/${encodeURIComponent(stream)}/cues`;
-    return this.#follow(path, () => ({ delay_s }), (message) => message.type === "cue" && onCue(message));
+    return this.#follow(path, () => ({ delay_s, track }), (message) => message.type === "cue" && onCue(message));
   }
 
   /** Pushes a playing <video> element's frames. Returns a function that ends the stream. */

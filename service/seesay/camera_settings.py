@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, model_validator
 
 from seesay.errors import Refused
-from seesay.fields import Context, Typed, address_of, one_line
+from seesay.fields import Context, Track, Typed, address_of, one_line
 from seesay_client.address import CAMERA_SCHEMES, parse_address
 from seesay_client.network import Remote, Transport
 from seesay_models.zones import Zone
@@ -65,9 +65,10 @@ class CameraSettings(Typed):
     )
     record: bool = Field(True, description="Keeps each event's video.")
     speech: bool = Field(False, description="Transcribes what is said. Recording voices is regulated in many places.")
-    hls: bool = Field(False, description="Serves the feed as HLS with a subtitle track.")
+    hls: bool = Field(False, description="Serves the feed as HLS with subtitle tracks.")
     restream_url: Annotated[SecretStr, address_of("rtmp", "rtmps")] | None = Field(None, description="With its key.")
     restream_verify_tls: bool = True
+    restream_track: Track = Field("both", description="What the restream's closed captions carry.")
     replace_captions: bool = Field(False, description="Sends Seesay's captions in place of the feed's own.")
     delay_s: float = Field(5, ge=0, le=MAX_DELAY_S, description="How long HLS and the restream wait for captions.")
 

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr, StringConstraints
 
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
+
+Track = Literal["speech", "descriptions", "both"]
 
 
 class Typed(BaseModel):

@@ -22,7 +22,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from seesay.errors import explain
-from seesay.routes import admin, alerts, captions, events, memory, notifiers, replay, streams, subtitles
+from seesay.routes import admin, alerts, captions, events, hls, memory, notifiers, replay, streams, subtitles
 from seesay.routes.clips import clip_routes
 from seesay.routes.parameters import Viewer
 from seesay.routes.parts import Parts
@@ -92,7 +92,7 @@ def create_app(service: Parts) -> FastAPI:
     async def sign_out(request: Request, response: Response) -> None:
         await service.access.sign_out(request, response)
 
-    for routes in (streams, subtitles, captions, events, replay, memory, alerts, notifiers, admin):
+    for routes in (streams, hls, subtitles, captions, events, replay, memory, alerts, notifiers, admin):
         app.include_router(routes.router, prefix="/v1")
     app.include_router(clip_routes(service.clips, service.settings.blocked_words), prefix="/v1")
 

@@ -4,8 +4,9 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from seesay.fields import Track as Track
 from seesay.subtitles.lines import Layout, Lines, shortened
 from seesay_client.messages import NOT_EXAMINED, Caption, EventEnd, EventStart, Message
 from seesay_models.text.phrases import says_nothing
@@ -23,9 +24,6 @@ WORTH_A_CHANGE_MS = 1500
 # An event's end can be backdated by this much.
 BACKDATING_MS = 2000
 NEVER = 2**62
-
-
-Track = Literal["speech", "descriptions", "both"]
 
 
 class Cue(NamedTuple):

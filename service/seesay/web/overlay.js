@@ -36,4 +36,4 @@ function show({ start_s, end_s, lines }) {
 }
 
 const seesay = new Seesay(new URL(".", location).href, { token: query.get("token") ?? undefined });
-seesay.followCues(query.get("stream") ?? "", show, { delay_s: query.get("delay_s") });
+seesay.followCues(query.get("stream") ?? "", show, { delay_s: query.get("delay_s"), track: query.get("track") });
