@@ -21,7 +21,7 @@ from seesay.settings import Settings
 from seesay.store.store import Store
 from seesay.streams.stream import LiveStream
 from seesay.workers.local import LocalWorker
-from seesay_models.events import Analysed, Captioned, Close, Closed, Ended, Progress, Session, Started
+from seesay_models.events import Analysed, Captioned, Close, Closed, Ended, Heard, Progress, Session, Started, Word
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, FrameRecord
 from seesay_models.text.phrases import phrase_of
@@ -45,6 +45,12 @@ def analysed(number, t_s, text, jpeg=JPEG):
     return Analysed(
         number, FrameRecord(t_s, vector_of("a room"), 100.0, {phrase_of(text): 0.9}, text, 0.9, jpeg, Facts())
     )
+
+
+def heard(text, start_s=0.0, *, ends=True, language="en"):
+    """Each word takes half a second."""
+    words = (Word(start_s + at / 2, start_s + at / 2 + 0.4, f" {word}") for at, word in enumerate(text.split()))
+    return Heard(tuple(words), language, ends)
 
 
 def reply(content, finish_reason="stop", **others):

@@ -15,8 +15,8 @@ from seesay_models.records import Facts
 from tests.stand_ins import eventually, gateway, vector_of
 
 FOR_EVER = {"keep_events_days": 36_500, "keep_originals_hours": 36_500 * 24}
-# The second is a view of the search index, whose own tables are compared.
-NOT_COMPARED = {"alembic_version", "moment_words"}
+# The last two are views of search indexes, whose own tables are compared.
+NOT_COMPARED = {"alembic_version", "moment_words", "utterance_words"}
 
 
 def rows_in(folder):

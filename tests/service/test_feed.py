@@ -69,7 +69,9 @@ def announce_then_follow(store, streams=(), after=None):
 
 def test_the_migrations_build_todays_schema(store, tmp_path):
     with create_engine(f"sqlite:///{tmp_path}/seesay.db").connect() as connection:
-        without_fts = {"include_name": lambda name, *_: not (name or "").startswith("moment_words")}
+        without_fts = {
+            "include_name": lambda name, *_: not (name or "").startswith(("moment_words", "utterance_words"))
+        }
         assert compare_metadata(MigrationContext.configure(connection, opts=without_fts), Table.metadata) == []
 
 

@@ -4,6 +4,7 @@ from seesay_client.client import AsyncClient, Client
 from seesay_client.clips import CaptionedClip, Clip
 from seesay_client.errors import ServiceError
 from seesay_client.frames import InputError
+from seesay_client.history import Utterance
 from seesay_client.messages import (
     Alert,
     Caption,
@@ -12,6 +13,8 @@ from seesay_client.messages import (
     EventStart,
     EventUpdate,
     Message,
+    Speech,
+    Spoken,
     Status,
     StreamRemoved,
 )
@@ -30,6 +33,9 @@ __all__ = [
     "InputError",
     "Message",
     "ServiceError",
+    "Speech",
+    "Spoken",
     "Status",
     "StreamRemoved",
+    "Utterance",
 ]

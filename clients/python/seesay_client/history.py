@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from seesay_client.messages import EventEnd, WithFacts
+from seesay_client.messages import EventEnd, Seconds, Spoken, WithFacts
 
 
 class PastEvent(EventEnd):
@@ -32,8 +32,35 @@ class ClipEvent(WithFacts):
     score: float | None = None
 
 
+class Utterance(Spoken):
+    """What was said without a pause, on a stream or in an uploaded clip. A clip's is dated by its upload."""
+
+    type: Literal["utterance"] = "utterance"
+    event_id: str
+    stream: str | None
+    seq: int | None = None
+    """Of the message that ended it."""
+    clip_id: str | None = None
+    source: str | None = None
+    start_time: datetime
+    end_time: datetime
+    language: str
+    words: list[Spoken]
+    """Each with the space before it. A clip's are the lines of its transcript."""
+    found_s: Seconds | None = None
+    """In a search or a rule's trial, when the words were said."""
+
+
+class UtterancePage(BaseModel):
+    utterances: list[Utterance]
+    next_before: int | None = None
+    next_offset: int | None = None
+
+
 class EventPage(BaseModel):
     events: list[PastEvent | ClipEvent]
+    utterances: list[Utterance] = []
+    """Those that a search has found."""
     next_before: int | None = None
     next_offset: int | None = None
 

@@ -32,6 +32,7 @@ from seesay.streams.feed import Feed
 from seesay.streams.hub import Hub
 from seesay.streams.pulling import beside_worker
 from seesay.streams.readers import Readers
+from seesay.streams.utterances import ending, extend
 from seesay.workers.pool import Pool
 from seesay_models.verifier import use_weights
 
@@ -85,6 +86,8 @@ class Service:
 
     async def run(self, plays_demo: bool = False) -> None:
         """Runs until cancelled. Raises SetupError, in a group, if the models cannot be loaded."""
+        for cut_off in self.store.transcripts.unended():
+            self.feed.publish(extend(cut_off, ending(cut_off), self.feed.next_seq()))
         async with asyncio.TaskGroup() as tasks:
             for output in (self.webhooks, self.notifiers, self.mqtt, self.rewriter, self.recorder, self.arrivals):
                 if output:

@@ -28,10 +28,11 @@ def damage_in(path: Path, *, trusts_closed: bool = False) -> str | None:
                     return None
                 log.info("The store is being checked for damage, as it is not known to have been closed.")
             (verdict,) = store.execute("PRAGMA integrity_check(1)").fetchone()
-            # Before SQLite 3.44, that check leaves out the search index.
-            if store.execute("PRAGMA table_info(moment_words)").fetchall():
-                store.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab(main, moment_words, row)")
-                store.execute("SELECT sum(doc) FROM temp.words")
+            # Before SQLite 3.44, that check leaves out the search indexes.
+            for index in ("moment_words", "utterance_words"):
+                if store.execute(f"PRAGMA table_info({index})").fetchall():
+                    store.execute(f"CREATE VIRTUAL TABLE temp.{index}_read USING fts5vocab(main, {index}, row)")
+                    store.execute(f"SELECT sum(doc) FROM temp.{index}_read")
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise

@@ -4,12 +4,21 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, case, delete, exists, false, func, null, select
+from sqlalchemy import ColumnElement, Row, case, delete, exists, false, func, null, select, true, union_all
 
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore, unpacked
 from seesay.store.scope import Scope
-from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection
+from seesay.store.tables import (
+    Event,
+    Fact,
+    FiredAlert,
+    Moment,
+    Picture,
+    StoredCorrection,
+    StoredSpeech,
+    StoredUtterance,
+)
 from seesay_client.history import PastEvent
 from seesay_client.messages import NOT_EXAMINED, Alert
 from seesay_models.memory.incidents import INCIDENT_SENTENCES, INCIDENT_TOPICS
@@ -93,17 +102,25 @@ class HistoryStore:
             return list(session.execute(queries[0])), list(session.execute(queries[1]))
 
     def size(self) -> tuple[int, int]:
-        """How many ended events there are, and their bytes."""
+        """How many ended events there are, and their bytes with those of cameras' utterances."""
+        of_speech = select(func.sum(StoredUtterance.size_bytes)).where(StoredUtterance.end_seq > 0)
         with self._database.reading() as session:
             count, size_bytes = session.execute(select(func.count(), func.sum(Event.size_bytes)).where(HAS_ENDED)).one()
-        return count, size_bytes or 0
+            return count, (size_bytes or 0) + (session.scalar(of_speech) or 0)
 
     def remove_oldest(self, ended_before: datetime, excess_bytes: int) -> int:
-        """With their pictures and alerts. One page at most, so that live events hardly wait. Returns its bytes."""
-        query = select(Event.event_id, Event.end_seq, Event.size_bytes).where(HAS_ENDED).order_by(Event.end_seq)
+        """Events and utterances, with their pictures and alerts. One page at most, so that live events hardly wait.
+        Returns its bytes."""
+        due = union_all(
+            *(
+                select(table.event_id, table.end_seq, table.size_bytes).where(
+                    table.end_seq > 0, true() if excess_bytes > 0 else table.end_time < ended_before
+                )
+                for table in (Event, StoredUtterance)
+            )
+        ).order_by("end_seq")
         event_ids, freed_bytes, last_seq = [], 0, 0
         with self._database.reading() as session:
-            due = query if excess_bytes > 0 else query.where(Event.end_time < ended_before)
             for event_id, seq, size_bytes in session.execute(due.limit(PAGE)).all():
                 if 0 < excess_bytes <= freed_bytes:
                     break
@@ -114,7 +131,8 @@ class HistoryStore:
         with self._database.writing() as session:
             alerts = delete(FiredAlert).where(FiredAlert.event_id.in_(event_ids)).returning(FiredAlert.alert_id)
             session.execute(delete(Picture).where(Picture.id.in_([*event_ids, *session.scalars(alerts)])))
-            session.execute(delete(Event).where(Event.event_id.in_(event_ids)))
+            for table in (Event, StoredUtterance, StoredSpeech):
+                session.execute(delete(table).where(table.event_id.in_(event_ids)))
             numbers = self._moments.delete(session, Moment.event_id.in_(event_ids))
             removed = session.get(Fact, "removed_seq") or Fact(name="removed_seq", value="0")
             removed.value = str(max(int(removed.value), last_seq))

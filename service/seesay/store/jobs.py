@@ -11,8 +11,9 @@ from seesay.facts import SeenInClip
 from seesay.store.database import Database
 from seesay.store.moments import MomentStore
 from seesay.store.outbox import enqueue
-from seesay.store.tables import Job, Moment
-from seesay_client.clips import UNFINISHED, ClipStatus
+from seesay.store.tables import Job, Moment, StoredUtterance
+from seesay.store.transcripts import add_transcript
+from seesay_client.clips import UNFINISHED, CaptionedClip, ClipStatus
 
 HAS_ORIGINAL = Job.original_bytes.is_not(None)
 
@@ -89,13 +90,16 @@ class JobStore:
                 return
             job.status, job.result, job.error, job.finished_time = status, result, error, datetime.now(UTC)
             moments = [self._moments.add_of_clip(session, job, event) for event in seen]
+            if isinstance(clip := job.with_result(job.clip(status == "done")), CaptionedClip):
+                add_transcript(session, job, clip.transcript, clip.language or "")
             if status != "cancelled":
-                enqueue(session, "clip.finished", job.with_result(job.clip(status == "done")))
+                enqueue(session, "clip.finished", clip)
         self._moments.index(moments)
 
     def delete(self, clip_id: str) -> None:
         with self._database.writing() as session:
             session.execute(delete(Job).where(Job.id == clip_id))
+            session.execute(delete(StoredUtterance).where(StoredUtterance.clip_id == clip_id))
             numbers = self._moments.delete(session, Moment.clip_id == clip_id)
         self._moments.vectors.remove(numbers)
         self._database.erase_deleted()

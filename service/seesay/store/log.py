@@ -15,11 +15,22 @@ from seesay.store.database import Database
 from seesay.store.moments import MomentStore, packed, tokens_of
 from seesay.store.outbox import enqueue
 from seesay.store.scope import label
-from seesay.store.tables import Event, Fact, FiredAlert, Moment, Picture, StoredCorrection, Stream
-from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
+from seesay.store.tables import (
+    Event,
+    Fact,
+    FiredAlert,
+    Moment,
+    Picture,
+    StoredCorrection,
+    StoredSpeech,
+    StoredUtterance,
+    Stream,
+)
+from seesay.store.transcripts import add_speech
+from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate, Speech
 from seesay_models.records import FrameRecord
 
-Numbered = EventStart | Caption | EventEnd | EventUpdate | Alert
+Numbered = EventStart | Caption | EventEnd | EventUpdate | Speech | Alert
 
 # An event's rows and index entries, and each record that is kept of it.
 ROW_BYTES, RECORD_BYTES = 3_000, 2_400
@@ -61,9 +72,12 @@ class EventLog:
                     row, pictures[message.event_id] = _start(session, message, entry.jpeg)
                     rows[message.event_id], stream.is_listed = row, True
                 stream.last_seq = message.seq
+                if isinstance(message, Speech):
+                    add_speech(session, message)
+                    stream.last_s, stream.is_listed = max(stream.last_s, message.end_s), True
                 if isinstance(message, Alert):
                     _alert(session, row, message, entry)
-                if row is None:  # retention came between a correction and its commit
+                if row is None:  # it is about speech, or retention came between a correction and its commit
                     continue
                 match message:
                     case Caption():
@@ -92,12 +106,13 @@ class EventLog:
         return self._rows(of_streams(Event, streams).where(Event.end_seq.is_(None)).order_by(Event.caption_seq))
 
     def lasting(self, streams: Collection[str], after: int, up_to: int, limit: int) -> list[Numbered]:
-        """The first starts, finals, updates and alerts in a range of `seq`, in order."""
+        """The first starts, finals, updates, speech and alerts in a range of `seq`, in order."""
         messages: list[Numbered] = []
         kinds: list[tuple[Any, Any, Any]] = [
             (Event, Event.start_seq, Event.start_message),
             (Event, Event.end_seq, Event.end_message),
             (Event, Event.update_seq, Event.update_message),
+            (StoredSpeech, StoredSpeech.seq, StoredSpeech.message),
             (FiredAlert, FiredAlert.seq, FiredAlert.message),
         ]
         for table, seq, message_of in kinds:
@@ -127,7 +142,7 @@ class EventLog:
             return list(session.scalars(query))
 
 
-def of_streams(table: type[Event] | type[FiredAlert], streams: Collection[str]) -> Select[Any]:
+def of_streams(table: type[Event | StoredSpeech | FiredAlert], streams: Collection[str]) -> Select[Any]:
     return select(table).where(table.stream.in_(streams)) if streams else select(table)
 
 
@@ -160,8 +175,8 @@ def _caption(row: Event, message: Caption | EventEnd, entry: Entry) -> None:
 
 def _alert(session: Session, row: Event | None, message: Alert, entry: Entry) -> None:
     facts, jpeg = message.facts(), entry.jpeg
-    if row:
-        row.size_bytes += len(jpeg) + len(json.dumps(facts))
+    if cause := row or session.scalar(select(StoredUtterance).where(StoredUtterance.event_id == message.event_id)):
+        cause.size_bytes += len(jpeg) + len(json.dumps(facts))
     session.add(FiredAlert(**message.model_dump(exclude={"type", *facts}), facts=facts))
     session.add(Picture(id=message.alert_id, stream=message.stream, jpeg=jpeg))
     enqueue(session, "alert", message, entry.notifiers)

@@ -143,9 +143,13 @@ def _listed(scope: Scope, origin: Origin) -> Select[Any, Any, Any, Any]:
     return select(Moment.number, Moment.event_id, Moment.clip_id, Moment.in_clip).where(kinds[origin], *within)
 
 
-def word_tokens(words: Iterable[str]) -> set[str]:
+def word_token(word: str) -> str:
     """FTS5 keeps what is deleted until it next merges, so it is given checksums and no text."""
-    return {f"w{zlib.crc32(word.encode()):x}" for word in words}
+    return f"w{zlib.crc32(word.encode()):x}"
+
+
+def word_tokens(words: Iterable[str]) -> set[str]:
+    return set(map(word_token, words))
 
 
 def tokens_of(sentence: str, stream: str | None) -> str:

@@ -15,6 +15,7 @@ from seesay.store.log import EventLog
 from seesay.store.moments import MomentStore
 from seesay.store.outbox import Outbox
 from seesay.store.tables import Fact, Table
+from seesay.store.transcripts import TranscriptStore
 from seesay_models.options import EMBEDDER
 
 Row = TypeVar("Row", bound=Table)
@@ -28,6 +29,7 @@ class Store:
         self.moments = MomentStore(self.database, embedder)
         self.log = EventLog(self.database, self.moments)
         self.history = HistoryStore(self.database, self.moments)
+        self.transcripts = TranscriptStore(self.database)
         self.jobs = JobStore(self.database, self.moments)
         self.activity = ActivityStore(self.database)
         self.outbox = Outbox(self.database)

@@ -8,8 +8,8 @@ from sqlalchemy import JSON, BigInteger, Dialect, Index, LargeBinary, String, Ty
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from seesay_client.clips import CaptionedClip, Clip, ClipRequest, ClipStatus, Length, VideoResult
-from seesay_client.history import PastEvent
-from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate
+from seesay_client.history import PastEvent, Utterance
+from seesay_client.messages import Alert, Caption, EventEnd, EventStart, EventUpdate, Speech
 from seesay_models.memory.incidents import incidents_in
 from seesay_models.records import Vector
 
@@ -181,6 +181,55 @@ class Moment(Table):
     embedder: Mapped[str]
     best_logit: Mapped[float]
     vector: Mapped[Vector | None] = mapped_column(Halves)
+
+
+class _Spoken:
+    start_s: Mapped[float]
+    end_s: Mapped[float]
+    start_time: Mapped[datetime]
+    text: Mapped[str]
+    language: Mapped[str]
+    words: Mapped[list[Any]]
+
+
+class StoredSpeech(_Spoken, Table):
+    """A message, for a subscriber who resumes."""
+
+    __tablename__ = "speech"
+
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    event_id: Mapped[str] = mapped_column(index=True)
+    stream: Mapped[str]
+    ends_utterance: Mapped[bool]
+
+    def message(self) -> Speech:
+        return Speech.model_validate(vars(self))
+
+
+class StoredUtterance(_Spoken, Table):
+    """Of a clip, or of a stream, where it is open until it has an `end_seq`."""
+
+    __tablename__ = "utterances"
+    __table_args__ = (
+        Index("ix_utterances_history", "end_seq", "start_time", "end_time", "size_bytes"),
+        Index("ix_utterances_stream_history", "stream", "end_seq", "start_time", "end_time"),
+        {"sqlite_autoincrement": True},
+    )
+
+    number: Mapped[int] = mapped_column(primary_key=True)
+    event_id: Mapped[str] = mapped_column(unique=True)
+    stream: Mapped[str | None]
+    clip_id: Mapped[str | None] = mapped_column(index=True)
+    source: Mapped[str | None]
+    end_seq: Mapped[int | None]
+    end_time: Mapped[datetime]
+    size_bytes: Mapped[int] = mapped_column(default=0)
+    """With its messages and alerts."""
+    tokens: Mapped[str] = mapped_column(default="")
+    """Its words' checksums in order, once it has ended. Triggers copy them to the FTS5 table `utterance_words`."""
+
+    def utterance(self) -> Utterance:
+        return Utterance.model_validate(vars(self) | {"seq": self.end_seq})
 
 
 class FiredAlert(Table):

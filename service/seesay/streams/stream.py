@@ -17,10 +17,12 @@ from seesay.streams.health import Health
 from seesay.streams.lateness import Lateness
 from seesay.streams.occupancy import Occupancy
 from seesay.streams.readers import OpenEvent, Readers
+from seesay.streams.utterances import ending, extend, opened
 from seesay.workers.pool import Worker
+from seesay_client.history import Utterance
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
-from seesay_models.events import Analysed, Captioned, Closed, Ended, Failed, InView, Progress, Session, Started
+from seesay_models.events import Analysed, Captioned, Closed, Ended, Failed, Heard, InView, Progress, Session, Started
 from seesay_models.picture import Region as WorkerRegion
 from seesay_models.records import FrameRecord
 from seesay_models.zones import Zone
@@ -79,6 +81,7 @@ class LiveStream:
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
         self._readers, self._feed = readers, readers.feed
         self._open: dict[int, _Open] = {}
+        self._utterance: Utterance | None = None
         self._lateness = Lateness(partial(readers.metrics.note_first_caption, self.name))
         self._anchor = (last_s or 0.0, datetime.now(UTC))
         self._newest: tuple[float, float] | None = None
@@ -108,6 +111,8 @@ class LiveStream:
                 self._caption(event, report)
             case Ended(number) if event := self._open.pop(number, None):
                 self._end(event, report if report.examined else replace(report, text="", confidence=0.0))
+            case Heard():
+                self._transcribe(report if self._feed.takes_events else replace(report, words=()))
             case Progress():
                 self._readers.metrics.note_progress(self.name, self.health.note(report))
                 self.update_status()
@@ -141,6 +146,7 @@ class LiveStream:
         earlier = LiveStream(self.session, self._readers, self.clock.last_s)
         earlier.worker, earlier._anchor = self.worker, self._anchor
         earlier._open, self._open = self._open, earlier._open
+        earlier._utterance, self._utterance = self._utterance, None
         earlier._lateness, self._lateness = self._lateness, earlier._lateness
         return earlier
 
@@ -151,7 +157,9 @@ class LiveStream:
         self._feed.publish(Error(stream=self.name, code=code, message=message))
 
     def abandon_events(self) -> None:
-        """Ends open events with their last caption, for when the worker no longer can."""
+        """Ends open events with their last caption, and the open utterance, for when the worker no longer can."""
+        if self._utterance:
+            self._transcribe(ending(self._utterance))
         for number, event in list(self._open.items()):
             start = event.start
             said = event.said or Captioned(number, start.start_s, "", 0.0)
@@ -172,6 +180,13 @@ class LiveStream:
 
     def _time_of(self, t_s: float) -> datetime:
         return self._anchor[1] + timedelta(seconds=t_s - self._anchor[0])
+
+    def _transcribe(self, heard: Heard) -> None:
+        if not heard.words and not (self._utterance and heard.ends_utterance):
+            return
+        utterance = self._utterance or opened(self.name, heard, self._time_of(heard.words[0].start_s))
+        self._utterance = None if heard.ends_utterance else utterance
+        self._feed.publish(extend(utterance, heard, self._feed.next_seq()))
 
     def _start(self, started: Started) -> None:
         continued = None if started.continues is None else self._open.get(started.continues)
