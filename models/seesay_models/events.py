@@ -1,10 +1,17 @@
 """What a live stream puts into the pipeline, and what comes out. An event's `number` counts within one stream."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from seesay_models.picture import Picture, Region
 from seesay_models.records import Facts, FrameRecord, Tracked
+
+SAMPLE_RATE = 16_000
+Samples = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,10 @@ class Word(NamedTuple):
     """With the space before it, in the languages that have one."""
 
 
+def text_of(words: Iterable[Word]) -> str:
+    return "".join(word.text for word in words).strip()
+
+
 @dataclass(frozen=True)
 class Heard:
     """The next words of an utterance, which never change. There is at least one, unless this only ends it."""
@@ -101,6 +112,28 @@ class DecodedPicture:
     session: Session
     picture: Picture
     dropped_before: int = 0
+
+
+@dataclass(frozen=True)
+class Sound:
+    session: Session
+    t_s: float
+    samples: Samples = field(repr=False)
+    language: str | None = None
+
+
+@dataclass(frozen=True)
+class Listened:
+    """Every word that starts before this has been reported."""
+
+    t_s: float
+
+
+@dataclass(frozen=True)
+class Unheard:
+    """Some of a live stream's speech is not transcribed."""
+
+    reason: str
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from seesay_models.runtime.pretrained import config_of
 from seesay_models.scene.detector import load_detector
 from seesay_models.scene.names import LOOKALIKES, word_for
 from seesay_models.text.phrases import sentence_of, with_article
+
+if TYPE_CHECKING:
+    from seesay_models.speech.whisper import Whisper
 
 BLANK = np.zeros((64, 64, 3), np.uint8)
 UNFITTED = "verifier    fitted for the default memory and detector. `seesay models fit-verifier` fits it for these."
@@ -96,7 +99,8 @@ class Models:
         self.describes_events = not isinstance(self.decoder, SmolVlmDecoder)
         """Whether the decoder is shown whole events and believed, as a larger model is."""
         self.briefs_server = options.briefs_server
-        self.selection, self._options = options.selection, options
+        self.selection, self.options = options.selection, options
+        self._whisper: Whisper | None = None
         self.embedder = Embedder(options.embedder, runtime)
         self.detector = load_detector(options.detector, runtime)
         vectors = [
@@ -119,6 +123,13 @@ class Models:
         assert isinstance(self.decoder, SmolVlmDecoder)
         return JointDecoder(self.decoder)
 
+    def whisper(self, threads: int | None = None) -> "Whisper":
+        """Fetched and loaded only once there is speech."""
+        from seesay_models.speech.whisper import Whisper
+
+        self._whisper = self._whisper or Whisper(self.options, self.hardware.device.type == "cuda", threads)
+        return self._whisper
+
     def placements(self) -> list[str]:
         embedder = self.embedder
         swapped = (embedder.model, self.detector.model) != (EMBEDDER, DETECTOR)
@@ -128,7 +139,7 @@ class Models:
             f"memory      {embedder.model}: {embedder.picture_tower.placement}; FAISS on cpu",
             f"decoder     {self.decoder_name}: {self.decoder.placement}",
             f"detector    {self.detector.model}: {self.detector.placement}",
-            *[UNFITTED] * (self._options.verifier_weights is None and swapped),
+            *[UNFITTED] * (self.options.verifier_weights is None and swapped),
         ]
 
     def warm_up(self) -> None:

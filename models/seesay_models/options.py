@@ -17,6 +17,7 @@ RESNET = "timm/resnet18.a1_in1k"
 DEEP_RESNET = "timm/resnet50.a1_in1k"
 EMBEDDER = "google/siglip2-base-patch16-224"
 DETECTOR = "facebook/detr-resnet-50"
+CPU_SPEECH, GPU_SPEECH = "openai/whisper-base", "openai/whisper-small"
 # The shipped vectors and weights were made with these.
 REVISIONS = {
     CPU_DECODER: "9cda5c165b28c68a52e9bb542d2b89f0f6963709",
@@ -25,6 +26,8 @@ REVISIONS = {
     DEEP_RESNET: "767268603ca0cb0bfe326fa87277f19c419566ef",
     EMBEDDER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    CPU_SPEECH: "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    GPU_SPEECH: "973afd24965f72e36ca33b3055d56a652f456b4d",
 }
 # The decoder's matrices are too small to keep more threads busy.
 MAX_DEFAULT_THREADS = 8
@@ -38,6 +41,7 @@ def from_home(path: str | Path) -> Path:
 
 TypedPath = Annotated[Path, AfterValidator(from_home)]
 ModelName = Annotated[str, AfterValidator(os.path.expanduser)]
+Language = Annotated[str, Field(pattern=r"^[a-z]{2,3}$", description="As Whisper codes it.", examples=["en"])]
 
 
 class ModelSettings(BaseModel):
@@ -48,6 +52,9 @@ class ModelSettings(BaseModel):
     resnet: ModelName = RESNET
     embedder: ModelName = EMBEDDER
     detector: ModelName = DETECTOR
+    speech_model: ModelName | None = None
+    speech_language: Language | None = None
+    transcribe_files: bool = True
     vocabulary: TypedPath | None = None
     boundary_weights: TypedPath | None = None
     verifier_weights: TypedPath | None = None

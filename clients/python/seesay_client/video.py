@@ -56,6 +56,10 @@ class Video:
         self.last_frame_s = 0.0
         self.on_packet: Callable[[av.Packet], None] | None = None
         """Is shown each of a camera's packets, also those that there is no time to decode."""
+        self.on_sound: Callable[[av.Packet], None] | None = None
+        """Is given the sound's packets, as they are read between the frames."""
+        self.zero_s: float | None = None
+        """The time stamp, in seconds, at which the frames' times start. It moves where the stamps jump."""
         self.read_s = 0.0
         """How far it has been read: its duration, once it has been read to the end."""
         with ExitStack() as resources:
@@ -144,6 +148,7 @@ class Video:
                 skipped += arrival.skipped
                 continue
             t_s = clock.time(frame, frame.best_effort_timestamp, arrival.at)
+            self.zero_s = float((frame.pts or 0) * (frame.time_base or 0)) - t_s
             # With B-frames, a duration may be that of another frame.
             self.read_s = min(t_s + clock.shown_s, max(self._stated_s or math.inf, t_s + TICK_S))
             count, key_frames = count + 1, key_frames + frame.key_frame
@@ -185,12 +190,19 @@ class Video:
         self._truncation.note_end()
 
     def _arrivals(self) -> Iterator[Arrival]:
-        return (Arrival(packet, time.monotonic()) for packet in self.packets())
+        return (Arrival(packet, time.monotonic()) for packet in self._picture_packets())
+
+    def _picture_packets(self) -> Iterator[av.Packet]:
+        for packet in self.packets(*filter(None, [self.on_sound and self.audio_track])):
+            if packet.stream_index == self.track.index:
+                yield packet
+            elif self.on_sound:
+                self.on_sound(packet)
 
     def _live_packets(self) -> Generator[tuple[av.Packet, float]]:
         """Each with its decoding time. What comes in bursts is spread out, as by a player's buffer."""
         clock, pacer = TrackClock(self.track, self._is_remote), None if self.is_unbuffered else Pacer(catches_up=False)
-        for packet in self.packets():
+        for packet in self._picture_packets():
             t_s = clock.time(packet, packet.pts if packet.dts is None else packet.dts, time.monotonic())
             if pacer:
                 pacer.wait_for(t_s)
@@ -272,8 +284,8 @@ def looped(source: str, speed: float) -> Iterator[LiveFrame]:
         start_s += video.read_s
 
 
-def played(source: str, converts: Choice | None = None) -> Iterator[LiveFrame]:
-    with Video(source) as video:
+def played(source: str | Video, converts: Choice | None = None) -> Iterator[LiveFrame]:
+    with Video(source) if isinstance(source, str) else source as video:
         if video.rate_warning:
             log.warning(video.rate_warning)
         yield from video.live_frames(converts)

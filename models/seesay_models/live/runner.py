@@ -11,7 +11,7 @@ from functools import partial
 from seesay_models import pipeline
 from seesay_models.boundaries.decode_points import DecodePoint, MotionEnded
 from seesay_models.captions.captioner import Captioner
-from seesay_models.events import Closed, Failed, Output, Progress, Session
+from seesay_models.events import Closed, Failed, Heard, Listened, Output, Progress, Session, Unheard
 from seesay_models.live.backlog import Backlog
 from seesay_models.live.lanes import LaneReport
 from seesay_models.models import Models
@@ -19,7 +19,7 @@ from seesay_models.runtime.scheduler import Request, in_turn
 
 log = logging.getLogger(__name__)
 
-Report = Output | Progress | Failed | Closed
+Report = Output | Heard | Listened | Unheard | Progress | Failed | Closed
 
 TURN_S, LATE_S, STUCK_S = 2.0, 3.0, 120.0
 # The gateway waits a little longer than this for a stream's last events.

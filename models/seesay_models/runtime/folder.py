@@ -11,7 +11,7 @@ from filelock import FileLock
 from seesay_models.errors import ModelError
 from seesay_models.options import REVISIONS
 
-MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "merges.txt"]
+MODEL_FILES = ["*.json", "*.safetensors", "*.jinja", "merges.txt", "model.bin", "vocabulary.txt"]
 
 
 @dataclass(frozen=True)

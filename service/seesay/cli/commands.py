@@ -14,16 +14,17 @@ import typer
 
 from seesay.cli.files import FileCaptioner, announced_models
 from seesay.cli.labels import read_claims, read_labels
-from seesay.clips.results import Format, clock_time, render
+from seesay.clips.results import Format, clock_time, quoted, render
 from seesay.errors import SetupError
 from seesay.settings import Settings, load_settings
+from seesay.subtitles.cues import Track
 from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
 from seesay_client.messages import NOT_EXAMINED
 from seesay_client.proxy_routing import tidy_proxy_variables
 from seesay_client.video import Video, is_camera
 from seesay_models.errors import ModelError
-from seesay_models.events import Captioned, Ended
+from seesay_models.events import Captioned, Ended, Heard, Unheard, text_of
 from seesay_models.options import DeviceChoice, from_home
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ DataDir = Annotated[Path | None, typer.Option(help="Where events, clips and the 
 ModelsDir = Annotated[Path | None, typer.Option(help="Where prepared models are kept.")]
 DecoderName = Annotated[str | None, typer.Option(help="An image-text-to-text model, by hub name or folder.")]
 Vocabulary = Annotated[Path | None, typer.Option(help="A text file of your site's own captions, one a line.")]
+SpeechLanguage = Annotated[str | None, typer.Option(help="Such as en or de.", show_default="detected")]
 Device = Annotated[DeviceChoice | None, typer.Option(help="Where the models run.", show_default="auto")]
 
 
@@ -80,6 +82,8 @@ def serve(
 @app.command()
 def watch(
     source: Annotated[str, typer.Argument(help="A file, a camera's address, or a device such as /dev/video0.")],
+    speech: Annotated[bool, typer.Option("--speech", help="Transcribe what is said, too.")] = False,
+    speech_language: SpeechLanguage = None,
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
@@ -87,7 +91,8 @@ def watch(
     config: Config = None,
 ) -> None:
     """Print a camera's or a file's captions in real time, with no server."""
-    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
+    models = {"models_dir": models_dir, "decoder": decoder, "device": device, "vocabulary": vocabulary}
+    settings = load_settings(config, **models, speech_language=speech_language)
     if not is_camera(source):
         Video(source).close()  # a mistyped name fails before the models load
     from seesay.cli.watching import watch_source
@@ -98,9 +103,13 @@ def watch(
         elif isinstance(report, Ended):
             times = f"{clock_time(report.start_s):>7} - {clock_time(report.end_s):>7}"
             typer.secho(f"{times}  {report.text or NOT_EXAMINED}", bold=True)
+        elif isinstance(report, Heard) and report.words:
+            typer.echo(f"{clock_time(report.words[0].start_s):>17}  {quoted(text_of(report.words))}")
+        elif isinstance(report, Unheard):
+            typer.secho(f"Warning: {report.reason}", fg="yellow", err=True)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too ends open events
-    watch_source(_load_models(settings), source, show)
+    watch_source(_load_models(settings), source, show, speech)
 
 
 @app.command()
@@ -110,6 +119,9 @@ def caption(
     output_format: Annotated[Format, typer.Option("--format")] = Format.text,
     length: Annotated[Length, typer.Option(help="The summary's length.")] = Length.short,
     top: Annotated[int | None, typer.Option(min=1, max=MAX_TOP, help="List only the best events, this many.")] = None,
+    speech: Annotated[bool | None, typer.Option(help="Transcribe what is said.", show_default="speech")] = None,
+    speech_language: SpeechLanguage = None,
+    track: Annotated[Track, typer.Option(help="What subtitles hold.")] = "both",
     models_dir: ModelsDir = None,
     decoder: DecoderName = None,
     device: Device = None,
@@ -119,7 +131,8 @@ def caption(
     """Caption video files."""
     if output_format in (Format.vtt, Format.srt) and len(videos) > 1:
         raise typer.BadParameter("a subtitle file holds one video", param_hint="--format")
-    settings = load_settings(config, models_dir=models_dir, decoder=decoder, device=device, vocabulary=vocabulary)
+    models = {"models_dir": models_dir, "decoder": decoder, "device": device, "vocabulary": vocabulary}
+    settings = load_settings(config, **models, transcribe_files=speech, speech_language=speech_language)
     failed = False
     with closing(FileCaptioner(settings, ClipRequest(length=length, top=top), live)) as captioner:
         for source in videos:
@@ -129,7 +142,7 @@ def caption(
                 _complain(error)
                 failed = True
             else:
-                typer.echo(render(result, output_format, settings.blocked_words))
+                typer.echo(render(result, output_format, settings.blocked_words, track))
                 if result.warning:
                     typer.secho(f"Warning: {result.warning}", fg="yellow", err=True)
     raise typer.Exit(failed)
@@ -159,12 +172,14 @@ def prepare(
 ) -> None:
     """Fetch and prepare every model, into a folder that can be copied to an offline machine."""
     settings = load_settings(config, models_dir=directory, decoder=decoder, device=device, vocabulary=vocabulary)
-    if settings.device == "cuda":
-        from seesay_models.models import prepare_for_gpu
+    from seesay_models.models import prepare_for_gpu
+    from seesay_models.speech.whisper import prepare_speech
 
+    if settings.device == "cuda":
         prepare_for_gpu(settings.model_options())
+        prepare_speech(settings.model_options(), on_gpu=True)
     else:
-        _load_models(settings)
+        _load_models(settings).whisper()
     typer.echo(f"The models are ready in {settings.models_dir}")
 
 

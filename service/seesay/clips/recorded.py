@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 
+from seesay.clips.transcript import Transcript
 from seesay.facts import CaptionedVideo, SeenInClip, fields_of
 from seesay_client.clips import SENTENCES, Chapter, ClipRequest, ProminentObject, TimedCaption, VideoResult
 from seesay_client.video import Video
@@ -34,7 +35,8 @@ def passages_of(models: Models, video: Video, report: Report) -> list[Passage]:
 
 
 def caption_video(models: Models, video: Video, request: ClipRequest, report: Report) -> CaptionedVideo:
-    return _summed_up(models, video, request, passages_of(models, video, report))
+    with Transcript(models, video) as transcript:
+        return transcript.added_to(_summed_up(models, video, request, passages_of(models, video, report)))
 
 
 def seen_in(passages: list[Passage]) -> list[SeenInClip]:
@@ -83,7 +85,14 @@ def caption_as_live(models: Models, video: Video, request: ClipRequest, report: 
             briefing = Briefing.of_final(records, output) if records else None
             finals.append((output, [one.without_pictures() for one in records], briefing))
 
-    follow_unpaced(models, pictures(), Captioner(models, note))
+    with Transcript(models, video) as transcript:
+        follow_unpaced(models, pictures(), Captioner(models, note))
+        return transcript.added_to(_of_finals(models, video, request, finals))
+
+
+def _of_finals(
+    models: Models, video: Video, request: ClipRequest, finals: list[tuple[Ended, list[FrameRecord], Briefing | None]]
+) -> CaptionedVideo:
     seen, weights = [], dict[str, float]()
     for end, records, briefing in sorted(finals, key=lambda final: final[0].start_s):
         end_s = end.end_s if end.end_s < video.last_frame_s else video.read_s

@@ -13,6 +13,7 @@ import zmq
 
 from seesay.ingest.copier import PacketCopier
 from seesay.ingest.images import check_header, decode_image, decode_sketch
+from seesay.ingest.soundtrack import Soundtrack
 from seesay.ipc.links import (
     QUEUED_FRAMES,
     BadImage,
@@ -31,7 +32,7 @@ from seesay_client.network import Remote
 from seesay_client.timing import FrameRateCap, StreamClock, paced
 from seesay_client.video import Video, looped
 from seesay_models.boundaries.gate import ChangeGate
-from seesay_models.events import Close, DecodedPicture, Session
+from seesay_models.events import Close, DecodedPicture, Samples, Session, Sound, Unheard
 from seesay_models.picture import Picture
 from seesay_models.runtime.parent import follow_parent
 from seesay_models.runtime.samples import sample_video
@@ -137,6 +138,18 @@ class Source:
         self._shown_s = self._previewed_s = -math.inf
         self._gate, self._records = ChangeGate(), pull.records
         self._copier: PacketCopier | None = None
+        self._pull, self._shift_s = pull, 0.0
+        """From a connection's clock to the stream's."""
+        self._soundtrack: Soundtrack | None = None
+
+    def listen_to(self, video: Video) -> None:
+        def deliver(t_s: float, samples: Samples) -> None:
+            self.report(Sound(self._session, t_s, samples, self._pull.language))
+
+        track = video.audio_track if self._pull.hears else None
+        self._soundtrack = Soundtrack(track, deliver) if track and track.codec_context else None
+        if self._pull.hears and not self._soundtrack:
+            self.report(Unheard("`speech` is set, but the camera sends no sound that can be decoded."))
 
     @contextmanager
     def recording(self, video: Video) -> Iterator[None]:
@@ -156,10 +169,14 @@ class Source:
 
     def hear(self, packet: av.Packet) -> None:
         """One of the sound's, on the stream's clock."""
+        if self._soundtrack:
+            self._soundtrack.add(packet, 0.0, None)
 
     def watch(self, video: Video) -> None:
         """One connection. Only the frames that have changed are converted."""
         self._gate = ChangeGate()
+        if soundtrack := self._soundtrack:
+            video.on_sound = lambda packet: soundtrack.add_beside(video, packet, self._shift_s)
         try:
             self.play(video.live_frames(self._gate.admits))
         finally:
@@ -173,7 +190,9 @@ class Source:
             if start_s is None:
                 away_s = time.monotonic() - frame.age_s - self._last_at
                 start_s = 0 if self._clock.last_s is None else self._clock.last_s + away_s
-            self.show(frame._replace(t_s=self._clock.time(start_s + frame.t_s)))
+            t_s = self._clock.time(start_s + frame.t_s)
+            self._shift_s = t_s - frame.t_s
+            self.show(frame._replace(t_s=t_s))
 
     def show(self, frame: LiveFrame) -> None:
         """One that is on the stream's clock."""
@@ -221,6 +240,7 @@ def keep_connected(remote: Remote, source: Source, read: Callable[[Video], None]
         try:
             with Video(remote) as video, source.recording(video):
                 opened_at = time.monotonic()
+                source.listen_to(video)
                 read(video)
             reason = f"{remote.address.public} ended the video."
         except InputError as error:

@@ -1,7 +1,7 @@
 """How the service's own processes talk.
 
     gateway --images--> ingest --pictures--> lane --decode points--> worker --reports--> gateway
-    gateway --phrases--> worker
+    gateway --phrases, sounds--> worker
 
 Each worker has its own set. On another machine, a Ray actor stands where the gateway does, and passes things on.
 The sockets live in a folder that only the owner can enter, which is what makes pickling over them safe.
@@ -11,7 +11,7 @@ from ctypes import c_double
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from seesay_models.events import Close, Session
+from seesay_models.events import Close, Session, Sound
 from seesay_models.records import Vector
 from seesay_models.zones import Zone
 
@@ -39,6 +39,8 @@ class Pull:
     zones: tuple[Zone, ...]
     last_s: float | None
     records: bool = False
+    hears: bool = False
+    language: str | None = None
 
 
 @dataclass(frozen=True)
@@ -153,4 +155,4 @@ class WorkerLost:
     """Its streams' state is gone. It is being started again."""
 
 
-Order = PushedImage | Close | Embed | Watched
+Order = PushedImage | Close | Embed | Watched | Sound

@@ -15,6 +15,7 @@ from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import Limit, Seq, allowed
 from seesay.store.tables import Job
 from seesay.subtitles.formats import MEDIA_TYPES
+from seesay.subtitles.cues import Track
 from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
 
 Uploader = Annotated[Grant, Depends(allowed("clips"))]
@@ -61,10 +62,12 @@ def clip_routes(queue: ClipQueue, blocked_words: Sequence[str] = ()) -> APIRoute
         return job.with_result(queue.clip(job))
 
     @router.get("/{clip_id}/captions.{kind}")
-    def captions(job: Annotated[Job, Depends(stored)], kind: Literal["vtt", "srt", "json"]) -> Response:
+    def captions(
+        job: Annotated[Job, Depends(stored)], kind: Literal["vtt", "srt", "json"], track: Track = "both"
+    ) -> Response:
         if job.result is None:
             raise HTTPException(409, f"The clip has no captions: its status is {job.status}.")
-        text = render(VideoResult.model_validate_json(job.result), Format(kind), blocked_words)
+        text = render(VideoResult.model_validate_json(job.result), Format(kind), blocked_words, track)
         return Response(text, media_type=MEDIA_TYPES.get(kind, "application/json"), headers=PRIVATE)
 
     @router.get("/{clip_id}/original")

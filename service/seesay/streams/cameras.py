@@ -137,6 +137,8 @@ class Cameras:
     def _pull(self, name: str) -> None:
         camera = self.settings[name]
         (self._hub.unrecorded.discard if camera.record else self._hub.unrecorded.add)(name)
+        self._hub.spoken_languages.pop(name, None)
+        self._hub.spoken_languages |= {name: camera.speech_language} if camera.speech else {}
         if camera.is_broadcast:
             puller = self._broadcasts.open(name, camera)
         else:

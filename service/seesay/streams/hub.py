@@ -15,7 +15,7 @@ from seesay.streams.placement import Loads
 from seesay.streams.readers import Readers
 from seesay.streams.stream import LiveStream, end_message
 from seesay.workers.pool import Pool, Worker
-from seesay_models.events import Close, Closed, Output, Progress, Session
+from seesay_models.events import Close, Closed, Heard, Output, Progress, Session
 from seesay_models.zones import Zone
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,8 @@ class Hub:
         """The cameras' names, which nobody may push to."""
         self.zones: dict[str, tuple[Zone, ...]] = {}
         self.unrecorded: set[str] = set()
+        self.spoken_languages: dict[str, str | None] = {}
+        """Of the cameras whose speech is transcribed."""
         self._store, self._workers, self._readers, self._max_streams = store, workers, readers, max_streams
         self._session_numbers = itertools.count()
         self._strays: set[tuple[Worker, Session]] = set()
@@ -106,7 +108,8 @@ class Hub:
 
     def pull_for(self, stream: LiveStream, source: object, last_s: float | None, session: Session) -> Pull:
         records = self._readers.recorder is not None and stream.name not in self.unrecorded
-        return Pull(session, source, self.zones.get(stream.name, ()), last_s, records)
+        speech = stream.name in self.spoken_languages, self.spoken_languages.get(stream.name)
+        return Pull(session, source, self.zones.get(stream.name, ()), last_s, records, *speech)
 
     async def watch(self, stream: LiveStream) -> None:
         """Its previews come faster for a while."""
@@ -226,7 +229,7 @@ class Hub:
     def _route(self, worker: Worker, session: Session | None, report: object) -> None:
         if session and (stream := self.streams.get(session.stream)) and stream.session == session:
             stream.receive(report)
-        elif session in self._left and isinstance(report, Output | Closed):
+        elif session in self._left and isinstance(report, Output | Heard | Closed):
             self._left[session].receive(report)
         elif session and isinstance(report, Progress):
             self._strays.add((worker, session))  # a picture overtook its session's end, and was taken for a new one

@@ -11,21 +11,36 @@ from functools import partial
 from typing import Any
 
 from seesay.facts import fields_of
+from seesay.ingest.images import decode_image
 from seesay.ipc.links import BadImage, CodedFrame, DecodingBehind, Packets, Preview, SourceLost
 from seesay.store.log import Entry
 from seesay.streams.health import Health
 from seesay.streams.lateness import Lateness
 from seesay.streams.occupancy import Occupancy
-from seesay.streams.readers import OpenEvent, Readers
+from seesay.streams.readers import OpenEvent, OpenUtterance, Readers
 from seesay.streams.utterances import ending, extend, opened
 from seesay.workers.pool import Worker
-from seesay_client.history import Utterance
+from seesay_client.frames import InputError
 from seesay_client.messages import NOT_EXAMINED, Caption, Error, EventEnd, EventStart, Region
 from seesay_client.timing import StreamClock
-from seesay_models.events import Analysed, Captioned, Closed, Ended, Failed, Heard, InView, Progress, Session, Started
+from seesay_models.events import (
+    Analysed,
+    Captioned,
+    Closed,
+    Ended,
+    Failed,
+    Heard,
+    InView,
+    Listened,
+    Progress,
+    Session,
+    Started,
+    Unheard,
+)
 from seesay_models.picture import Region as WorkerRegion
+from seesay_models.picture import key_frame
 from seesay_models.records import FrameRecord
-from seesay_models.zones import Zone
+from seesay_models.zones import Zone, blurred_outside, masking
 
 log = logging.getLogger(__name__)
 
@@ -76,12 +91,13 @@ class LiveStream:
         self.worker_problem: str | None = None
         self.has_moved = asyncio.Event()
         self.preview = b""
+        self.listened_s: float | None = None
         self.ingest: asyncio.Task[None] | None = None
         self.closing = self.has_failed = False
         self.drained, self.gone = asyncio.Event(), asyncio.Event()
         self._readers, self._feed = readers, readers.feed
         self._open: dict[int, _Open] = {}
-        self._utterance: Utterance | None = None
+        self._utterance: OpenUtterance | None = None
         self._lateness = Lateness(partial(readers.metrics.note_first_caption, self.name))
         self._anchor = (last_s or 0.0, datetime.now(UTC))
         self._newest: tuple[float, float] | None = None
@@ -113,6 +129,10 @@ class LiveStream:
                 self._end(event, report if report.examined else replace(report, text="", confidence=0.0))
             case Heard():
                 self._transcribe(report if self._feed.takes_events else replace(report, words=()))
+            case Listened(t_s):
+                self.listened_s = t_s
+            case Unheard(reason):
+                self.complain("speech", reason)
             case Progress():
                 self._readers.metrics.note_progress(self.name, self.health.note(report))
                 self.update_status()
@@ -143,8 +163,8 @@ class LiveStream:
 
     def part_with_events(self) -> "LiveStream":
         """Before a move. What it returns ends the open events, and starts those that the worker has yet to examine."""
-        earlier = LiveStream(self.session, self._readers, self.clock.last_s)
-        earlier.worker, earlier._anchor = self.worker, self._anchor
+        earlier = LiveStream(self.session, self._readers, self.clock.last_s, self._zones)
+        earlier.worker, earlier._anchor, earlier.preview = self.worker, self._anchor, self.preview
         earlier._open, self._open = self._open, earlier._open
         earlier._utterance, self._utterance = self._utterance, None
         earlier._lateness, self._lateness = self._lateness, earlier._lateness
@@ -159,7 +179,7 @@ class LiveStream:
     def abandon_events(self) -> None:
         """Ends open events with their last caption, and the open utterance, for when the worker no longer can."""
         if self._utterance:
-            self._transcribe(ending(self._utterance))
+            self._transcribe(ending(self._utterance.said))
         for number, event in list(self._open.items()):
             start = event.start
             said = event.said or Captioned(number, start.start_s, "", 0.0)
@@ -184,9 +204,19 @@ class LiveStream:
     def _transcribe(self, heard: Heard) -> None:
         if not heard.words and not (self._utterance and heard.ends_utterance):
             return
-        utterance = self._utterance or opened(self.name, heard, self._time_of(heard.words[0].start_s))
+        utterance = self._utterance or OpenUtterance(opened(self.name, heard, self._time_of(heard.words[0].start_s)))
         self._utterance = None if heard.ends_utterance else utterance
-        self._feed.publish(extend(utterance, heard, self._feed.next_seq()))
+        self._feed.publish(extend(utterance.said, heard, self._feed.next_seq()))
+        if heard.words:
+            self._readers.alerter.hear_speech(utterance, self._picture)
+
+    def _picture(self) -> bytes:
+        """The newest, as a key frame. The last that was analysed can be of long ago."""
+        try:
+            pixels, zones = decode_image(self.preview), masking(self._zones.get(self.name, ()))
+        except InputError:
+            return self.occupancy.jpeg
+        return key_frame(blurred_outside(pixels, zones) if zones else pixels)
 
     def _start(self, started: Started) -> None:
         continued = None if started.continues is None else self._open.get(started.continues)

@@ -73,30 +73,30 @@ class Cuer:
     def hear(self, message: Message) -> None:
         match message:
             case EventStart():
-                start_ms, opens_shot = _ms(message.start_s), message.region.w == message.region.h == 1
+                start_ms, opens_shot = in_ms(message.start_s), message.region.w == message.region.h == 1
                 # At a cut, the last shot's final caption is still to come, but that shot is over.
                 for key, other in self._events.items():
                     if opens_shot or key == message.continues:
                         other.end_ms = min(other.end_ms, max(other.start_ms, start_ms))
                 self._events[message.event_id] = _Event(start_ms, opens_shot)
             case Caption():
-                event = self._events.setdefault(message.event_id, _Event(_ms(message.start_s)))
-                event.open_at_ms = held_ms = max(event.start_ms, event.open_at_ms, _ms(message.t_s))
+                event = self._events.setdefault(message.event_id, _Event(in_ms(message.start_s)))
+                event.open_at_ms = held_ms = max(event.start_ms, event.open_at_ms, in_ms(message.t_s))
                 if text := self._airable(message.text):
                     event.unsaid.append((held_ms, text))
             case EventEnd():
                 self.hear_final(message.event_id, message.start_s, message.end_s, message.text)
 
     def hear_final(self, key: object, start_s: float, end_s: float, text: str) -> None:
-        event = self._events.setdefault(key, _Event(_ms(start_s)))
-        event.end_ms, event.has_ended = max(event.start_ms, _ms(end_s)), True
+        event = self._events.setdefault(key, _Event(in_ms(start_s)))
+        event.end_ms, event.has_ended = max(event.start_ms, in_ms(end_s)), True
         if not event.said:
             event.final = self._airable(text)
 
     def advance(self, shown_s: float, known_s: float) -> list[Cue]:
         """The cues that start by `shown_s`. Events have been heard of up to `known_s`, which is later by the delay."""
-        shown_ms, cues = _ms(shown_s), []
-        while (self._decided or self._decide(shown_ms, _ms(known_s))) and self._decided[0].start_ms <= shown_ms:
+        shown_ms, cues = in_ms(shown_s), []
+        while (self._decided or self._decide(shown_ms, in_ms(known_s))) and self._decided[0].start_ms <= shown_ms:
             cues.append(self._decided.popleft())
         self._free_ms = max(self._free_ms, shown_ms)
         self._events = {
@@ -211,5 +211,5 @@ def _spend(offer: _Offer) -> None:
     offer.event.unsaid = [one for one in offer.event.unsaid if one[0] > offer.covers_ms]
 
 
-def _ms(seconds: float) -> int:
+def in_ms(seconds: float) -> int:
     return round(min(1000 * seconds, NEVER))

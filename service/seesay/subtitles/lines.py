@@ -36,13 +36,20 @@ class Layout:
         words = [part for word in text.split() for part in textwrap.wrap(word, self.width)]
         screens = []
         while words:
-            fitting = [count for count in range(1, min(len(words), self.width) + 1) if self._lines(words[:count])]
+            fitting = [count for count in range(1, min(len(words), self.width) + 1) if self.lines(words[:count])]
             count = len(words) if fitting[-1] == len(words) else _best_break(words[: 2 * fitting[-1]], fitting)
-            screens.append(self._lines(words[:count]))
+            screens.append(self.lines(words[:count]))
             words = words[count:]
         return screens
 
-    def _lines(self, words: list[str]) -> Lines:
+    def ends_in_blocked_phrase(self, text: str) -> bool:
+        """Whether one may go on after it."""
+        said = re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())
+        phrases = (re.findall(r"\w+", unicodedata.normalize("NFKC", one).casefold()) for one in self.blocked_words)
+        return any(said[-count:] == words[:count] for words in phrases for count in range(1, len(words)))
+
+    def lines(self, words: list[str]) -> Lines:
+        """None, if they do not fit one screen."""
         if _length(words) <= self.width:
             return (" ".join(words),)
         places = [at for at in range(1, len(words)) if max(_length(words[:at]), _length(words[at:])) <= self.width]
@@ -67,16 +74,16 @@ def shortened(text: str, most_characters: float) -> str:
     if len(text) > most_characters:
         for at in range(len(words) - 1, LEAST_KEPT_WORDS - 1, -1):
             is_whole = words[at - 1] not in HELPING | JOINING and words[at] not in HELPING | {"of"}
-            if is_whole and _worth(words, at) >= AT_PHRASE and _length(words[:at]) < most_characters:
+            if is_whole and break_worth(words, at) >= AT_PHRASE and _length(words[:at]) < most_characters:
                 return f"{' '.join(words[:at]).rstrip(',;:.')}."
     return text
 
 
 def _best_break(words: list[str], places: list[int]) -> int:
-    return max(places, key=lambda at: _worth(words, at) - abs(_length(words[:at]) - _length(words[at:])))
+    return max(places, key=lambda at: break_worth(words, at) - abs(_length(words[:at]) - _length(words[at:])))
 
 
-def _worth(words: list[str], at: int) -> int:
+def break_worth(words: list[str], at: int) -> int:
     before, after = words[at - 1].lower(), "".join(words[at : at + 1]).lower()
     if before.endswith((".", "!", "?")):
         return AFTER_SENTENCE

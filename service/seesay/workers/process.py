@@ -17,6 +17,7 @@ from seesay_models.runtime.parent import follow_parent
 from seesay_models.runtime.stopwatch import collect_laps
 
 if TYPE_CHECKING:
+    from seesay_models.live.hearing import Hearing
     from seesay_models.live.runner import LiveRunner
     from seesay_models.models import Models
 
@@ -27,6 +28,7 @@ CACHED_PHRASES = 256
 def run_worker(links: Links, options: ModelOptions) -> None:
     follow_parent()
     # Imported here, so that the gateway can name this function without loading torch.
+    from seesay_models.live.hearing import Hearing
     from seesay_models.live.processes import lane_processes
     from seesay_models.live.runner import LiveRunner
     from seesay_models.models import Models
@@ -46,14 +48,26 @@ def run_worker(links: Links, options: ModelOptions) -> None:
         report(None, WorkerFailed(str(error)))
         context.destroy()  # waits until the report is sent
         return
-    runner = LiveRunner(models, report)
+    hearing = Hearing(models, report)
+    runner = LiveRunner(models, hearing.pass_on)
     sources = [partial(arrivals_at, links.address(f"pictures-{lane}")) for lane in range(links.lanes)]
     # A lane's streams cannot go on without it, so its death is the worker's.
     with lane_processes(models.lane_spec, sources, links.address("lanes"), runner.receive, runner.stop, models.warm_up):
         collect_laps()  # the warm-up's
         threading.Thread(target=_answer, args=(links, models, runner, partial(report, None)), daemon=True).start()
+        threading.Thread(target=_hear, args=(links, hearing, runner), daemon=True).start()
         report(None, WorkerReady(models.placements()))
         runner.run()
+
+
+def _hear(links: Links, hearing: "Hearing", runner: "LiveRunner") -> None:
+    sounds: zmq.Socket = zmq.Context.instance().socket(zmq.PULL)
+    sounds.connect(links.address("sounds"))
+    try:
+        while True:
+            hearing.receive(sounds.recv_pyobj())
+    finally:
+        runner.stop()
 
 
 def _answer(links: Links, models: "Models", runner: "LiveRunner", report: Callable[[object], None]) -> None:
