@@ -66,6 +66,11 @@ export class Seesay {
     return (await this.request("GET", "/v1/events", { query })).events;
   }
 
+  /** What was said, newest first. The query takes stream, since, until, period, q, before, offset and limit. */
+  async utterances(query = {}) {
+    return (await this.request("GET", "/v1/utterances", { query })).utterances;
+  }
+
   keyFrameUrl(eventId) {
     return this.address(`/v1/events/${encodeURIComponent(eventId)}/picture`);
   }

@@ -9,9 +9,21 @@ from websockets.sync.client import connect
 
 from benchmarks.loopback import free_port
 from benchmarks.running import TOKEN
-from tests.stand_ins import JPEG, eventually, gateway
+from tests.stand_ins import JPEG, eventually, gateway, heard
 
-VIEW_READS = {"activity", "report", "streams", "captions", "events", "digest", "memory", "alerts", "whoami", "metrics"}
+VIEW_READS = {
+    "utterances",
+    "activity",
+    "report",
+    "streams",
+    "captions",
+    "events",
+    "digest",
+    "memory",
+    "alerts",
+    "whoami",
+    "metrics",
+}
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +33,7 @@ def site(tmp_path_factory):
         for stream in ("vault", "door"):
             event = running.event(stream, f"A person is at the {stream}.")
             running.api.patch(f"events/{event['event_id']}", json={"text": f"A guard is at the {stream}."})
+            running.report(stream, heard(f"Open the {stream}."))
         running.tokens = {role: running.token(role, "door") for role in ("view", "push")}
         running.tokens["clips"] = running.token("clips")
         yield running
@@ -47,13 +60,14 @@ def test_a_role_is_refused_on_every_route_but_its_own(site, role):
 def test_a_view_token_learns_nothing_of_another_stream(site):
     api = site.api_with(site.tokens["view"])
     lists = ["streams", "events", "events?q=a room", "events.csv", "events.jsonl", "digest", "memory", "alerts"]
+    lists += ["utterances", "utterances?q=open", "utterances.csv", "utterances.jsonl"]
     for path in (*lists, f"{site.url}/metrics"):
         assert "vault" in site.api.get(path).text and "door" in api.get(path).text and "vault" not in api.get(path).text
     for path in (
         "streams/vault",
         "streams/vault/picture",
         "streams/vault/hls/master.m3u8",
-        "streams/vault/hls/1.ts",
+        "streams/vault/hls/video/1.m4s",
         "streams/vault/captions.vtt",
         *(f"{one.partition('?')[0]}?stream=vault" for one in lists[1:]),
     ):

@@ -15,7 +15,7 @@ from seesay.errors import SetupError
 from seesay.settings import Settings
 from seesay.store.tables import Event
 from tests.service.test_cli import seesay
-from tests.stand_ins import JPEG, eventually, gateway
+from tests.stand_ins import JPEG, eventually, gateway, heard
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def test_a_backup_under_steady_writes_restores_all_that_came_before_it(tmp_path,
                 site.event("yard", "A dog is running.")
 
         first = site.event("door", "A cat is sitting.")
+        site.report("door", heard("Good morning."))
         clip = site.api.post("clips", files={"file": ("a.mp4", b"video")}).json()
         writing = pool.submit(write)
         done = seesay("backup", backup, "--data-dir", folder)
@@ -57,6 +58,7 @@ def test_a_backup_under_steady_writes_restores_all_that_came_before_it(tmp_path,
     assert (restored / "admin-token").read_text() == "generated\n"
     with gateway(restored) as site:
         assert site.get("events", stream="door")["events"] == [first] and site.get("events", q="dog")["events"]
+        assert [one["text"] for one in site.get("utterances", q="morning")["utterances"]] == ["Good morning."]
         assert site.api.get(f"events/{first['event_id']}/picture").content == JPEG
         assert site.api.get(f"clips/{clip['id']}/original").content == b"video"
 
@@ -72,7 +74,7 @@ def test_a_backup_replaces_neither_the_store_nor_a_good_backup_with_a_damaged_on
     assert done.returncode == 1 and "is damaged" in done.stderr and backup.read_text() == "yesterday's"
 
 
-@pytest.mark.parametrize("table", ["moment_words_data", "pictures", "ix_events_history"])
+@pytest.mark.parametrize("table", ["moment_words_data", "utterance_words_data", "pictures", "ix_events_history"])
 def test_damage_in_a_copy_of_a_running_service_is_named_at_its_start(tmp_path, folder, table):
     with gateway(folder) as site:
         site.event("door", "A cat is sitting.")

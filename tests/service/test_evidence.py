@@ -27,7 +27,7 @@ from seesay_models.events import Analysed, Ended, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, Tracked
 from tests.media import jpeg, write_video
-from tests.stand_ins import JPEG, LOGIT_SCALE, analysed, eventually, gateway, vector_of
+from tests.stand_ins import JPEG, LOGIT_SCALE, analysed, eventually, gateway, heard, vector_of
 
 FPS = 10
 
@@ -225,6 +225,8 @@ def test_an_assistant_learns_who_came_to_the_door_and_sees_no_other_camera(tmp_p
 
     with gateway(tmp_path) as site:
         door, safe = (site.event(name, f"A courier came to the {name}.") for name in ("door", "safe"))
+        for name in ("door", "safe"):
+            site.report(name, heard(f"Who came to the door? Asks the {name}."))
         today = {"within": {"period": "today"}}
         *answers, picture, hidden, refused = asyncio.run(
             ask(
@@ -238,6 +240,7 @@ def test_an_assistant_learns_who_came_to_the_door_and_sees_no_other_camera(tmp_p
             )
         )
         assert [one["text"] for one in answers[0].structured_content["events"]] == [door["text"]]
+        assert [one["stream"] for one in answers[0].structured_content["utterances"]] == ["door"]
         assert all("door" in one.content[0].text and "safe" not in one.content[0].text for one in answers)
         assert picture.content[0].data == b64encode(JPEG).decode() and hidden.is_error
         assert refused.is_error and "does not cover" in refused.content[0].text

@@ -26,7 +26,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from seesay_client.clips import CaptionedClip, Clip, ClipStatus
 from seesay_client.errors import ServiceError
-from seesay_client.history import ClipEvent, PastEvent
+from seesay_client.history import ClipEvent, PastEvent, Utterance
 from seesay_client.messages import End, FrameTime, Message, parse_message
 from seesay_client.proxy_routing import UnusableProxy, proxy_for
 from seesay_client.surveillance import Surveillance
@@ -134,6 +134,9 @@ class Client:
 
     def events(self, q: str = "", streams: Sequence[str] = (), **period: Any) -> Iterator[PastEvent | ClipEvent]:
         return _blocking(self._client.events(q, streams, **period))
+
+    def utterances(self, q: str = "", streams: Sequence[str] = (), **period: Any) -> Iterator[Utterance]:
+        return _blocking(self._client.utterances(q, streams, **period))
 
     def correct(self, event_id: str, text: str) -> PastEvent:
         return _awaited(self._client.correct(event_id, text))

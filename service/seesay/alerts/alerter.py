@@ -1,15 +1,17 @@
-"""Checks the records and wordings of an open event against the rules."""
+"""Checks the records and wordings of an open event, and the words of an open utterance, against the rules."""
 
 import asyncio
 import logging
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
 from seesay.alerts.opinions import SecondOpinions, Sighting
 from seesay.alerts.rules import Rule, UnderstoodRule
+from seesay.alerts.spoken import times_said
 from seesay.alerts.understanding import understood
 from seesay.errors import Refused
 from seesay.facts import fields_of
@@ -18,7 +20,7 @@ from seesay.store.store import Store
 from seesay.store.tables import StoredRule
 from seesay.streams.feed import Feed
 from seesay.streams.occupancy import LOST_S
-from seesay.streams.readers import OpenEvent
+from seesay.streams.readers import OpenEvent, OpenUtterance
 from seesay_client.messages import Alert
 from seesay_models.captions.description import BELIEVED, Description
 from seesay_models.captions.queries import Match, RuleQuery
@@ -126,6 +128,15 @@ class Alerter:
         sighting = Sighting.in_event(event, final.end_s, final.facts, jpeg)
         self._check(sighting, lambda query: in_description(query, description, final.text), is_sure=True)
 
+    def hear_speech(self, utterance: OpenUtterance, picture: Callable[[], bytes]) -> None:
+        said = utterance.said
+        assert said.stream
+        for rule in (rule for rule in self.rules if rule.spoken):
+            for t_s, time in times_said(rule, said):
+                sighting = Sighting(said.stream, said.event_id, t_s, time, fired=utterance.fired)
+                if self._is_armed(rule, sighting):
+                    self._fire(rule, replace(sighting, jpeg=picture()), Match(1.0, said.text))
+
     async def _vectors(self, phrase: str) -> tuple[Vector, Vector]:
         return await self._embed(phrase), await self._embed(without_action(as_phrase(phrase)))
 
@@ -142,7 +153,7 @@ class Alerter:
     def _check(self, sighting: Sighting, match_of: Callable[[RuleQuery], Match], *, is_sure: bool = False) -> None:
         for rule, query in self._rules.values():
             if (
-                not rule.is_watched
+                not (rule.is_watched or rule.spoken)
                 and _is_in_zone(rule, sighting)
                 and self._is_armed(rule, sighting)
                 and (match := match_of(query)).score >= LIKELY

@@ -69,6 +69,7 @@ class RuleSettings(Typed):
     min_count: int = Field(1, ge=1, le=100, description="How many there have to be at once.")
     absent: bool = Field(False, description="Fires when there has been none for `min_duration_s`.")
     offline: bool = Field(False, description="Fires when a camera has been offline or frozen for `min_duration_s`.")
+    spoken: bool = Field(False, description="Fires when the phrase's words are said, and not on pictures.")
     notify: list[str] = Field([], max_length=20, description="Notifiers' ids.")
     second_opinion: bool = Field(False, description="Asks the larger model first, and fires unless it says no in time.")
 

@@ -1,4 +1,4 @@
-"""What a rule would have done, from the records that are kept of past events."""
+"""What a rule would have done, from the records that are kept of past events, or from what was said."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,10 +8,12 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from seesay.alerts.alerter import in_description, in_final
-from seesay.alerts.rules import RuleSettings
+from seesay.alerts.rules import RuleSettings, UnderstoodRule
+from seesay.alerts.spoken import times_said
 from seesay.store.history import PAGE, HistoryStore
 from seesay.store.scope import Scope
-from seesay_client.history import PastEvent
+from seesay.store.transcripts import TranscriptStore
+from seesay_client.history import PastEvent, Utterance
 from seesay_models.captions.description import Description
 from seesay_models.captions.queries import RuleQuery
 from seesay_models.records import LIKELY, FrameRecord
@@ -21,10 +23,12 @@ MOST_TRIED, MOST_LISTED = 5_000, 100
 
 class Trial(BaseModel):
     tried: int
-    """The period's newest events, up to a limit."""
+    """The period's newest events or utterances, up to a limit."""
     fired: int
-    events: list[PastEvent]
+    events: list[PastEvent] = []
     """The newest on which it would have fired."""
+    utterances: list[Utterance] = []
+    """In their place, for a rule about speech."""
 
 
 class _Hit(NamedTuple):
@@ -53,6 +57,20 @@ def try_rule(rule: RuleSettings, query: RuleQuery, history: HistoryStore, period
             last_alerts[event.stream] = time
             fired[firsts[event.event_id]] = event.model_copy(update={"score": round(score, 2)})
     return Trial(tried=len(events), fired=len(fired), events=[*reversed(fired.values())][:MOST_LISTED])
+
+
+def try_spoken_rule(rule: UnderstoodRule, transcripts: TranscriptStore, period: Scope) -> Trial:
+    utterances = transcripts.newest(replace(period, streams=rule.streams), None, MOST_TRIED)
+    last_alerts: dict[str, datetime] = {}
+    fired: list[Utterance] = []
+    for one in reversed(utterances):
+        assert one.stream
+        for t_s, time in times_said(rule, one):
+            if rule.is_armed(one.stream, time, last_alerts.get(one.stream)):
+                last_alerts[one.stream] = time
+                fired.append(one.model_copy(update={"found_s": t_s}))
+                break
+    return Trial(tried=len(utterances), fired=len(fired), utterances=fired[::-1][:MOST_LISTED])
 
 
 def _hits(query: RuleQuery, event: PastEvent, records: list[FrameRecord]) -> Iterator[_Hit]:

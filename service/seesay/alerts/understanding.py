@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from seesay.alerts.rules import NOUN, RuleSettings, UnderstoodRule, is_bare
+from seesay.alerts.spoken import understood_as_spoken
 from seesay.errors import Refused, explain
 from seesay_models.scene.names import KINDS, mention, word_for
 from seesay_models.text.phrases import with_article
@@ -69,6 +70,8 @@ WRONG_PLACES = {
 
 def understood(typed: RuleSettings, zones: Collection[str]) -> UnderstoodRule:
     """`zones` are the names on the rule's cameras. Where the phrase and a field differ, the phrase holds."""
+    if spoken := understood_as_spoken(typed):
+        return spoken
     text = " ".join(typed.phrase.lower().rstrip(".!").split())
     rest, implied = _implied(text, zones)
     if "zone" in implied and not _has_figures(rest):  # a fire is wherever the camera sees it

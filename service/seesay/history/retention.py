@@ -1,4 +1,4 @@
-"""Removes the oldest camera events, with their pictures and alerts. Clips and corrections' wordings stay."""
+"""Removes the cameras' oldest events and utterances, with their pictures and alerts. Clips and taught wordings stay."""
 
 import asyncio
 import logging
@@ -31,8 +31,8 @@ class Retention:
         )
         video = f"Their video goes after {self.video_days:g} days or past {video_size}, and first if the disk is short."
         return (
-            f"Camera events and their pictures are removed after {self.days:g} days, or sooner when they take over"
-            f" {size}. {video if self.video_days and self.video_bytes else 'No video is kept.'}"
+            f"Camera events, their pictures and transcripts are removed after {self.days:g} days, or sooner when they"
+            f" take over {size}. {video if self.video_days and self.video_bytes else 'No video is kept.'}"
             " Clip results and the wording of corrections are kept until you delete them."
         )
 

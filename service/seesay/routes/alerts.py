@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel
 
 from seesay.alerts.rules import Rule, RuleChange, UnderstoodRule
-from seesay.alerts.trial import Trial, try_rule
+from seesay.alerts.trial import Trial, try_rule, try_spoken_rule
 from seesay.alerts.understanding import READY_RULES, understood
 from seesay.errors import Refused
 from seesay.routes.parameters import ADMIN_ONLY, Asked, Limit, Seq, TheService, stored_picture
@@ -78,7 +78,9 @@ async def add_rule(service: TheService, settings: Understood) -> Rule:
 
 @rules.post("/try")
 async def try_against_history(service: TheService, settings: Understood, period: Asked) -> Trial:
-    """The past events on which a rule would have fired. Nothing is saved or sent."""
+    """The past events or utterances on which a rule would have fired. Nothing is saved or sent."""
+    if settings.spoken:
+        return await asyncio.to_thread(try_spoken_rule, settings, service.store.transcripts, period)
     if settings.is_about_tracks:
         raise Refused(
             422, "A rule about a zone, a time, a count or an absence cannot be tried: history keeps only events."

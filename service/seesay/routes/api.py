@@ -22,15 +22,27 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from seesay.errors import explain
-from seesay.routes import admin, alerts, captions, events, hls, memory, notifiers, replay, streams, subtitles
+from seesay.routes import (
+    admin,
+    alerts,
+    captions,
+    events,
+    hls,
+    memory,
+    notifiers,
+    replay,
+    streams,
+    subtitles,
+    utterances,
+)
 from seesay.routes.clips import clip_routes
 from seesay.routes.parameters import Viewer
 from seesay.routes.parts import Parts
 
 WEB_FOLDER = Path(__file__).parents[1] / "web"
 SWAGGER_FOLDER = "static-offline-docs"
-OVERLAY_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:"
-PAGE_POLICY = f"{OVERLAY_POLICY}; frame-ancestors 'none'"
+AUDIENCE_POLICY = "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:"
+PAGE_POLICY = f"{AUDIENCE_POLICY}; frame-ancestors 'none'"
 MAX_BODY_BYTES = 2**20
 DESCRIPTION = (
     "Live captions for video. Everything under `/v1` needs a token. The two WebSockets are not listed here:"
@@ -92,7 +104,7 @@ def create_app(service: Parts) -> FastAPI:
     async def sign_out(request: Request, response: Response) -> None:
         await service.access.sign_out(request, response)
 
-    for routes in (streams, hls, subtitles, captions, events, replay, memory, alerts, notifiers, admin):
+    for routes in (streams, hls, subtitles, captions, events, utterances, replay, memory, alerts, notifiers, admin):
         app.include_router(routes.router, prefix="/v1")
     app.include_router(clip_routes(service.clips, service.settings.blocked_words), prefix="/v1")
 
@@ -121,7 +133,11 @@ def _add_pages(app: FastAPI) -> None:
 
     @app.get("/overlay", include_in_schema=False)
     async def overlay() -> FileResponse:
-        return FileResponse(WEB_FOLDER / "overlay.html", headers={"Content-Security-Policy": OVERLAY_POLICY})
+        return FileResponse(WEB_FOLDER / "overlay.html", headers={"Content-Security-Policy": AUDIENCE_POLICY})
+
+    @app.get("/player", include_in_schema=False)
+    async def player() -> FileResponse:
+        return FileResponse(WEB_FOLDER / "audience.html", headers={"Content-Security-Policy": AUDIENCE_POLICY})
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:

@@ -1,6 +1,7 @@
 """History: pages, search, key frames, corrections, digests and exports."""
 
 import asyncio
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -11,10 +12,10 @@ from seesay.errors import Refused
 from seesay.fields import Sentence, Typed
 from seesay.history.activity import activity
 from seesay.history.digest import digest
-from seesay.history.export import as_csv, as_json_lines
+from seesay.history.export import COLUMNS, as_csv, as_json_lines
 from seesay.history.search import search
 from seesay.routes.access.tokens import PRIVATE
-from seesay.routes.parameters import ADMIN_ONLY, Asked, Limit, Seq, TheService, Viewer, Zone, stored_picture
+from seesay.routes.parameters import ADMIN_ONLY, MAX_SEQ, Asked, Limit, Seq, TheService, Viewer, Zone, stored_picture
 from seesay.store.scope import Scope
 from seesay.store.store import Store
 from seesay.store.tables import Event
@@ -22,6 +23,8 @@ from seesay.store.vectors import Origin
 from seesay_client.history import Activity, Digest, EventPage, PastEvent
 
 MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
+
+Offset = Annotated[int, Query(ge=0, le=MAX_SEQ, description="Pages a search.")]
 
 router = APIRouter(tags=["History"])
 
@@ -37,10 +40,10 @@ async def list_or_search(
     q: Annotated[str, Query(max_length=200, examples=["someone carrying a box"])] = "",
     origin: Annotated[Origin | None, Query(description="By default `cameras` or, with `q`, `all`.")] = None,
     before: Seq = None,
-    offset: Annotated[int, Query(ge=0, le=1000, description="Pages a search.")] = 0,
+    offset: Offset = 0,
     limit: Limit = 100,
 ) -> EventPage:
-    """Final captions, the last to end first. With `q`, those that fit it, the best first."""
+    """Final captions, the last to end first. With `q`, those that fit it, the best first, and where it was said."""
     if not q.strip():
         return await asyncio.to_thread(_newest, service.store, scope, origin or "cameras", before, limit)
     if before is not None:
@@ -48,7 +51,9 @@ async def list_or_search(
     vector, page = await service.workers.embed(q.strip()), slice(offset, offset + limit + 1)
     await service.is_indexed.wait()
     found = await asyncio.to_thread(search, service.store.moments, q, vector, scope, origin or "all", page)
-    return EventPage(events=found[:limit], next_offset=offset + limit if found[limit:] else None)
+    said = await asyncio.to_thread(service.store.transcripts.search, q, scope, origin or "all", offset, limit + 1)
+    next_offset = offset + limit if found[limit:] or said[limit:] else None
+    return EventPage(events=found[:limit], utterances=said[:limit], next_offset=next_offset)
 
 
 def _newest(store: Store, scope: Scope, origin: Origin, before: int | None, limit: int) -> EventPage:
@@ -67,8 +72,11 @@ async def export(
 ) -> StreamingResponse:
     """All the period's events, the first to end first."""
     pages = service.store.history.pages(scope) if origin == "cameras" else service.store.moments.pages(scope, origin)
-    lines = as_csv(pages, origin) if kind == "csv" else as_json_lines(pages)
-    headers = PRIVATE | {"Content-Disposition": f'attachment; filename="seesay-events.{kind}"'}
+    return exported(as_csv(pages, COLUMNS[origin]) if kind == "csv" else as_json_lines(pages), "events", kind)
+
+
+def exported(lines: Iterator[str], name: str, kind: str) -> StreamingResponse:
+    headers = PRIVATE | {"Content-Disposition": f'attachment; filename="seesay-{name}.{kind}"'}
     return StreamingResponse(lines, media_type=MEDIA_TYPES[kind], headers=headers)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from seesay.camera_settings import CameraSettings, DrawnZone, DrawnZones
 from seesay.errors import Refused, explain
-from seesay.fields import Context, Name, Typed, valid_name
+from seesay.fields import Context, Name, Track, Typed, valid_name
 from seesay.routes.access.grants import Grant
 from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import ADMIN_ONLY, TheService, Viewer, allowed
@@ -28,9 +28,11 @@ class CameraInfo(BaseModel):
     verify_tls: bool
     in_config: bool
     record: bool
+    speech: bool
     hls: bool
     restream: str | None = None
     """Its scheme and host."""
+    restream_track: Track
     replace_captions: bool
     delay_s: float
     broadcast_problems: list[str] = []

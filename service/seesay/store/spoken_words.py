@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from seesay_client.messages import Spoken
 
@@ -19,9 +21,10 @@ def words_in(text: str) -> list[str]:
     return UNSPACED.sub(r" \1 ", letters).split()
 
 
-def moment_of(phrase: str, said: Sequence[Spoken]) -> float | None:
-    """When the phrase is first begun, if it is said."""
-    wanted = words_in(phrase)
-    words = [(word, part.start_s) for part in said for word in words_in(part.text)]
-    plain = [word for word, _ in words]
-    return next((t_s for at, (_, t_s) in enumerate(words) if plain[at : at + len(wanted)] == wanted), None)
+def moments_of(phrase: str, said: Sequence[Spoken]) -> Iterator[float]:
+    """Each time that the phrase is begun. One word may come in several parts."""
+    so_far = list(accumulate((part.text for part in said), initial=""))
+    wanted, words = words_in(phrase), words_in(so_far[-1])
+    for at in range(len(words)):
+        if words[at : at + len(wanted)] == wanted:
+            yield said[bisect_right(so_far, at, key=lambda text: len(words_in(text))) - 1].start_s

@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, column, false, func, select, text, true
@@ -13,7 +14,7 @@ from sqlalchemy.orm import Session
 from seesay.store.database import Database
 from seesay.store.moments import word_token
 from seesay.store.scope import Scope
-from seesay.store.spoken_words import moment_of, words_in
+from seesay.store.spoken_words import moments_of, words_in
 from seesay.store.tables import Job, StoredSpeech, StoredUtterance
 from seesay.store.vectors import Origin
 from seesay_client.history import Utterance
@@ -27,8 +28,8 @@ PAUSE_S, LONGEST_S = 1.0, 60.0
 HAS_ENDED = StoredUtterance.end_seq > 0
 ORIGINS: dict[Origin, ColumnElement[bool]] = {
     "all": true(),
-    "cameras": StoredUtterance.clip_id.is_(None),
-    "clips": StoredUtterance.clip_id.is_not(None),
+    "cameras": StoredUtterance.stream.is_not(None),
+    "clips": StoredUtterance.stream.is_(None),
 }
 WITH_WORDS = text("SELECT rowid FROM utterance_words WHERE utterance_words MATCH :words")
 TERMS = re.compile(r'["“„«][^"“”»]+["“”»]|\S+')
@@ -66,8 +67,7 @@ class TranscriptStore:
         ranked = found.order_by(_holds(query).desc(), StoredUtterance.number.desc())
         utterances = self._read(ranked.offset(offset).limit(limit))
         for one in utterances:
-            moments = (moment_of(phrase, one.words) for phrase in (query, terms[0]))
-            one.found_s = next((t_s for t_s in moments if t_s is not None), one.start_s)
+            one.found_s = next(chain(moments_of(query, one.words), moments_of(terms[0], one.words)), one.start_s)
         return utterances
 
     def _read(self, query: Select[Any]) -> list[Utterance]:

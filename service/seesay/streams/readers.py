@@ -1,12 +1,13 @@
 """What an open stream needs of the features, which have to answer before its messages reach the feed."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
 from seesay.ipc.links import CodedFrame, Laps
 from seesay.streams.feed import Feed
+from seesay_client.history import Utterance
 from seesay_client.messages import EventStart, RewriterState, Status
 from seesay_models.events import Captioned, Ended, Progress
 from seesay_models.records import FrameRecord
@@ -21,6 +22,13 @@ class OpenEvent:
     """By their times. Any of them may turn out to be the key frame."""
 
 
+@dataclass
+class OpenUtterance:
+    said: Utterance
+    fired: set[str] = field(default_factory=set)
+    """The rules that have."""
+
+
 class Corrections(Protocol):
     def wording(self, stream: str, records: Sequence[FrameRecord], said: Captioned | Ended) -> str | None:
         """What a person has taught for events like this one."""
@@ -30,6 +38,8 @@ class Rules(Protocol):
     def see(self, event: OpenEvent, record: FrameRecord) -> None: ...
 
     def hear(self, event: OpenEvent, final: Ended, taught: str | None, jpeg: bytes) -> None: ...
+
+    def hear_speech(self, utterance: OpenUtterance, picture: Callable[[], bytes]) -> None: ...
 
 
 class Meters(Protocol):
