@@ -15,7 +15,7 @@ from seesay_models.events import Ended, Started
 from seesay_models.picture import WHOLE_PICTURE, Region
 from seesay_models.records import Facts, Tracked
 from tests.media import jpeg
-from tests.stand_ins import JPEG, eventually, gateway
+from tests.stand_ins import JPEG, eventually, gateway, heard
 
 FAKE_WEBCAM = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 PHONE = {"width": 390, "height": 700}
@@ -296,6 +296,33 @@ def test_history_has_pickers_and_addresses_and_its_digest_is_of_the_list(site, p
     expect(listed).to_be_visible()
 
 
+def test_speech_is_shown_as_text_searched_and_alerted(site, page):
+    line = {"start_s": 0, "end_s": 1, "text": "<i>Hi</i>"}
+    clip = {"id": "c", "source": "a.mp4", "duration_s": 1, "events": [], "chapters": [], "objects": []}
+    page.route("**/v1/clips/c?", lambda route: route.fulfill(json=clip | {"transcript": [line]}))
+    site.report("desk", heard("Help yourself."))
+    visit(page, site, "#alerts")
+    dialog = page.get_by_role("dialog")
+    button(page, "Add a rule").click()
+    dialog.get_by_label("Tell me when").fill('someone says "help"')
+    expect(dialog.get_by_label("When these words are said")).to_be_checked()
+    button(dialog, "Try on history").click()
+    expect(page.locator("#tried")).to_have_text("It would have fired 1 time in the last 1 utterance.")
+    button(dialog, "Save rule").click()
+    expect(page.locator("#rules li")).to_have_count(1)
+
+    button(page, "Live").click()
+    site.report("desk", heard("<b>Please</b>", 70, ends=False), heard("help me.", 71))
+    expect(page.get_by_role("article", name="desk").locator(".speech")).to_have_text("<b>Please</b> help me.")
+
+    page.goto(f"{site.url}/#history?q=help me")
+    expect(page.locator("#said q")).to_have_text(["<b>Please</b> help me."])
+    page.goto(f"{site.url}/#event/{site.get('alerts')['alerts'][0]['event_id']}")
+    expect(dialog).to_contain_text('The rule: someone says "help"')
+    page.goto(f"{site.url}/#clips/c")
+    expect(page.locator("#clip-events q")).to_have_text(["<i>Hi</i>"])
+
+
 def test_a_bar_of_the_chart_narrows_the_period_and_chosen_events_make_a_report(site, page):
     for start_s, text in enumerate(("A cat is sitting.", "A dog is running.", "A person fell.")):
         site.event("door", text, start_s=start_s)
@@ -374,21 +401,24 @@ def test_a_feeds_addresses_stay_on_its_camera_with_a_preview_and_the_overlay_fit
     button(page, "Edit show").click()
     page.get_by_label("Delay").fill("6")
     page.get_by_label("Keep a video").uncheck()
+    expect(page.get_by_label("Transcribe speech")).not_to_be_checked()
+    page.get_by_label("Transcribe speech").check()
     button(page, "Save camera").click()
     expect(page.get_by_role("dialog")).to_be_hidden()
-    kept = feed | {"delay_s": 6, "record": False}
+    kept = feed | {"delay_s": 6, "record": False, "speech": True}
     assert site.service.cameras.settings["show"].with_secrets().items() >= kept.items()
 
     button(page, "Share show").click()
     button(page, "Make addresses").click()
-    expect(shown := page.get_by_role("dialog").locator("code")).to_have_count(2)
-    overlay, player = shown.all_inner_texts()
+    expect(shown := page.get_by_role("dialog").locator("code")).to_have_count(3)
+    overlay, player, playlist = shown.all_inner_texts()
     (token,) = parse_qs(urlsplit(overlay).query)["token"]
-    assert player == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"
+    assert player == f"{site.url}/player?stream=show&token={token}"
+    assert playlist == f"{site.url}/v1/streams/show/hls/master.m3u8?token={token}"
     assert [(one["role"], one["streams"]) for one in site.get("tokens")["tokens"]] == [("play", ["show"])]
     page.reload()
     button(page, "Share show").click()
-    expect(shown).to_have_text([overlay, player])
+    expect(shown).to_have_text([overlay, player, playlist])
     expect(page.frame_locator("iframe").locator("#cue")).to_contain_text("waving")
     button(page, "Close").click()
     site.api.delete(f"tokens/{site.get('tokens')['tokens'][0]['name']}")

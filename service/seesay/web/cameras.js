@@ -19,7 +19,7 @@ export function editCamera({ name = "", camera, context = "" }) {
   fields.record.checked = camera?.record ?? true;
   fields.udp.checked = camera?.transport === "udp";
   fields.unverified.checked = camera?.verify_tls === false;
-  for (const box of ["hls", "replace_captions"]) fields[box].checked = camera?.[box];
+  for (const box of ["speech", "hls", "replace_captions"]) fields[box].checked = camera?.[box];
   fields.delay_s.value = camera?.delay_s ?? fields.delay_s.defaultValue;
   // What is never shown again is kept unless it is typed anew.
   Object.assign(fields.url, { required: !camera, placeholder: camera ? `Stays at ${camera.address}` : "rtsp://192.168.1.20/stream1" });
@@ -43,6 +43,7 @@ export function editCamera({ name = "", camera, context = "" }) {
       verify_tls: !fields.unverified.checked,
       context: camera || fields.context.value ? fields.context.value : undefined,
       record: fields.record.checked,
+      speech: fields.speech.checked,
       hls: fields.hls.checked,
       restream_url: fields.stop_restream.checked ? null : fields.restream_url.value.trim() || undefined,
       replace_captions: fields.replace_captions.checked,

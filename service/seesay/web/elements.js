@@ -73,6 +73,8 @@ export function timeOf(text) {
   return time.toLocaleString([], { dateStyle: isToday ? undefined : "medium", timeStyle: "medium" });
 }
 
+export const clockTime = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+
 const onEvery = (type, listener) => document.addEventListener(type, listener, { capture: true });
 
 // A double click is one click, even if the first is done with before the second lands.

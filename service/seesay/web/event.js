@@ -17,6 +17,7 @@ let corrected;
 const oneLine = (text) => text.trim().replace(/\s+/g, " ");
 const isChanged = () => Boolean(corrected) && ![oneLine(corrected.text), ""].includes(oneLine(caption.value));
 const orNothing = (path) => persist(() => api("GET", path)).catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+const findAlert = async (isIt) => (await api("GET", "alerts", { query: { limit: ALERTS_SEARCHED } })).alerts.find(isIt);
 
 function describe({ stream, time, text = "", tags = [], counts = {} }, about, correctable) {
   corrected = correctable;
@@ -53,6 +54,9 @@ export async function openEvent(id, alert) {
     if (opening !== opened) return;
     if (!ended && !replay) {
       if (alert) return showReplay(id, { state: "none" });
+      const spoken = await findAlert(({ event_id }) => event_id === id); // its id is an utterance's
+      if (opening !== opened) return;
+      if (spoken) return open(alertPictureUrl(spoken), spoken);
       throw new Error("There is no such event. It may have been removed, or be from a camera that you cannot see.");
     }
     if (!ended) describe(alert ?? { stream: replay.stream, text: replay.frames.at(-1)?.text }, dotted(opened.rule, "It is still going on."));
@@ -64,7 +68,7 @@ export async function openEvent(id, alert) {
 
 /** For one that has no event, such as an absence or an offline camera. */
 export async function openAlert(id, alert) {
-  alert ??= (await api("GET", "alerts", { query: { limit: ALERTS_SEARCHED } })).alerts.find(({ alert_id }) => alert_id === id);
+  alert ??= await findAlert(({ alert_id }) => alert_id === id);
   if (!alert) throw new Error("There is no such alert. It may have been removed.");
   open(alertPictureUrl(alert), alert);
 }

@@ -4,6 +4,7 @@ import { addressOf, go } from "./addresses.js";
 import { eventCard } from "./cards.js";
 import { api, attempt, byId, caller, download, element, streamPath, timeZone } from "./elements.js";
 import { knownStreams, offer, zoneNames } from "./pickers.js";
+import { showSpeech } from "./speech.js";
 
 const PAGE = 48;
 const MOST_REPORTED = 100;
@@ -86,7 +87,8 @@ async function showPage(query, place = {}) {
   const next = { before: page.next_before, offset: page.next_offset };
   Object.assign(byId("more"), { hidden: !next.before && !next.offset, onclick: attempt(() => showPage(query, next)) });
   list.dataset.empty = query.q ? "Try other words, another camera or a longer period." : "There are no events for these filters.";
-  byId("found").textContent = query.q ? `${list.children.length ? "Best matches for" : "Nothing fits"} “${query.q}”` : "Timeline";
+  const verdict = list.children.length ? "Best matches for" : page.utterances.length ? "No picture fits" : "Nothing fits";
+  byId("found").textContent = query.q ? `${verdict} “${query.q}”` : "Timeline";
 }
 
 function offerExports(scope, isSearch) {
@@ -118,6 +120,7 @@ export async function showHistory({ query }) {
   byId("digest").hidden = true;
   await Promise.all([
     showPage(own),
+    showSpeech(scope, q),
     offerFilters(),
     !q && ask("activity", (activity) => showActivity(activity, hasStart, narrowTo)),
     !q && digest && ask("digest", ({ text }) => Object.assign(byId("digest"), { textContent: text, hidden: false })),

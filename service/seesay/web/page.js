@@ -73,8 +73,10 @@ function onMessage(message) {
 }
 
 async function followFeed() {
+  // Or all that was said since the last event would be replayed.
+  const { utterances } = await api("GET", "utterances", { query: { limit: 1 }, ...PROMPTLY });
   const { events } = await api("GET", "events", { query: { limit: LATEST_SHOWN }, ...PROMPTLY });
-  const after = events[0]?.seq ?? 0;
+  const after = Math.max(events[0]?.seq ?? 0, utterances[0]?.seq ?? 0);
   const alerts = (await recentAlerts()).filter(({ seq }) => seq <= after); // the feed brings the later ones
   const latest = [...events, ...alerts].sort((first, second) => second.seq - first.seq).slice(0, LATEST_SHOWN);
   byId("latest").replaceChildren(...latest.map((one) => (one.alert_id ? alertCard(one) : eventCard(one))));

@@ -1,13 +1,9 @@
 // Plays a captioned clip, with a timeline of its events.
-import { button, byId, download, element, seesay } from "./elements.js";
+import { button, byId, clockTime, download, element, seesay } from "./elements.js";
 
 let shownId;
 
 export const playing = () => shownId;
-
-function clockTime(seconds) {
-  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-}
 
 export function closePlayer() {
   shownId = undefined;
@@ -46,10 +42,13 @@ export function play(clip) {
     element("li", { className, start_s }, element("button", { onclick: seek(start_s) }, element("small", {}, clockTime(start_s)), text));
   const lines = clip.events.map(({ start_s, text }) => line(start_s, text, "event"));
   const chapters = clip.chapters.map(({ start_s, summary }) => line(start_s, summary, "chapter"));
-  video.ontimeupdate = () =>
-    clip.events.forEach(({ start_s, end_s }, place) => {
-      marks[place].ariaCurrent = lines[place].ariaCurrent = start_s <= video.currentTime && video.currentTime < end_s;
-    });
+  const { transcript = [], language: lang } = clip;
+  const said = transcript.map(({ start_s, text }) => line(start_s, element("q", { lang, dir: "auto" }, text), "said"));
+  const isNow = ({ start_s, end_s }) => start_s <= video.currentTime && video.currentTime < end_s;
+  video.ontimeupdate = () => {
+    clip.events.forEach((event, place) => (marks[place].ariaCurrent = lines[place].ariaCurrent = isNow(event)));
+    transcript.forEach((spoken, place) => (said[place].ariaCurrent = isNow(spoken)));
+  };
   video.ontimeupdate();
 
   const objects = [...new Set(clip.objects.map(({ name }) => name))].join(", ");
@@ -59,6 +58,6 @@ export function play(clip) {
   byId("summary").textContent = clip.summary;
   byId("warning").textContent = clip.warning ?? "";
   byId("about").replaceChildren(element("span", {}, objects ? `Prominent: ${objects}` : ""), ...["vtt", "srt", "json"].map(saver));
-  byId("clip-events").replaceChildren(...[...chapters, ...lines].sort((first, second) => first.start_s - second.start_s));
+  byId("clip-events").replaceChildren(...[...chapters, ...lines, ...said].sort((first, second) => first.start_s - second.start_s));
   byId("player").hidden = false;
 }

@@ -4,10 +4,11 @@ import { api, attempt, button, byId, counted, dotted, element, item, openDialog,
 import { listNotifiers, tester } from "./notifiers.js";
 import { CameraPicker, checkbox, knownStreams, offer, ticked, zoneNames } from "./pickers.js";
 import { inWords } from "./problems.js";
+import { utteranceRow } from "./speech.js";
 
 const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 /** What a phrase can imply, and each one's value when nothing is said. */
-const CONDITIONS = { zone: null, min_duration_s: 0, min_count: 1, absent: false, offline: false };
+const CONDITIONS = { zone: null, min_duration_s: 0, min_count: 1, absent: false, offline: false, spoken: false };
 const TYPING_MS = 300;
 
 const form = byId("rule");
@@ -125,8 +126,8 @@ form.oninput = onInput;
 byId("add-rule").onclick = attempt(() => edit({}));
 byId("try-rule").onclick = attempt(async () => {
   if (!form.reportValidity()) return;
-  const { tried, fired, events } = await api("POST", "rules/try", { body: rule() });
-  byId("tried").textContent = `It would have fired ${counted(fired, "time")} in the last ${counted(tried, "event")}.`;
-  byId("trial").replaceChildren(...events.map(eventCard));
+  const { tried, fired, events, utterances } = await api("POST", "rules/try", { body: rule() });
+  byId("tried").textContent = `It would have fired ${counted(fired, "time")} in the last ${counted(tried, fields.spoken.checked ? "utterance" : "event")}.`;
+  byId("trial").replaceChildren(...events.map(eventCard), ...utterances.map(utteranceRow));
   byId("tried").scrollIntoView({ block: "nearest" });
 });

@@ -22,6 +22,7 @@ class Tile {
     this.health = element("small");
     this.trouble = element("small", { className: "trouble" });
     this.captions = element("div", { className: "captions" });
+    this.speech = element("p", { className: "speech", dir: "auto" });
     const action = (text, act) => button(text, () => act(this.stream), { className: "quiet", ariaLabel: `${text} ${name}` });
     const isFixed = stream.camera?.in_config;
     const actions = [
@@ -38,6 +39,7 @@ class Tile {
       { className: "tile", ariaLabel: name },
       element("div", { className: "title" }, element("h3", {}, name), this.state),
       screen,
+      this.speech,
       this.captions,
       this.trouble,
       element("div", { className: "foot" }, this.health, ...(caller.role === "admin" ? actions : [])),
@@ -45,6 +47,8 @@ class Tile {
     this.followPictures();
     const showLast = ([last]) => last && !this.captions.children.length && this.showCaption(last);
     seesay.events({ stream: name, limit: 1 }).then(showLast, () => {});
+    const showSaid = ([last]) => last && !this.utteranceId && this.showSpeech({ ...last, ends_utterance: true });
+    if (stream.camera?.speech) seesay.utterances({ stream: name, limit: 1 }).then(showSaid, () => {});
   }
 
   showStatus({ state, fps, dropped, problem, rewriter }) {
@@ -74,6 +78,15 @@ class Tile {
     shown.classList.toggle("unexamined", examined === false);
     shown.dataset.event = event_id;
     this.captions.append(shown);
+  }
+
+  showSpeech({ event_id, words, language, ends_utterance }) {
+    if (!words.length && event_id !== this.utteranceId) return;
+    if (event_id !== this.utteranceId) this.speech.replaceChildren();
+    this.utteranceId = event_id;
+    this.speech.append(...words.map(({ text }) => text));
+    this.speech.classList.toggle("ended", ends_utterance);
+    Object.assign(this.speech, { lang: language, scrollTop: this.speech.scrollHeight });
   }
 
   raiseAlarm() {
@@ -120,6 +133,7 @@ export function showOnWall(message) {
   const tile = tiles.get(message.stream);
   if (!tile) return;
   if (message.type === "status") tile.showStatus(message);
+  if (message.type === "speech") tile.showSpeech(message);
   if (message.type === "alert") tile.raiseAlarm();
   if (["caption", "event.end", "event.update"].includes(message.type)) tile.showCaption(message);
 }
