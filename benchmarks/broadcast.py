@@ -94,7 +94,7 @@ def main() -> None:
                         time.sleep(AFTER_KILL_S)
         frames = list(seen.frames())
         cues, cuts_s = (
-            seen.cues(WRAP_S),
+            seen.cues(),
             cuts_in([(t_s, frame) for number, t_s, frame in frames if number <= killed_number]),
         )
         for start_s, end_s, text in cues:

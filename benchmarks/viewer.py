@@ -5,6 +5,7 @@ import re
 import subprocess
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,33 +24,27 @@ POLL_S = 0.25
 
 @dataclass
 class Recording:
-    """Times are the video's timestamps in seconds, counted on past a wrap."""
+    """Times are the video's timestamps in seconds."""
 
     videos: dict[int, bytes] = field(default_factory=dict)
-    subtitles: dict[int, str] = field(default_factory=dict)
+    """Each after its header."""
+    subtitles: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By the rendition's name."""
     breaks: set[int] = field(default_factory=set)
 
     def frames(self) -> Iterator[tuple[int, float, av.VideoFrame]]:
         """Each with its segment's number."""
-        last_s = None
         for number, data in sorted(self.videos.items()):
             with av.open(io.BytesIO(data)) as segment:
-                for frame in segment.decode(video=0):
-                    last_s = frame.time % WRAP_S if last_s is None else _nearest(frame.time, last_s)
-                    yield number, last_s, frame
+                yield from ((number, frame.time, frame) for frame in segment.decode(video=0))
 
-    def cues(self, near_s: float) -> list[tuple[float, float, str]]:
+    def cues(self, rendition: str = "Descriptions (automatic)") -> list[tuple[float, float, str]]:
         cues = set()
-        for text in self.subtitles.values():
+        for text in self.subtitles[rendition]:
             zero_s = int(re.search(r"X-TIMESTAMP-MAP=MPEGTS:(\d+),LOCAL:00:00:00.000", text)[1]) / 90_000
             for cue in pysubs2.SSAFile.from_string(text, "vtt"):
-                times = (round(_nearest(zero_s + ms / 1000, near_s), 3) for ms in (cue.start, cue.end))
-                cues.add((*times, cue.plaintext))
+                cues.add((zero_s + cue.start / 1000, zero_s + cue.end / 1000, cue.plaintext))
         return sorted(cues)
-
-
-def _nearest(t_s: float, near_s: float) -> float:
-    return t_s + WRAP_S * round((near_s - t_s) / WRAP_S)
 
 
 @contextmanager
@@ -62,17 +57,20 @@ def watching_hls(url: str) -> Iterator[Recording]:
             def playlist(address: str) -> m3u8.M3U8:
                 return m3u8.loads(http.get(address).raise_for_status().text, address)
 
-            while http.get(url).status_code == httpx.codes.SERVICE_UNAVAILABLE:
+            while http.get(url).status_code == httpx.codes.CONFLICT:
                 pass
-            master = playlist(url)
+            master, read = playlist(url), set()
             while not is_over.wait(POLL_S):
-                video, words = (playlist(one[0].absolute_uri) for one in (master.playlists, master.media))
-                for number, (picture, text) in enumerate(zip(video.segments, words.segments, strict=False)):
-                    number += video.media_sequence
-                    if number not in recording.videos and video.media_sequence == words.media_sequence:
-                        recording.subtitles[number] = http.get(text.absolute_uri).text
-                        recording.videos[number] = http.get(picture.absolute_uri).content
-                        recording.breaks |= {number} if picture.discontinuity else set()
+                video = playlist(master.playlists[0].absolute_uri)
+                for rendition in master.media:
+                    for address in {one.absolute_uri for one in playlist(rendition.absolute_uri).segments} - read:
+                        recording.subtitles[rendition.name].add(http.get(address).text)
+                        read.add(address)
+                for number, part in enumerate(video.segments, video.media_sequence):
+                    if number not in recording.videos:
+                        header, data = (http.get(one.absolute_uri).content for one in (part.init_section, part))
+                        recording.videos[number] = header + data
+                        recording.breaks |= {number} if part.discontinuity else set()
 
     thread = threading.Thread(target=follow, daemon=True)
     thread.start()

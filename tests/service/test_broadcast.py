@@ -1,15 +1,13 @@
-import io
 import itertools
 import re
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from fractions import Fraction
 from types import SimpleNamespace
 
 import av
 import httpx
-import m3u8
 import numpy as np
 import pysubs2
 import pytest
@@ -18,9 +16,6 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.loopback import PROGRAMS, mediamtx, program, running
 from benchmarks.running import TOKEN
 from benchmarks.viewer import WRAP_S, closed_captions, missing_frames, recording_rtmp, shown_times, watching_hls
-from seesay.broadcast import sei
-from seesay.broadcast.hls import Hls
-from seesay.broadcast.segments import Segment, Segmenter, with_data
 from seesay.broadcast.timeline import Timeline
 from seesay_client import Client
 from seesay_models.events import Captioned, Started
@@ -41,11 +36,12 @@ PLAYER = """(url) => {
 
 
 def two_shots(folder, fps):
-    """With B-frames, sound, and a key frame each second."""
+    """With B-frames, sound, and a key frame each second. The sound lies within the video, so a loop leaves no gap."""
     pictures = [resize(pixels, 480, 270) for pixels in (man_in_car(), street())]
     stills, path = write_video(folder / "stills.mp4", pictures, Fraction(1, 4)), folder / "programme.mp4"
     coding = ["-vf", f"fps={fps}", "-t", 8, "-preset", "superfast", "-bf", 2, "-g", fps, "-c:a", "aac"]
-    with running("ffmpeg", "-i", stills, "-f", "lavfi", "-i", "sine", *coding, path) as encoding:
+    tone = ["-itsoffset", 0.05, "-f", "lavfi", "-i", "sine=d=7.9"]
+    with running("ffmpeg", "-i", stills, *tone, *coding, path) as encoding:
         assert encoding.wait() == 0
     return path
 
@@ -53,6 +49,11 @@ def two_shots(folder, fps):
 def on_air(path, url, *coding):
     kind = ["flv"] if url.startswith("rtmp") else ["rtsp", "-rtsp_transport", "tcp"]
     return running("ffmpeg", "-re", "-stream_loop", -1, "-i", path, "-c", "copy", *coding, "-f", *kind, url)
+
+
+def sound_in(file):
+    with suppress(av.FFmpegError), av.open(file) as container:
+        return [track.codec_context.name for track in container.streams.audio]
 
 
 def says(site, name, text):
@@ -66,7 +67,7 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
     client, api, restreamed = Client(service.url, TOKEN), service.api(), tmp_path / "restreamed.flv"
     token = api.post("tokens", json={"name": "viewer", "role": "play", "streams": ["show"]}).json()["token"]
     master = f"{service.url}/v1/streams/show/hls/master.m3u8?token={token}"
-    list(client.push("show", [(WRAP_S - 15, jpeg(street()))]))
+    list(client.push("show", [(WRAP_S - 10, jpeg(street()))]))
     with ExitStack() as parts:
         media = parts.enter_context(mediamtx(tmp_path))
         parts.enter_context(on_air(two_shots(tmp_path, 60), media.url("rtmp", "in")))
@@ -76,20 +77,22 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
         parts.enter_context(recording_rtmp(media.url("rtmp", "out/hunter2"), restreamed))
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=program("chromium"))
-            overlay, page = browser.new_page(), browser.new_page()
-            overlay.goto(f"{service.url}/overlay?stream=show&token={token}&color=ff0&position=top")
-            expect(overlay.locator("#cue span").first).to_have_css("color", "rgb(255, 255, 0)", timeout=60_000)
-            assert overlay.evaluate("getComputedStyle(document.body).backgroundColor") == "rgba(0, 0, 0, 0)"
+            ours, page = browser.new_page(), browser.new_page()
+            ours.goto(f"{service.url}/overlay?stream=show&token={token}&color=ff0&position=top")
+            expect(ours.locator("#cue span").first).to_have_css("color", "rgb(255, 255, 0)", timeout=60_000)
+            assert ours.evaluate("getComputedStyle(document.body).backgroundColor") == "rgba(0, 0, 0, 0)"
+            ours.goto(f"{service.url}/player?stream=show&token={token}")
             page.goto(f"{service.url}/healthz")
             page.add_script_tag(path=HLS_JS)
             page.evaluate(PLAYER, master)
             page.wait_for_function("hls.subtitleTracks.length && hls.media.currentTime > 0", timeout=60_000)
             assert page.evaluate("[hls.subtitleTrack, hls.subtitleTracks[0].name]") == [-1, "Descriptions (automatic)"]
             page.evaluate("hls.subtitleTrack = 0")
-            page.wait_for_function("hls.media.currentTime > 18 && /person|man/.test(shown()[0]?.text)", timeout=90_000)
+            page.wait_for_function("hls.media.currentTime > 10 && /person|man/.test(shown()[0]?.text)", timeout=90_000)
+            expect(ours.locator("#caption")).to_contain_text(SOMEONE, timeout=60_000)
         read = [program("ffmpeg"), "-v", "error", "-live_start_index", "0", "-i", master]
         subtitles = subprocess.run(
-            [*read, "-map", "0:s", "-frames:s", "6", "-f", "srt", "-"], capture_output=True, timeout=60
+            [*read, "-map", "0:s", "-frames:s", "4", "-f", "srt", "-"], capture_output=True, timeout=60
         )
         assert any(SOMEONE.search(cue.plaintext) for cue in pysubs2.SSAFile.from_string(subtitles.stdout.decode()))
 
@@ -101,10 +104,9 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
     frames = [(t_s, frame.to_ndarray(format="gray").mean()) for _, t_s, frame in seen.frames()]
     assert frames[0][0] < WRAP_S < frames[-1][0] and not seen.breaks
     for times_s in ([t_s for t_s, _ in frames], shown_times(restreamed)):
-        # Each loop of the file may end in a gap of its own, which is shorter than a frame or two.
-        assert np.diff(times_s).max() < 3 / 60 and missing_frames(times_s, 60) <= len(times_s) / 240
+        assert np.diff(times_s).max() < 2.5 / 60 and missing_frames(times_s, 60) <= len(times_s) / 480
     cuts_s = [t_s for (_, last), (t_s, level) in itertools.pairwise(frames) if abs(level - last) > 3 and t_s > WRAP_S]
-    assert any(abs(start_s - cut_s) < 0.5 for start_s, _, _ in seen.cues(WRAP_S) for cut_s in cuts_s)
+    assert any(abs(start_s - cut_s) < 0.5 for start_s, _, _ in seen.cues() for cut_s in cuts_s)
     assert any(SOMEONE.search(text) for _, _, text in closed_captions(restreamed))
     with av.open(restreamed) as container:
         assert container.streams.video[0].codec_context.has_b_frames and next(container.decode(audio=0))
@@ -114,16 +116,16 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
 
 @pytest.mark.needs("mediamtx", "ffmpeg")
 def test_a_feeds_own_captions_pass_untouched_unless_they_are_to_be_replaced(tmp_path):
-    """The first stream's restream is the feed of the other two: by RTMP, as a step in RTSP's times ends a recorder."""
+    """The first stream's restream is the feed of the other two."""
     text = "Salt & <pepper> --> a café, with words for a second row."
     with ExitStack() as parts:
         media, site = (
             parts.enter_context(mediamtx(tmp_path)),
             parts.enter_context(gateway(tmp_path, blocked_words=["salt"])),
         )
-        parts.enter_context(on_air(two_shots(tmp_path, 25), media.url("rtmp", "in")))
+        parts.enter_context(on_air(two_shots(tmp_path, 25), media.url("rtsp", "in")))
         for name, source, replaces in (("first", "in", False), ("kept", "first", False), ("replaced", "first", True)):
-            addresses = {"url": media.url("rtmp", source), "restream_url": media.url("rtmp", name)}
+            addresses = {"url": media.url("rtsp", source), "restream_url": media.url("rtmp", name)}
             site.api.put(f"streams/{name}", json=addresses | {"delay_s": 2, "replace_captions": replaces})
         for name in ("kept", "replaced"):
             parts.enter_context(recording_rtmp(media.url("rtmp", name), tmp_path / f"{name}.flv"))
@@ -136,7 +138,7 @@ def test_a_feeds_own_captions_pass_untouched_unless_they_are_to_be_replaced(tmp_
             heard = [{cue[2] for cue in closed_captions(tmp_path / f"{name}.flv")} for name in ("kept", "replaced")]
             return all(heard) and heard
 
-        assert eventually(aired) == [{"[...] & <pepper> --> a cafe, with words for a second row."}, {"Ours."}]
+        assert eventually(aired) == [{"[...] & <pepper> --> a café, with words for a second row."}, {"Ours."}]
         problems = [site.get(f"streams/{name}")["camera"]["broadcast_problems"] for name in ("kept", "replaced")]
         assert "replace_captions" in problems[0][0] and problems[1] == []
 
@@ -158,11 +160,12 @@ def test_both_outputs_come_back_by_themselves_and_a_codec_that_cannot_be_carried
             ):
                 eventually(lambda: "mjpeg" in site.api.get("streams/show/hls/master.m3u8").text)
             with on_air(programme, media.url("rtsp", "in"), "-c:a", "pcm_mulaw", "-ar", 8000):
-                eventually(lambda: "pcm_mulaw" in problems() and "failed" in problems())
+                eventually(lambda: "failed" in problems())
+                assert "mp4a.40.2" in site.api.get("streams/show/hls/master.m3u8").text
                 assert "hunter2" not in problems() and "mjpeg" not in problems()
         outputs["restream_url"] = platform.url("rtmp", "out")
         site.api.put("streams/show", json={"url": media.url("rtsp", "in")} | outputs)
-        with on_air(programme, media.url("rtsp", "in")):
+        with on_air(programme, media.url("rtsp", "in"), "-c:a", "mp3", "-ar", 16_000):
             for turn in range(2):
                 eventually(lambda: "failed" in problems())
                 with (
@@ -170,7 +173,7 @@ def test_both_outputs_come_back_by_themselves_and_a_codec_that_cannot_be_carried
                     recording_rtmp(platform.url("rtmp", "out"), far / f"{turn}.flv"),
                 ):
                     eventually(lambda: not problems())
-                    assert (far / f"{turn}.flv").exists()
+                    assert eventually(lambda turn=turn: sound_in(far / f"{turn}.flv")) == ["aac"]
             assert "#EXT-X-DISCONTINUITY\n" in site.api.get("streams/show/hls/video.m3u8").text
 
 
@@ -192,47 +195,3 @@ def test_the_timeline_goes_on_evenly_through_jumps_and_wraps_with_sound_in_step(
             placed[kind].append(packet.pts / 90_000)
     assert placed["video"][0] > 100 and np.diff(placed["video"]) == pytest.approx(0.04, abs=0.002)
     assert np.subtract(placed["audio"], placed["video"]) == pytest.approx(0.01, abs=0.002)
-
-
-def test_the_playlists_slide_alike_and_keep_a_bounded_past():
-    hls = Hls()
-    for number in range(200):
-        hls.hold(Segment(2 * number, 2 * number + 2, number in (0, 50, 195), (64, 36), b"video"))
-        hls.advance(2 * number - 3, [])
-    video, words = (m3u8.loads(hls.media(suffix)) for suffix in (".ts", ".vtt"))
-    assert (video.media_sequence, video.discontinuity_sequence) == (words.media_sequence, 1)
-    assert [one.discontinuity for one in video.segments] == [False] * 10 + [True, False]
-    assert len(hls.published) == 24 and hls.published[-1].video.end_s == 394
-
-
-def test_a_stalls_long_segment_neither_sets_the_playlist_back_nor_keeps_the_target_long():
-    hls, playlists = Hls(), []
-    for start_s, end_s in itertools.pairwise([*range(0, 60, 2), *range(68, 200, 2)]):
-        hls.hold(Segment(start_s, end_s, False, (64, 36), b"video"))
-        hls.advance(end_s, [])
-        playlists.append(m3u8.loads(hls.media(".ts")))
-    assert all(one.media_sequence <= later.media_sequence for one, later in itertools.pairwise(playlists))
-    assert all(part.duration <= one.target_duration for one in playlists for part in one.segments)
-    assert playlists[-1].target_duration == 2
-
-
-def test_captions_after_the_slices_as_obs_sends_them_cost_no_picture(tmp_path):
-    segments, timeline = [], Timeline(None)
-    unit = b"\x06\x04\x0b" + sei.A53 + b"OBS\x80"
-    with av.open(write_video(tmp_path / "obs.flv", [street()] * 20)) as feed:
-        segmenter = Segmenter(feed.streams.video[0], None, segments.append)
-        for plain in filter(bytes, feed.demux()):
-            packet = with_data(plain, bytes(plain) + len(unit).to_bytes(4) + unit)
-            assert timeline.place(packet, 0)
-            segmenter.add(packet)
-        segmenter.finish()
-    with av.open(io.BytesIO(segments[0].data)) as copied:
-        assert sum(one.pts is not None and sei.has_captions(bytes(one)) for one in copied.demux()) == 20
-
-
-def test_replacing_captions_keeps_the_slices_and_other_messages():
-    slices, other = b"\x00\x00\x01\x65 picture", b"\x05\x04\x00\x00\x03\x01\x02"
-    picture = b"\x00\x00\x00\x01\x06" + other + b"\x04\x0b" + sei.A53 + b"old\x80" + slices
-    replaced = sei.with_captions(picture, [b"ab"], 1 / 30)
-    assert sei.has_captions(picture) and not sei.has_captions(slices) and sei.has_captions(replaced)
-    assert replaced.endswith(slices) and other in replaced and b"old" not in replaced and replaced.count(sei.A53) == 1

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seesay.subtitles.cea608 import layout_for
+from seesay.subtitles.cea608 import BASIC, TWO_BYTE, layout_for
 from seesay.subtitles.cues import Cue, Cuer, cues_of_recording
 from seesay.subtitles.formats import WORD_JOINER, as_srt, as_vtt
 from seesay.subtitles.lines import Layout, shortened
@@ -71,7 +71,8 @@ def test_any_messages_give_readable_cues_that_are_never_taken_back(arrivals, del
     assert_readable(cues, 32 if is_608 else 42)
     held_s = [getattr(message, name, 0) for _, message in arrivals for name in ("start_s", "t_s")]
     assert not cues or cues[0].start_ms <= 1000 * max(held_s) + 2001
-    assert not is_608 or all(" " <= letter <= "z" for cue in cues for letter in "".join(cue.lines))
+    letters = {letter for cue in cues for letter in "".join(cue.lines)}
+    assert not is_608 or all(" " <= letter <= "z" for letter in letters - {*BASIC, *TWO_BYTE})
 
 
 @given(st.lists(st.tuples(times, times, texts), max_size=12))

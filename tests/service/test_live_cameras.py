@@ -195,7 +195,7 @@ def test_a_slowly_decoded_broadcast_skips_to_the_present_and_passes_on_every_pac
 
     def report(content):
         if isinstance(content, Segment):
-            segments.append(content.data)
+            segments.append(content.header + content.data)
         elif isinstance(content, Preview):
             picture = next(av.open(io.BytesIO(content.jpeg)).decode()).to_ndarray(format="rgb24")
             lags_s.append(time.time() - door.sent[number_of(picture)])
@@ -204,7 +204,7 @@ def test_a_slowly_decoded_broadcast_skips_to_the_present_and_passes_on_every_pac
     with sending(muxed(numbered(6))) as door, Video(door.url) as video:
         _pass_on(source_for(report), Timeline(None), video)
     assert lags_s[-1] < 2.5
-    passed_on = [frame for data in segments for frame in av.open(io.BytesIO(data)).decode()]
+    passed_on = [frame for data in segments for frame in av.open(io.BytesIO(data)).decode(video=0)]
     assert [number_of(frame.to_ndarray(format="rgb24")) for frame in passed_on] == pytest.approx(range(60), abs=1)
 
 

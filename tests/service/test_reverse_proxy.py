@@ -71,8 +71,8 @@ def test_everything_works_on_another_port_and_under_a_path(tmp_path, monkeypatch
         expect(page.get_by_role("article", name="door").locator("img")).to_be_visible()
 
         check_an_upload(page, url)
-        player, overlay = addresses_for_an_audience(page, url)
-        check_hls(site, audience.new_page(), url, player)
+        playlist, overlay = addresses_for_an_audience(page, url)
+        check_hls(site, audience.new_page(), url, playlist)
         check_the_overlay(site, audience.new_page(), overlay)
 
         other = operator.new_page()
@@ -108,18 +108,19 @@ def addresses_for_an_audience(page, url):
     form.locator("[name=role]").select_option("play")
     form.locator("[name=streams]").fill("show, door")
     form.get_by_role("button").click()
-    expect(shown := page.locator("#token-secret code")).to_have_count(4)
-    token, player, _, overlay = shown.all_inner_texts()
-    assert player == f"{url}/v1/streams/show/hls/master.m3u8?token={token}"
+    expect(shown := page.locator("#token-secret code")).to_have_count(5)
+    token, player, playlist, _, overlay = shown.all_inner_texts()
+    assert player == f"{url}/player?stream=show&token={token}"
+    assert playlist == f"{url}/v1/streams/show/hls/master.m3u8?token={token}"
     assert overlay == f"{url}/overlay?stream=door&token={token}"
-    return player, overlay
+    return playlist, overlay
 
 
 def check_hls(site, page, url, master):
     async def publish():
         hls = site.service.broadcasts.by_stream["show"].hls
-        hls.hold(Segment(0, 2, False, (64, 36), b"video"))
-        hls.advance(2, [])
+        hls.hold(Segment(0, 2, False, (64, 36), b"header", b"video"))
+        hls.advance(2, {})
 
     def read(address):
         return page.evaluate("async (address) => (await fetch(address)).text()", address)

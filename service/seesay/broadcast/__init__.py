@@ -1,1 +1,1 @@
-"""A feed passed on with subtitles. Its video and audio are copied, and never wait for a caption."""
+"""A feed passed on with subtitles. Its video is copied, its sound goes out as AAC, and neither waits for a caption."""

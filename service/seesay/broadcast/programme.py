@@ -5,7 +5,9 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from seesay.broadcast.segments import AUDIO_CODECS, VIDEO_CODECS, Segmenter, codec_of
+from seesay.broadcast.fmp4 import SAMPLE_ENTRIES, codec_of
+from seesay.broadcast.segments import Segmenter
+from seesay.broadcast.sender_reports import without_steps
 from seesay.broadcast.timeline import TICKS_A_SECOND, Timeline
 from seesay.ingest.processes import Source, keep_connected
 from seesay.ipc.links import BroadcastProblem, Outlet, Pull
@@ -26,14 +28,14 @@ def pull_programme(outlet: Outlet, pull: Pull) -> None:
 
 def _pass_on(source: Source, timeline: Timeline, video: Video) -> None:
     audio, problem = video.audio_track, None
-    if codec_of(video.track) not in VIDEO_CODECS:
+    if codec_of(video.track) not in SAMPLE_ENTRIES:
         problem = f"HLS and restreams cannot carry {codec_of(video.track)} video. Send H.264."
         source.report(BroadcastProblem("video", problem))
         return source.play(video.live_frames())
     if not video.track.width:
         raise InputError(f"{video.name} sent no key frame in time. Set one every 2 s.")
-    if audio and (codec_of(audio) not in AUDIO_CODECS or not audio.sample_rate):
-        audio, problem = None, f"HLS and restreams cannot carry {codec_of(audio)} audio, so they are silent. Send AAC."
+    if audio and not audio.codec_context:
+        audio, problem = None, "HLS and restreams are silent: the feed's audio cannot be decoded. Send AAC."
     source.report(BroadcastProblem("video", None))
     source.report(BroadcastProblem("audio", problem))
     timeline.reconnect()
@@ -42,8 +44,10 @@ def _pass_on(source: Source, timeline: Timeline, video: Video) -> None:
     decoding.start()
     pacer = None if video.is_unbuffered else Pacer(catches_up=False)
     try:
-        for packet in video.packets(*filter(None, [audio])):
+        for packet in without_steps(video.packets(*filter(None, [audio])), video.track):
             if timeline.place(packet, time.monotonic()):
+                if packet.stream.type == "audio":
+                    source.hear(packet)
                 segmenter.add(packet)
                 if packet.stream.type == "video":
                     t_s = (packet.dts or 0) / TICKS_A_SECOND

@@ -9,25 +9,23 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 import av
 import zmq
 
 from seesay.broadcast import sei
-from seesay.broadcast.hls import WRAP_TICKS
-from seesay.broadcast.segments import HEAD_START_S, Segment, codec_of
+from seesay.broadcast.fmp4 import codec_of
+from seesay.broadcast.segments import Segment, with_data
 from seesay.broadcast.timeline import TICKS_A_SECOND
 from seesay.ipc.links import BroadcastProblem, Links
 from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
-from seesay.subtitles.cues import Cue
+from seesay.subtitles.cues import Cue, Track
 from seesay_client.ffmpeg_proxy_bypass import proxy_hidden
 from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options, rtmp_login_advice, rtmp_url
 from seesay_models.events import Session
 from seesay_models.runtime.parent import follow_parent
 
-AUDIO_CODECS = ("aac", "mp3")
 # The schedule is kept through this much jitter. Video that is later than the second is skipped.
 JITTER_S, TOO_LATE_S = 1.0, 8.0
 RECENT_SEGMENTS = 15
@@ -44,6 +42,7 @@ CARRIES_CAPTIONS = "The feed has captions of its own, which go on untouched. Set
 class Destination:
     remote: Remote
     delay_s: float
+    track: Track
     replaces_captions: bool
 
 
@@ -78,7 +77,7 @@ class _Player:
         """From a time on the stream's clock to the moment at which it is sent."""
 
     def run(self) -> None:
-        """A lost connection is tried again with each segment, since each starts with a key frame."""
+        """A lost connection is tried again with each segment that starts with a key frame."""
         while True:
             while not self._arrived:
                 self._receive(1)
@@ -89,44 +88,39 @@ class _Player:
             if arrived.at > segment.start_s + self._lag_s or lag_s < self._lag_s - JITTER_S:
                 self._lag_s = lag_s
             self._wait_for(segment.start_s)
-            if time.monotonic() - (segment.start_s + self._lag_s) < (TOO_LATE_S if self._output else JITTER_S):
-                # A segment that was left out may have been the one that followed a break.
-                problem = self._play(replace(segment, follows_break=segment.start_s != self._played_s))
+            is_in_time = time.monotonic() - (segment.start_s + self._lag_s) < (TOO_LATE_S if self._output else JITTER_S)
+            # A segment that was left out may have been the one that followed a break.
+            follows_break = segment.follows_break or segment.start_s != self._played_s
+            if is_in_time and (segment.starts_with_key_frame or (self._output and not follows_break)):
+                problem = self._play(replace(segment, follows_break=follows_break))
                 self._played_s = segment.end_s
                 self._gateway.send_pyobj((self._session, BroadcastProblem("restream", problem)))
 
     def _play(self, segment: Segment) -> str | None:
         address = self._destination.remote.address
         try:
-            with av.open(io.BytesIO(segment.data), "r", "mpegts") as source:
-                video, audio = source.streams.video[0], source.streams.audio[:1]
-                if codec_of(video) != "h264":
-                    return f"A restream needs H.264 video, and this is {codec_of(video)}."
-                tracks = [video, *(one for one in audio if codec_of(one) in AUDIO_CODECS and one.sample_rate)]
-                self._send(segment, tracks, _packets(source, tracks, segment))
+            with av.open(io.BytesIO(segment.header + segment.data), "r", "mp4") as source:
+                if (codec := codec_of(source.streams.video[0])) != "h264":
+                    return f"A restream needs H.264 video, and this is {codec}."
+                self._send(segment, source)
         except Exception as error:  # its own words, or a traceback, might hold the stream key
             self._disconnect()
             reason = getattr(error, "strerror", None) or type(error).__name__
             advice = rtmp_login_advice(address, error)
             return f"The restream to {address.public} failed, and is tried again: {reason}.{advice}"
-        if audio and codec_of(audio[0]) not in AUDIO_CODECS:
-            return f"The restream is silent: it cannot carry {codec_of(audio[0])} audio. Send AAC."
         return CARRIES_CAPTIONS if self._captions.are_refused else None
 
-    def _send(self, segment: Segment, tracks: list[Any], packets: list[av.Packet]) -> None:
-        shape = (
-            segment.size,
-            tracks[0].codec_context.extradata,
-            [(codec_of(one), one.sample_rate) for one in tracks[1:]],
-        )
-        if self._output and self._output.is_unfit_for(shape, len(tracks), segment.follows_break):
+    def _send(self, segment: Segment, source: Any) -> None:
+        # A receiver is told what the tracks are like only once.
+        if self._output and self._output.header != segment.header:
             self._disconnect()
         if self._output is None:
-            self._output = _Output(self._destination.remote, tracks, shape, segment.start_s)
-            self._captions.restart()
+            self._output = _Output(self._destination.remote, source.streams, segment)
+            self._captions.restart(length_bytes=(source.streams.video[0].codec_context.extradata[4] & 3) + 1)
+        packets = sorted(filter(bytes, source.demux()), key=_due_s)
         self._captions.expect([packet for packet in packets if packet.stream.type == "video"], segment.follows_break)
         for packet in packets:
-            self._wait_for((packet.dts or 0) / TICKS_A_SECOND)
+            self._wait_for(_due_s(packet))
             data = self._captions.added_to(packet) if packet.stream.type == "video" else bytes(packet)
             self._output.send(packet, data)
 
@@ -150,35 +144,24 @@ class _Player:
                 self._arrived.append(item)
 
 
-def _packets(source: Any, tracks: list[Any], segment: Segment) -> list[av.Packet]:
-    """Back on the stream's clock, which does not wrap, and in the order in which they are due."""
-    near = round(segment.start_s * TICKS_A_SECOND) - WRAP_TICKS // 2
-    packets = [packet for packet in source.demux(tracks) if packet.dts is not None and packet.pts is not None]
-    for packet in packets:
-        times = (ticks - HEAD_START_S * TICKS_A_SECOND for ticks in (packet.dts, packet.pts))
-        packet.dts, packet.pts = (near + (ticks - near) % WRAP_TICKS for ticks in times)
-    return sorted(packets, key=lambda packet: packet.dts)
+def _due_s(packet: Any) -> float:
+    return float(packet.dts * packet.time_base)
 
 
 class _Output:
-    def __init__(self, remote: Remote, tracks: list[Any], shape: object, start_s: float) -> None:
+    def __init__(self, remote: Remote, tracks: Any, first: Segment) -> None:
         options = ffmpeg_options(remote) | FLV_OPTIONS
         self.container = av.open(rtmp_url(remote.address), "w", "flv", container_options=options)
         self._tracks = {one.type: self.container.add_stream_from_template(one, opaque=True) for one in tracks}
-        self._shape, self._zero = shape, round(start_s * TICKS_A_SECOND)
+        self.header, self._zero_s = first.header, first.start_s
         self._sent = dict.fromkeys(self._tracks, -1)
 
-    def is_unfit_for(self, shape: object, tracks: int, follows_break: bool) -> bool:
-        """A receiver is told what the tracks are like only once."""
-        return tracks > len(self._tracks) or (follows_break and shape != self._shape)
-
-    def send(self, like: av.Packet, data: bytes) -> None:
-        kind, dts = like.stream.type, (like.dts or 0) - self._zero
-        if dts > self._sent.get(kind, math.inf):
-            packet = av.Packet(data)
-            packet.stream, packet.time_base = self._tracks[kind], Fraction(1, TICKS_A_SECOND)
-            packet.dts, packet.pts, packet.is_keyframe = dts, (like.pts or 0) - self._zero, like.is_keyframe
-            self._sent[kind] = dts
+    def send(self, like: Any, data: bytes) -> None:
+        kind, zero = like.stream.type, round(self._zero_s / like.time_base)
+        if like.dts - zero > self._sent[kind]:
+            packet = with_data(like, data)
+            packet.stream, packet.dts, packet.pts = self._tracks[kind], like.dts - zero, like.pts - zero
+            self._sent[kind] = like.dts - zero
             self.container.mux(packet)
 
 
@@ -189,15 +172,17 @@ class _Captions:
         self.encoder, self.are_refused, self._replaces = Encoder(), False, replaces
         self._unassigned: deque[int] = deque()
         self._assigned: dict[int, tuple[list[bytes], float]] = {}
-        self._last_s = 0.0
+        self._last_s, self._length_bytes = 0.0, 4
 
-    def restart(self) -> None:
+    def restart(self, length_bytes: int) -> None:
+        self._length_bytes = length_bytes
         waiting, self.encoder = self.encoder.waiting, Encoder()
         self.encoder.waiting = waiting
 
     def expect(self, pictures: list[av.Packet], follows_break: bool) -> None:
         self.are_refused &= not follows_break
-        self.are_refused |= not self._replaces and any(sei.has_captions(bytes(one)) for one in pictures)
+        if not self._replaces:
+            self.are_refused |= any(sei.has_captions(bytes(one), self._length_bytes) for one in pictures)
         self._unassigned, self._assigned = deque(sorted(one.pts or 0 for one in pictures)), {}
 
     def added_to(self, picture: av.Packet) -> bytes:
@@ -205,7 +190,7 @@ class _Captions:
             return bytes(picture)
         while self._unassigned and self._unassigned[0] <= (picture.pts or 0):
             self._assign(self._unassigned.popleft())
-        return sei.with_captions(bytes(picture), *self._assigned.pop(picture.pts or 0, ([], 0.0)))
+        return sei.with_captions(bytes(picture), self._length_bytes, *self._assigned.pop(picture.pts or 0, ([], 0.0)))
 
     def _assign(self, pts: int) -> None:
         t_s = max(pts / TICKS_A_SECOND, self._last_s)

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from seesay.broadcast.hls import Hls
+from seesay.broadcast.hls import Hls, Playlist
 from seesay.errors import Refused
 from seesay.fields import Name
 from seesay.routes.access.tokens import PRIVATE
@@ -16,7 +16,6 @@ from seesay.subtitles.live import TICK_S
 
 PLAYLIST = "application/vnd.apple.mpegurl"
 FIRST_SEGMENT_WAIT_S = 15
-SUFFIXES = {"video": ".ts", "descriptions": ".vtt"}
 
 router = APIRouter(prefix="/streams/{name}", tags=["Subtitles"])
 
@@ -42,18 +41,16 @@ TheHls = Annotated[Hls, Depends(_hls)]
 
 
 @router.get("/hls/{playlist}.m3u8", response_class=Response)
-async def hls_playlist(hls: TheHls, playlist: Literal["master", "video", "descriptions"], request: Request) -> Response:
+async def hls_playlist(hls: TheHls, playlist: Literal["master", Playlist], request: Request) -> Response:
     """Give a player `master.m3u8`. A `token` in its address is carried into all the others."""
     token = request.query_params.get("token")
     query = f"?{urlencode({'token': token})}" if token else ""
-    text = hls.master(query) if playlist == "master" else hls.media(SUFFIXES[playlist] + query)
+    text = hls.master(query) if playlist == "master" else hls.media(playlist, query)
     return Response(text, media_type=PLAYLIST, headers=PRIVATE)
 
 
-@router.get("/hls/{number}.{kind}", response_class=Response)
-async def hls_segment(hls: TheHls, number: int, kind: Literal["ts", "vtt"]) -> Response:
-    if not (part := hls.part(number)):
+@router.get("/hls/{playlist}/{number}.{kind}", response_class=Response)
+async def hls_segment(hls: TheHls, playlist: Playlist, number: int, kind: Literal["mp4", "m4s", "vtt"]) -> Response:
+    if (content := hls.file(playlist, number, kind)) is None:
         raise Refused(404, "That segment is no longer kept.")
-    if kind == "ts":
-        return Response(part.video.data, media_type="video/mp2t", headers=PRIVATE)
-    return Response(part.subtitles, media_type=MEDIA_TYPES[kind], headers=PRIVATE)
+    return Response(content, media_type=MEDIA_TYPES.get(kind, "video/mp4"), headers=PRIVATE)

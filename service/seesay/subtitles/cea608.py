@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from anyascii import anyascii
 
 from seesay.subtitles.cues import LATEST_LIVE_MS, Cue, reading_ms
-from seesay.subtitles.lines import Layout
+from seesay.subtitles.lines import MASK, Layout
 
 COLUMNS = 32
 SLOTS_A_SECOND = 30_000 / 1001
@@ -19,10 +19,36 @@ NOTHING = b"\x00\x00"
 LAST_ROWS = (0x50, 0x70)
 # At these codes, CEA-608 has accented letters.
 STAND_INS = str.maketrans("*\\^_`{|}~", "x/'-'(/)-")
+BASIC = dict(zip("áéíóúç÷Ññ", b"*\\^_`{|}~", strict=True))
+# The special set and the two extended ones, by their first codes. A space is a sign that ASCII does as well for.
+TWO_BYTE_SETS = {
+    (0x11, 0x30): "®° ¿ ¢£♪à èâêîôû",
+    (0x12, 0x20): "ÁÉÓÚÜü ¡   ©    ÀÂÇÈÊËëÎÏïÔÙùÛ«»",
+    (0x13, 0x20): "ÃãÍÌìÒòÕõ       ÄäÖöß¥¤ ÅåØø",
+}
+TWO_BYTE = {
+    letter: bytes([first, second])
+    for (first, start), letters in TWO_BYTE_SETS.items()
+    for second, letter in enumerate(letters, start)
+    if letter != " "
+}
+SPECIAL = 0x11
 
 
 def layout_for(blocked_words: Sequence[str]) -> Layout:
-    return Layout(blocked_words, COLUMNS, lambda text: anyascii(text).translate(STAND_INS))
+    unaccented = Layout(blocked_words, COLUMNS, _in_ascii)
+
+    def spelling(text: str) -> str:
+        """An accent does not hide a blocked word, since some decoders leave it off."""
+        if text.isascii() or unaccented.airable(text).count(MASK) > text.count(MASK):
+            return _in_ascii(text)
+        return "".join(letter if letter in BASIC or letter in TWO_BYTE else _in_ascii(letter) for letter in text)
+
+    return Layout(blocked_words, COLUMNS, spelling)
+
+
+def _in_ascii(text: str) -> str:
+    return anyascii(text).translate(STAND_INS)
 
 
 class Encoder:
@@ -67,5 +93,25 @@ def _loading_pairs(cue: Cue) -> list[bytes]:
     for row, line in zip(LAST_ROWS[-len(cue.lines) :], cue.lines, strict=True):
         fours, ones = divmod((COLUMNS - len(line)) // 2, 4)
         pairs += [bytes([0x14, row + 2 * fours]), *[bytes([0x17, 0x20 + ones])] * bool(ones)]
-        pairs += [line[at : at + 2].encode("ascii").ljust(2, b"\x00") for at in range(0, len(line), 2)]
+        pairs += _text_pairs(line)
     return pairs
+
+
+def _text_pairs(line: str) -> list[bytes]:
+    pairs, single = list[bytes](), b""
+    for letter in line:
+        code = TWO_BYTE.get(letter)
+        if code is None:
+            single += bytes([BASIC.get(letter, ord(letter))])
+            continue
+        if code[0] != SPECIAL:
+            # An extended character replaces the one before it, which is what a decoder without the set shows.
+            single += _in_ascii(letter)[:1].encode()
+        elif not single and pairs[-1:] == [code]:
+            pairs.append(RESUME_LOADING)  # or the second would be taken for the first's repeat
+        pairs, single = [*pairs, *_paired(single), code], b""
+    return pairs + _paired(single)
+
+
+def _paired(codes: bytes) -> list[bytes]:
+    return [codes[at : at + 2].ljust(2, b"\x00") for at in range(0, len(codes), 2)]

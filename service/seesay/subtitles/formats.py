@@ -16,12 +16,12 @@ WORD_JOINER = "\u2060"
 SRT_MARKUP = re.compile(r"<(?=/?[a-zA-Z])|--(?=>)|\{(?=\\|\w:)|\\(?=[Nnh])")
 
 
-def as_vtt(cues: Iterable[Cue], *, earlier_ms: int = 0, header: str = "") -> str:
+def as_vtt(cues: Iterable[Cue], *, header: str = "") -> str:
     """A cue is named by its start, so that a player knows it again in the next segment."""
     captions = [
         webvtt.Caption(
-            _clock(cue.start_ms - earlier_ms),
-            _clock(cue.end_ms - earlier_ms),
+            _clock(cue.start_ms),
+            _clock(cue.end_ms),
             [html.escape(line, quote=False) for line in cue.lines],
             str(cue.start_ms),
         )

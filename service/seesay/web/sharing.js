@@ -1,16 +1,18 @@
 // A camera's addresses for an audience, each with a preview.
-import { api, attempt, button, byId, element, keep, openDialog, recall, seesay, streamPath } from "./elements.js";
+import { api, attempt, button, byId, element, keep, openDialog, recall, seesay } from "./elements.js";
+import { Playback, masterPath } from "./playback.js";
 import { Seesay } from "./seesay.js";
 
 const LONGEST_NAME = 64;
 
 const player = byId("share-player");
-const playerPath = (name) => `/v1/${streamPath(name)}/hls/master.m3u8`;
+let playback;
 
 /** These go to an audience, so they are made from no token that may do more than play. */
 export function addressesOf({ name, camera }, token) {
   const audience = new Seesay(seesay.url, { token });
-  return { player: camera?.hls ? audience.address(playerPath(name)) : undefined, overlay: audience.address("/overlay", { stream: name }) };
+  const hls = { player: audience.address("/player", { stream: name }), playlist: audience.address(masterPath(name)) };
+  return { ...(camera?.hls && hls), overlay: audience.address("/overlay", { stream: name }) };
 }
 
 /** The service keeps only a token's hash. A play token is as public as its addresses, so this browser may keep it. */
@@ -20,7 +22,7 @@ export function keepPlayToken({ name, streams, token, created_time }) {
 
 function showAddresses(stream, token) {
   const addresses = token ? addressesOf(stream, token) : {};
-  for (const use of ["player", "overlay"]) {
+  for (const use of ["player", "playlist", "overlay"]) {
     const address = addresses[use];
     const copy = button("Copy", () => navigator.clipboard.writeText(address), { hidden: !navigator.clipboard, ariaLabel: `Copy the ${use}'s address` });
     byId(`${use}-address`).replaceChildren(...(address ? [element("code", {}, address), copy] : []));
@@ -35,10 +37,8 @@ function showPlayer({ name, camera, state }) {
   };
   if (!camera?.hls) return explain("This needs a camera with “Serve it as HLS” turned on, under Edit.");
   if (state === "offline") return explain("There is no preview while the camera is offline.");
-  if (!player.canPlayType("application/vnd.apple.mpegurl")) return explain("This browser cannot preview HLS.");
   explain("");
-  player.onerror = () => explain("The preview cannot be played just now.");
-  player.src = seesay.address(playerPath(name));
+  playback = new Playback(player, seesay.address(masterPath(name)), { onProblem: explain });
 }
 
 export async function share(stream) {
@@ -71,6 +71,5 @@ export function previewPicture(name, src) {
 
 byId("share-dialog").onclose = ({ target }) => {
   target.querySelector("iframe").remove();
-  player.removeAttribute("src");
-  player.load();
+  playback?.stop();
 };
