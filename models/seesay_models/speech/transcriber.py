@@ -7,7 +7,7 @@ enough sound follows it, or the speaker pauses.
 import math
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ LONGEST_WINDOW_S, LONGEST_UTTERANCE_S = 27.0, 20.0
 OVERLAP_WORDS = 3
 # A language is first judged on this much, and later sound counts for less by the second.
 LANGUAGE_S, LANGUAGE_DECAY = 2.5, 0.9
+# A word that Whisper is less sure of waits this much longer.
+SURE, DOUBT_S = 0.6, 1.2
 SENTENCE_ENDS = tuple(".?!\u3002\uff1f\uff01")
 
 
@@ -48,7 +50,9 @@ class Transcriber:
         self._whisper, self._cadence, self._told_language = whisper, cadence, language
         self._detector = VoiceDetector()
         self._samples, self._voiced = np.zeros(0, np.float32), np.zeros(0, bool)
-        self._start_s, self._read_s, self._said_s = 0.0, -math.inf, 0.0
+        self._start_s, self._read_s = 0.0, -math.inf
+        self.settled_s = 0.0
+        """No word that is still to come starts before this."""
         self._known: list[Aligned] = []
         """The window's final words, on the stream's clock."""
         self._earlier: list[int] = []
@@ -65,11 +69,6 @@ class Transcriber:
             return self._utterance_s is not None or bool(self._known)
         step_s = max(self._cadence.step_s, 0 if self._language else LANGUAGE_S)
         return self._pause() is not None or self.unread_s >= step_s
-
-    @property
-    def settled_s(self) -> float:
-        """No word that is still to come starts before this."""
-        return max(self._start_s, self._said_s)
 
     @property
     def unread_s(self) -> float:
@@ -112,11 +111,14 @@ class Transcriber:
         words = self._new_words(self._samples[: frames * FRAME]) if is_voice else []
         if not is_over:
             # The last word's punctuation depends on the next.
-            words = [word for word in words[:-1] if word.end_s <= self._read_s - self._cadence.hold_s]
+            words = list(takewhile(self._is_final, words[:-1]))
         self._known += words
         heard = self._announce(words, is_over)
         self._cut(self._read_s if is_over else self._cut_s())
         return heard
+
+    def _is_final(self, word: Aligned) -> bool:
+        return word.end_s <= self._read_s - self._cadence.hold_s - DOUBT_S * (word.chance < SURE)
 
     def _pause(self) -> int | None:
         """The frame at which the first one starts."""
@@ -150,11 +152,11 @@ class Transcriber:
         """An utterance ends with a sentence or a pause."""
         heard, said = [], list[Word]()
         for word in words:
-            start_s = max(word.start_s, self._said_s)
-            self._said_s = max(word.end_s, start_s)
+            start_s = max(word.start_s, self.settled_s)
+            self.settled_s = max(word.end_s, start_s)
             self._utterance_s = start_s if self._utterance_s is None else self._utterance_s
-            said.append(Word(start_s, self._said_s, word.text))
-            if _ends_sentence(word.text) or self._said_s - self._utterance_s > LONGEST_UTTERANCE_S:
+            said.append(Word(start_s, self.settled_s, word.text))
+            if _ends_sentence(word.text) or self.settled_s - self._utterance_s > LONGEST_UTTERANCE_S:
                 heard.append(Heard(tuple(said), self._language, True))
                 said, self._utterance_s = [], None
         if said or (is_over and self._utterance_s is not None):
@@ -189,6 +191,7 @@ class Transcriber:
         if frames > 0:
             self._samples, self._voiced = self._samples[frames * FRAME :], self._voiced[frames:]
             self._start_s += frames * FRAME_S
+            self.settled_s = max(self.settled_s, self._start_s)
 
 
 def _ends_sentence(word: str) -> bool:

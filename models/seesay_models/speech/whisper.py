@@ -27,6 +27,7 @@ FULL_S, LEAST_S, PADDING_S = 30, 10, 3
 MOST_TOKENS, TOKENS_A_SECOND, SPARE_TOKENS, EARLIER_TOKENS = 448, 12, 16, 48
 # Whisper's own tests for a window with no speech, and for a decoder that is stuck in a loop.
 NO_SPEECH, LEAST_LOG_PROB, MOST_COMPRESSION = 0.6, -1.0, 2.4
+BEAMS = 3
 CUBLAS = ("libcublasLt.so.12", "libcublas.so.12")
 
 
@@ -37,6 +38,7 @@ class Aligned(NamedTuple):
     end_s: float
     text: str
     tokens: list[int]
+    chance: float
 
 
 class Encoded(NamedTuple):
@@ -82,7 +84,7 @@ class Whisper:
         result = model.model.generate(
             sound.states,
             [prompt],
-            beam_size=1,
+            beam_size=BEAMS,
             max_length=min(MOST_TOKENS, 2 * (len(prompt) + most)),
             return_scores=True,
             return_no_speech_prob=True,
@@ -125,9 +127,9 @@ def _after(known_tokens: int, pieces: list[dict[str, Any]]) -> list[Aligned]:
         if words and not text.startswith(" ") and not (is_spoken and _is_unspaced(text)):
             last = words.pop()
             end_s = float(piece["end"]) if is_spoken else last.end_s
-            words.append(Aligned(last.start_s, end_s, last.text + text, last.tokens + tokens))
+            words.append(Aligned(last.start_s, end_s, last.text + text, last.tokens + tokens, last.chance))
         elif is_spoken or text.startswith(" "):
-            words.append(Aligned(float(piece["start"]), float(piece["end"]), text, tokens[known_tokens:]))
+            words.append(Aligned(float(piece["start"]), float(piece["end"]), text, tokens[known_tokens:], piece["probability"]))
     return words
 
 
