@@ -1,4 +1,5 @@
 import itertools
+import json
 import re
 import subprocess
 import time
@@ -12,16 +13,18 @@ import numpy as np
 import pysubs2
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from websockets.sync.client import connect
 
 from benchmarks.loopback import PROGRAMS, mediamtx, program, running
 from benchmarks.running import TOKEN
 from benchmarks.viewer import WRAP_S, closed_captions, missing_frames, recording_rtmp, shown_times, watching_hls
 from seesay.broadcast.timeline import Timeline
+from seesay.ipc.links import Preview
 from seesay_client import Client
 from seesay_models.events import Captioned, Started
 from seesay_models.picture import WHOLE_PICTURE, resize
 from tests.media import jpeg, man_in_car, street, write_video
-from tests.stand_ins import eventually, gateway
+from tests.stand_ins import eventually, gateway, heard
 
 HLS_JS = PROGRAMS / "node_modules/hls.js/dist/hls.min.js"
 SOMEONE = re.compile(r"\b(person|man)\b")
@@ -57,9 +60,10 @@ def sound_in(file):
 
 
 def says(site, name, text):
-    """As the worker would, of a shot that starts now."""
+    """As the worker would, of a shot that starts now, with speech over it."""
     now_s = eventually(lambda: name in site.service.hub.streams and site.service.hub.streams[name].now_s(1))
     site.report(name, Started(now_s, now_s, WHOLE_PICTURE, None), Captioned(now_s, now_s, text, 1))
+    site.report(name, heard("Somebody speaks.", now_s))
 
 
 @pytest.mark.needs("mediamtx", "ffmpeg", "chromium", HLS_JS)
@@ -74,11 +78,11 @@ def test_a_feed_plays_with_subtitles_everywhere_and_outlives_the_worker(service,
         client.add_camera("show", media.url("rtmp", "in"), hls=True, restream_url=media.url("rtmp", "out/hunter2"))
         parts.callback(client.remove_stream, "show")
         seen = parts.enter_context(watching_hls(master))
-        parts.enter_context(recording_rtmp(media.url("rtmp", "out/hunter2"), restreamed))
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=program("chromium"))
             ours, page = browser.new_page(), browser.new_page()
             ours.goto(f"{service.url}/overlay?stream=show&token={token}&color=ff0&position=top")
+            parts.enter_context(recording_rtmp(media.url("rtmp", "out/hunter2"), restreamed))
             expect(ours.locator("#cue span").first).to_have_css("color", "rgb(255, 255, 0)", timeout=60_000)
             assert ours.evaluate("getComputedStyle(document.body).backgroundColor") == "rgba(0, 0, 0, 0)"
             ours.goto(f"{service.url}/player?stream=show&token={token}")
@@ -126,7 +130,8 @@ def test_a_feeds_own_captions_pass_untouched_unless_they_are_to_be_replaced(tmp_
         parts.enter_context(on_air(two_shots(tmp_path, 25), media.url("rtsp", "in")))
         for name, source, replaces in (("first", "in", False), ("kept", "first", False), ("replaced", "first", True)):
             addresses = {"url": media.url("rtsp", source), "restream_url": media.url("rtmp", name)}
-            site.api.put(f"streams/{name}", json=addresses | {"delay_s": 2, "replace_captions": replaces})
+            captions = {"delay_s": 2, "replace_captions": replaces, "restream_track": "descriptions"}
+            site.api.put(f"streams/{name}", json=addresses | captions)
         for name in ("kept", "replaced"):
             parts.enter_context(recording_rtmp(media.url("rtmp", name), tmp_path / f"{name}.flv"))
 
@@ -135,8 +140,8 @@ def test_a_feeds_own_captions_pass_untouched_unless_they_are_to_be_replaced(tmp_
             for name, words in (("first", text), ("kept", "Ours."), ("replaced", "Ours.")):
                 says(site, name, words)
             time.sleep(5)
-            heard = [{cue[2] for cue in closed_captions(tmp_path / f"{name}.flv")} for name in ("kept", "replaced")]
-            return all(heard) and heard
+            read = [{cue[2] for cue in closed_captions(tmp_path / f"{name}.flv")} for name in ("kept", "replaced")]
+            return all(read) and read
 
         assert eventually(aired) == [{"[...] & <pepper> --> a café, with words for a second row."}, {"Ours."}]
         problems = [site.get(f"streams/{name}")["camera"]["broadcast_problems"] for name in ("kept", "replaced")]
@@ -175,6 +180,17 @@ def test_both_outputs_come_back_by_themselves_and_a_codec_that_cannot_be_carried
                     eventually(lambda: not problems())
                     assert eventually(lambda turn=turn: sound_in(far / f"{turn}.flv")) == ["aac"]
             assert "#EXT-X-DISCONTINUITY\n" in site.api.get("streams/show/hls/video.m3u8").text
+
+
+def test_the_overlays_socket_carries_the_track_that_it_is_asked_for(tmp_path):
+    with gateway(tmp_path) as site, ExitStack() as parts:
+        address = f"{site.url.replace('http', 'ws')}/v1/streams/show/cues?token={site.token('play', 'show')}"
+        site.report("show", Preview(1.0, jpeg(street())))
+        sockets = [parts.enter_context(connect(address + query)) for query in ("", "&track=descriptions")]
+        eventually(lambda: len(site.service.feed._subscriptions.get("show", ())) == 2)
+        says(site, "show", "Somebody waves.")
+        lines = [json.loads(socket.recv(30))["lines"] for socket in sockets]
+    assert lines == [["Somebody speaks."], ["Somebody waves."]]
 
 
 def test_the_timeline_goes_on_evenly_through_jumps_and_wraps_with_sound_in_step():

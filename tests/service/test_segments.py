@@ -139,7 +139,9 @@ def test_the_playlists_keep_to_rfc_8216_through_stalls_and_a_reconnect(tmp_path,
     whole, hls, known = cut(path, timeline), Hls(NAMES), {}
     assert len(list(opened(whole).decode(video=0))) == 40 * FPS
     assert sum(one.starts_with_key_frame for one in whole) == (4 if key_frames_s == 10 else len(whole))
-    assert [one.follows_break for one in stalled + whole].count(True) == 3
+    pictures = [picture for one in stalled for picture in opened([one]).demux(video=0) if picture.size]
+    resumed = [later.is_keyframe for one, later in itertools.pairwise(pictures) if later.dts - one.dts > 90_000]
+    assert resumed == [True, True]
     first_listed = 0
     for segment in stalled + whole:
         hls.hold(segment)
@@ -156,7 +158,7 @@ def test_the_playlists_keep_to_rfc_8216_through_stalls_and_a_reconnect(tmp_path,
                 stated = part.duration, part.discontinuity, breaks
                 assert 0 < part.duration < 3.5 and known.setdefault(number, stated) == stated
                 assert name != "video" or hls.file(name, int(re.search(r"\d+", part.init_section.uri)[0]), "mp4")
-    assert breaks == 2
+    assert breaks == {1: 2, 2.5: 3, 10: 3}[key_frames_s]
     for one, later in itertools.pairwise(stalled + whole):
         assert later.follows_break or later.start_s == one.end_s
 

@@ -138,7 +138,9 @@ class Broadcasts:
         hls = ((earlier and earlier.hls) or Hls(tracks)) if camera.hls else None  # players keep their place
         if hls:
             hls.tracks = tracks
-        destination = remote and Destination(remote, camera.delay_s, camera.restream_track, camera.replace_captions)
+        destination = None
+        if remote:
+            destination = Destination(remote, camera.delay_s, camera.restream_track, camera.replace_captions)
         self.by_stream[name] = broadcast = Broadcast(self._hub, self._blocked_words, camera.delay_s, hls, destination)
         return partial(broadcast.run, camera.remote())
 

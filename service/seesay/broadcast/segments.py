@@ -1,5 +1,6 @@
 """Cuts a connection's packets into segments, in memory."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ TARGET_S = 3
 SHORTEST_S, LONGEST_S, LARGEST_BYTES = 1.6, TARGET_S + 0.4, 48 * 2**20
 # How long a picture lasts if none follows it.
 LAST_PICTURE_S = 0.04
+# A gap between pictures that is longer than the first, and than so many times the one before it, is a stall.
+STALL_S, STALL_STEPS = 0.5, 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Segmenter:
         self._pictures: list[av.Packet] = []
         self._frames: list[av.Packet] = []
         self._number = self._bytes = 0
+        self._last_s, self._step_s, self._awaits_key_frame = -math.inf, math.inf, False
         self._header: bytes | None = None
         self._parameter_sets: bytes | None = video.codec_context.extradata
         # Where units follow their lengths, new parameter sets come beside a packet and not in it.
@@ -55,7 +59,7 @@ class Segmenter:
     def add(self, packet: av.Packet) -> None:
         """The first is a key frame."""
         self._frames += self._sound.frames_for(packet)
-        if packet.stream.type == "video" and packet.size:
+        if packet.stream.type == "video" and packet.size and self._is_decodable(packet):
             parameter_sets = self._parameter_sets_in(packet) or self._parameter_sets
             if self._pictures:
                 self._cut_before(packet, is_new_format=parameter_sets != self._parameter_sets)
@@ -67,6 +71,14 @@ class Segmenter:
         if self._pictures:
             self._cut_at(_time_of(self._pictures[-1]) + Fraction(LAST_PICTURE_S))
         self._header = None
+
+    def _is_decodable(self, picture: av.Packet) -> bool:
+        """After a stall, pictures may refer to ones that were lost, and Chromium stops for good at such a picture."""
+        t_s = float(_time_of(picture))
+        has_stalled = t_s - self._last_s > max(STALL_S, STALL_STEPS * self._step_s)
+        self._last_s, self._step_s = t_s, t_s - self._last_s
+        self._awaits_key_frame = (self._awaits_key_frame or has_stalled) and not picture.is_keyframe
+        return not self._awaits_key_frame
 
     def _parameter_sets_in(self, packet: av.Packet) -> bytes | None:
         carriers = [packet]

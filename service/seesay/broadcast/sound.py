@@ -91,7 +91,8 @@ class Sound:
 def _is_copied(codec: Any) -> bool:
     """Silence can be put between the frames of these, and one header describes both."""
     is_plain = codec.name == "aac" and codec.profile == "LC" and codec.frame_size in (0, FRAME_SAMPLES)
-    return is_plain and codec.channels in COPIED_LAYOUTS and codec.sample_rate in av.Codec("aac", "w").audio_rates
+    rates = av.Codec("aac", "w").audio_rates or ()
+    return is_plain and codec.channels in COPIED_LAYOUTS and codec.sample_rate in rates
 
 
 def _encoder(rate: int, layout: str) -> Any:

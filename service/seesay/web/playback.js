@@ -1,7 +1,7 @@
 // Plays a stream's HLS through Media Source Extensions, and keeps every subtitle track's cues at hand.
 // A browser's own HLS, where it has one, reads at most the track that it shows.
 
-const POLL_MS = 1000;
+const POLL_MS = 500;
 const RETRY_MS = 3000;
 const BEHIND_SEGMENTS = 3;
 const MOST_AHEAD_S = 15;
@@ -99,7 +99,7 @@ export class Playback {
         while (!this.#video.ended && this.#aheadS(buffer) > 0 && (this.#video.paused || segment.number === number)) {
           this.#stopping.signal.throwIfAborted();
           if (this.#video.error) break;
-          await sleep(POLL_MS / 10);
+          await sleep(POLL_MS / 5);
         }
         return number;
       } else {
