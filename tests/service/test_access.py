@@ -169,7 +169,7 @@ def test_an_audience_and_subscribers_take_none_of_each_others_places(tmp_path):
 
 
 def test_an_audience_is_not_told_why_there_is_no_video(tmp_path, monkeypatch):
-    monkeypatch.setattr("seesay.routes.subtitles.FIRST_SEGMENT_WAIT_S", 0.1)
+    monkeypatch.setattr("seesay.routes.hls.FIRST_SEGMENT_WAIT_S", 0.1)
     with gateway(tmp_path) as site:
         site.api.put("streams/show", json={"url": f"rtmp://127.0.0.1:{free_port()}/in", "hls": True})
         audience, master = site.api_with(site.token("play", "show")), "streams/show/hls/master.m3u8"

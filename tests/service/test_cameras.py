@@ -119,7 +119,7 @@ def test_overlapping_changes_to_one_camera_all_return(tmp_path):
 
 
 def test_a_player_is_told_why_a_camera_has_no_video(tmp_path, monkeypatch):
-    monkeypatch.setattr("seesay.routes.subtitles.FIRST_SEGMENT_WAIT_S", 0)
+    monkeypatch.setattr("seesay.routes.hls.FIRST_SEGMENT_WAIT_S", 0)
     with gateway(tmp_path) as site:
         site.api.put("streams/a", json={"url": f"rtsp://{HOST}:1/a", "hls": True})
         eventually(lambda: "Connection refused" in site.api.get("streams/a/hls/master.m3u8").text)
