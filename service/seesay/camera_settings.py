@@ -9,6 +9,7 @@ from seesay.errors import Refused
 from seesay.fields import Context, Track, Typed, address_of, one_line
 from seesay_client.address import CAMERA_SCHEMES, parse_address
 from seesay_client.network import Remote, Transport
+from seesay_models.options import Language
 from seesay_models.zones import Zone
 
 MAX_DELAY_S = 30
@@ -65,6 +66,7 @@ class CameraSettings(Typed):
     )
     record: bool = Field(True, description="Keeps each event's video.")
     speech: bool = Field(False, description="Transcribes what is said. Recording voices is regulated in many places.")
+    speech_language: Language | None = None
     hls: bool = Field(False, description="Serves the feed as HLS with subtitle tracks.")
     restream_url: Annotated[SecretStr, address_of("rtmp", "rtmps")] | None = Field(None, description="With its key.")
     restream_verify_tls: bool = True

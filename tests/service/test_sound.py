@@ -36,9 +36,7 @@ def test_sound_is_on_the_frames_clock_in_any_container(tmp_path, name, codec, st
     beep = np.concatenate([silence(1), np.sin(np.arange(SAMPLE_RATE, dtype=np.float32) / 4) / 2])
     pictures, loud_s = write_video(tmp_path / "man.mp4", [man_in_car()] * 15), []
     with Video(str(with_sound(pictures, beep, tmp_path / name, codec, start_s))) as video:
-        soundtrack = Soundtrack(
-            video.audio_track, lambda t_s, samples: loud_s.extend(t_s + np.flatnonzero(samples > 0.3) / SAMPLE_RATE)
-        )
+        soundtrack = Soundtrack(lambda t_s, samples: loud_s.extend(t_s + np.flatnonzero(samples > 0.3) / SAMPLE_RATE))
         video.on_sound = lambda packet: soundtrack.add_beside(video, packet)
         list(video.frames())
         soundtrack.flush()

@@ -129,7 +129,9 @@ def _after(known_tokens: int, pieces: list[dict[str, Any]]) -> list[Aligned]:
             end_s = float(piece["end"]) if is_spoken else last.end_s
             words.append(Aligned(last.start_s, end_s, last.text + text, last.tokens + tokens, last.chance))
         elif is_spoken or text.startswith(" "):
-            words.append(Aligned(float(piece["start"]), float(piece["end"]), text, tokens[known_tokens:], piece["probability"]))
+            words.append(
+                Aligned(float(piece["start"]), float(piece["end"]), text, tokens[known_tokens:], piece["probability"])
+            )
     return words
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from av.bitstream import BitStreamFilterContext
 
 from seesay.broadcast.timeline import TICKS_A_SECOND
+from seesay.ingest.soundtrack import decoded
 
 FRAME_SAMPLES = 1024
 RATE, LAYOUT, BITS_A_SECOND = 48_000, "stereo", 128_000
@@ -23,7 +24,7 @@ class Sound:
     """Players stall at a gap in the sound, and platforms refuse a feed that has none."""
 
     def __init__(self, track: Any | None) -> None:
-        self._decoder = track.codec_context if track else None
+        self._is_there = track is not None
         self.rate, self.layout = RATE, LAYOUT
         self._unwrapper: BitStreamFilterContext | None = None
         if track and _is_copied(track.codec_context):
@@ -43,7 +44,7 @@ class Sound:
             if self._next_sample is None:
                 self._next_sample, self._heard_s = round(t_s * self.rate), t_s
             self._video_s = t_s
-            has_stopped = self._decoder is None or t_s - self._heard_s > PATIENCE_S
+            has_stopped = not self._is_there or t_s - self._heard_s > PATIENCE_S
             return self._silence_until(t_s) if has_stopped else []
         frames, drift_s = [], max(MOST_DRIFT_S, FRAME_SAMPLES / self.rate)
         with suppress(av.FFmpegError):  # a damaged packet costs only itself
@@ -63,7 +64,7 @@ class Sound:
     def _transcoded(self, packet: av.Packet) -> list[tuple[float, bytes]]:
         """Each frame with its time after the packet's."""
         coded, zero = [], self._encoded_samples
-        for frame in self._decoder.decode(packet) if self._decoder else []:
+        for frame in decoded(packet) if self._is_there else []:
             if self._resampled != (kind := (frame.format.name, frame.layout.name, frame.sample_rate)):
                 self._resampler, self._resampled = av.AudioResampler("fltp", LAYOUT, RATE), kind
             frame.pts = None

@@ -33,7 +33,7 @@ def watch_source(models: Models, source: str, show: Callable[[Report], None], sp
     hearing, video = Hearing(models, report), Video(source)
     runner, gate, failures, has_skipped = LiveRunner(models, hearing.pass_on), ChangeGate(), list[str](), False
     if speech and (track := video.audio_track) and track.codec_context:
-        soundtrack = Soundtrack(track, lambda t_s, samples: hearing.receive(Sound(WATCHED, t_s, samples)))
+        soundtrack = Soundtrack(lambda t_s, samples: hearing.receive(Sound(WATCHED, t_s, samples)))
         video.on_sound = partial(soundtrack.add_beside, video)
     elif speech:
         log.warning("%s has no sound that can be decoded.", video.name)

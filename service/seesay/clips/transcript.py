@@ -28,7 +28,7 @@ class Transcript:
         self._heard: list[Heard] = []
         self._problem: str | None = None
         track = video.audio_track if models.options.transcribe_files else None
-        self._soundtrack = Soundtrack(track, self._receive, PIECE_S) if track and track.codec_context else None
+        self._soundtrack = Soundtrack(self._receive, PIECE_S) if track and track.codec_context else None
         if self._soundtrack:
             video.on_sound = partial(self._soundtrack.add_beside, video)
         elif track:
@@ -49,7 +49,10 @@ class Transcript:
         result, languages = video.result, Counter[str]()
         for heard in self._heard:
             languages[heard.language] += len(heard.words)
-        result.transcript, result.language = entries_of(self._heard), max(languages, key=languages.__getitem__, default=None)
+        result.transcript, result.language = (
+            entries_of(self._heard),
+            max(languages, key=languages.__getitem__, default=None),
+        )
         if self._problem:
             result.warning = f"{result.warning or ''} Speech was not transcribed. {self._problem}".strip()
         return video
@@ -81,7 +84,7 @@ def entries_of(heard: list[Heard]) -> list[Spoken]:
         utterances[-1] += one.words
         utterances += [[]] * one.ends_utterance
     return [
-        Spoken(start_s=max(0, part[0].start_s), end_s=max(0, part[-1].end_s), text=text_of(part))
+        Spoken(start_s=part[0].start_s, end_s=part[-1].end_s, text=text_of(part))
         for words in filter(None, utterances)
         for part in _parts(words)
     ]

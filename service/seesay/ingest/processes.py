@@ -147,7 +147,7 @@ class Source:
             self.report(Sound(self._session, t_s, samples, self._pull.language))
 
         track = video.audio_track if self._pull.hears else None
-        self._soundtrack = Soundtrack(track, deliver) if track and track.codec_context else None
+        self._soundtrack = Soundtrack(deliver) if track and track.codec_context else None
         if self._pull.hears and not self._soundtrack:
             self.report(Unheard("`speech` is set, but the camera sends no sound that can be decoded."))
 

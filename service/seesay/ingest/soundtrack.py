@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 import av
 import numpy as np
@@ -16,11 +18,15 @@ FURTHEST_S = 5.0
 MOST_EARLY_PACKETS = 5000
 
 
+@lru_cache(1)
+def decoded(packet: av.Packet) -> list[Any]:
+    """A broadcast may both transcode and transcribe a packet, and its decoder must see each only once."""
+    return packet.decode()
+
+
 class Soundtrack:
-    def __init__(
-        self, track: av.AudioStream, deliver: Callable[[float, Samples], None], piece_s: float = PIECE_S
-    ) -> None:
-        self._track, self._deliver, self._piece_s = track, deliver, piece_s
+    def __init__(self, deliver: Callable[[float, Samples], None], piece_s: float = PIECE_S) -> None:
+        self._deliver, self._piece_s = deliver, piece_s
         self._resampler, self._shape = av.AudioResampler(), tuple[object, ...]()
         self._early: deque[av.Packet] = deque(maxlen=MOST_EARLY_PACKETS)
         self._pieces: list[Samples] = []
@@ -44,7 +50,7 @@ class Soundtrack:
         if not self._pieces:
             self._start_s, self._length_s = t_s, 0.0
         with suppress(av.FFmpegError):  # a damaged packet costs only itself
-            for frame in self._track.codec_context.decode(packet):
+            for frame in decoded(packet):
                 self._convert(frame)
         if self._length_s >= self._piece_s:
             self.flush()

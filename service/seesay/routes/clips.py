@@ -14,8 +14,8 @@ from seesay.routes.access.grants import Grant
 from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import Limit, Seq, allowed
 from seesay.store.tables import Job
-from seesay.subtitles.formats import MEDIA_TYPES
 from seesay.subtitles.cues import Track
+from seesay.subtitles.formats import MEDIA_TYPES
 from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
 
 Uploader = Annotated[Grant, Depends(allowed("clips"))]
