@@ -35,7 +35,7 @@ seed: $(INSTALLED)
 	$(BIN)/python -m seesay_models.memory.seed
 
 verifier: $(INSTALLED)
-	$(BIN)/python -m benchmarks.verifier $(DATA)
+	$(BIN)/python -m benchmarks verifier $(DATA)
 
 boundaries: $(INSTALLED)
 	$(BIN)/seesay models train-boundaries --output models/seesay_models/boundaries/weights.safetensors \

@@ -1,1 +1,1 @@
-"""Timings and measurements. Each module is a command: see docs/performance.md."""
+"""Measurements of Seesay. `python -m benchmarks` lists them."""

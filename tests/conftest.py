@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from benchmarks.loopback import program
-from benchmarks.random_models import write_random_models
-from benchmarks.running import running_service
+from benchmarks.rig.loopback import program
+from benchmarks.rig.random_models import write_random_models
+from benchmarks.rig.running import running_service
 from seesay.settings import load_settings
 from seesay_models.models import Models
 

@@ -12,8 +12,8 @@ import httpx
 import numpy as np
 from tenacity import retry, retry_if_result, stop_after_delay, wait_fixed
 
-from benchmarks.loopback import HOST
-from benchmarks.running import TOKEN
+from benchmarks.rig.loopback import HOST
+from benchmarks.rig.running import TOKEN
 from seesay.app.server import Server, listen
 from seesay.app.service import Service
 from seesay.ipc.links import Embed, Embedded, WorkerReady

@@ -3,14 +3,14 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.ablations import ABLATIONS
-from benchmarks.cache import Answers, _Patches
-from benchmarks.caption_scores import matched
-from benchmarks.event_scores import leaving_each_out, shuffled
-from benchmarks.footage import HALVES, half_of
-from benchmarks.generated import with_figure
-from benchmarks.incident_reports import incident_reports
-from benchmarks.labels import Labelled, Sentence, annotated
+from benchmarks.quality.ablations import ABLATIONS
+from benchmarks.quality.caption_scores import matched
+from benchmarks.quality.event_scores import leaving_each_out, shuffled
+from benchmarks.rig.cache import Answers, _Patches
+from benchmarks.rig.footage import HALVES, half_of
+from benchmarks.rig.generated import with_figure
+from benchmarks.rig.incident_reports import incident_reports
+from benchmarks.rig.labels import Labelled, Sentence, annotated
 from seesay_models.events import Ended
 from seesay_models.live.unpaced import caption_unpaced
 from tests.media import man_in_car, street, timed

@@ -15,7 +15,7 @@ from urllib.request import parse_http_list, parse_keqv_list
 
 import av
 
-from benchmarks.loopback import HOST
+from benchmarks.rig.loopback import HOST
 from tests.media import street
 
 USER, PASSWORD = "admin", "p@ss w/rd"

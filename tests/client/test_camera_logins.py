@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 import trustme
 
-from benchmarks.loopback import HOST, receiver
+from benchmarks.rig.loopback import HOST, receiver
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
 from seesay_client.login import LoginRefused

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from benchmarks.awkward import CASES, CLEAN, DURATION_S, FPS, H264, Case, encoded, ffmpeg, scene
-from benchmarks.generated import events_in
-from benchmarks.loopback import program, receiver
+from benchmarks.rig.awkward import CASES, CLEAN, DURATION_S, FPS, H264, Case, encoded, ffmpeg, scene
+from benchmarks.rig.generated import events_in
+from benchmarks.rig.loopback import program, receiver
 from seesay_client import InputError
 from seesay_client.video import Video, played
 from seesay_models.picture import Picture, resize

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from benchmarks.loopback import HOST, camera, free_port, mediamtx, receiver, running
+from benchmarks.rig.loopback import HOST, camera, free_port, mediamtx, receiver, running
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
 from seesay_client.login import LoginRefused

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from benchmarks.awkward import H264, H265, Case, encoded, joined
+from benchmarks.rig.awkward import H264, H265, Case, encoded, joined
 from seesay_client.video import Video, played
 from tests.client.mock_cameras import read_head, tcp_server
 from tests.client.test_inputs import as_uploaded, by_name, read

@@ -4,7 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import AsyncMock
 
-from benchmarks.running import TOKEN
+from benchmarks.rig.running import TOKEN
 from seesay_client import Client
 from tests.stand_ins import gateway
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.footage import frames_of
+from benchmarks.rig.footage import frames_of
 from seesay_client import InputError
 from seesay_client.messages import parse_message
 from seesay_client.timing import MAX_GAP_S, MOST_STRAYS, FrameRateCap, StreamClock

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.loopback import receiver
+from benchmarks.rig.loopback import receiver
 from seesay_client.address import parse_address
 from seesay_client.frames import InputError
 from seesay_client.login import LoginRefused

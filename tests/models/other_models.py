@@ -4,7 +4,7 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from benchmarks.random_models import TINY
+from benchmarks.rig.random_models import TINY
 
 WORDS = ["a", "the", "person", "car", "is", "are", "walking", "parked", "on", "in", "street", "room"]
 TEXT = TINY | {"num_key_value_heads": 1, "head_dim": 32, "initializer_range": 0.3}

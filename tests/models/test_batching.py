@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.gpu_trials import beside_transformers, play_busy, scenery
+from benchmarks.speed.gpu_trials import beside_transformers, play_busy, scenery
 from seesay_models.decoder.batched import TOKENS_A_ROUND
 from seesay_models.decoder.decoder import Prompt
 from seesay_models.decoder.generation import MAX_TOKENS

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.footage import frames_of
-from benchmarks.generated import NUISANCES, events_in, filmed, still, two_movers, with_figure
+from benchmarks.rig.footage import frames_of
+from benchmarks.rig.generated import NUISANCES, events_in, filmed, still, two_movers, with_figure
 from seesay_models.boundaries import training
 from seesay_models.boundaries.decode_points import MotionEnded
 from seesay_models.boundaries.gate import admitted

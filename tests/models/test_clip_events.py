@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.generated import with_figure
+from benchmarks.rig.generated import with_figure
 from seesay_models.clips.partition import LONGEST_S, PartitionOptions, partition
 from seesay_models.clips.proposals import WINDOW_S, passages
 from seesay_models.clips.survey import FOLLOWING, SurveyFrame, survey

@@ -4,8 +4,8 @@ import pytest
 import torch
 from transformers import SmolVLMForConditionalGeneration
 
-from benchmarks.baseline import Baseline
-from benchmarks.generated import with_figure
+from benchmarks.rig.baseline import Baseline
+from benchmarks.rig.generated import with_figure
 from seesay.settings import load_settings
 from seesay_models.decoder.decoder import QUESTION, Prompt
 from seesay_models.decoder.general import GeneralDecoder

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.footage import frames_of
-from benchmarks.generated import events_in, filmed
+from benchmarks.rig.footage import frames_of
+from benchmarks.rig.generated import events_in, filmed
 from seesay_models.clips.recording import caption_recording
 from seesay_models.events import Captioned, Ended
 from seesay_models.live.unpaced import caption_unpaced

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.generated import with_figure
-from benchmarks.random_models import TINY_LOGIT_SCALE, TINY_TEXT_TOKENS
+from benchmarks.rig.generated import with_figure
+from benchmarks.rig.random_models import TINY_LOGIT_SCALE, TINY_TEXT_TOKENS
 from seesay_models.clips.recording import caption_recording
 from seesay_models.clips.summary import Summarizer
 from seesay_models.decoder.decoder import Answer, Phrase, Prompt

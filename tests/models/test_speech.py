@@ -2,7 +2,7 @@ import jiwer
 import numpy as np
 import pytest
 
-from benchmarks.sounds import RECORDINGS, plain, recordings, silence, without_speech
+from benchmarks.rig.sounds import RECORDINGS, plain, recordings, silence, without_speech
 from seesay_models.errors import ModelError
 from seesay_models.events import SAMPLE_RATE, text_of
 from seesay_models.speech.transcriber import LIVE, RECORDED, Transcriber

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.generated import filmed, two_movers
+from benchmarks.rig.generated import filmed, two_movers
 from seesay_models.boundaries.freezes import FreezeWatch
 from seesay_models.zones import Zone, blurred_outside
 from tests.media import street, timed

@@ -13,8 +13,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.loopback import HOST
-from benchmarks.running import TOKEN, running_service
+from benchmarks.rig.loopback import HOST
+from benchmarks.rig.running import TOKEN, running_service
 from seesay_client import Client, EventEnd
 from tests.media import FPS, jpeg, write_video
 

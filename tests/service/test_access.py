@@ -7,8 +7,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from benchmarks.loopback import free_port
-from benchmarks.running import TOKEN
+from benchmarks.rig.loopback import free_port
+from benchmarks.rig.running import TOKEN
 from tests.stand_ins import JPEG, eventually, gateway, heard
 
 VIEW_READS = {

@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from benchmarks.running import TOKEN, running_service
+from benchmarks.rig.running import TOKEN, running_service
 from seesay_client import AsyncClient, Caption, Client, EventEnd, EventStart, InputError, ServiceError, Status
 from seesay_models.runtime.samples import sample_video
 from tests.media import is_of_the_man, jpeg, man_in_car, street

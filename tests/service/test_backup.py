@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy.exc import DatabaseError
 
-from benchmarks.running import start_service, stop
+from benchmarks.rig.running import start_service, stop
 from seesay.app import server
 from seesay.errors import SetupError
 from seesay.settings import Settings

@@ -15,9 +15,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from websockets.sync.client import connect
 
-from benchmarks.loopback import PROGRAMS, mediamtx, program, running
-from benchmarks.running import TOKEN
-from benchmarks.viewer import WRAP_S, closed_captions, missing_frames, recording_rtmp, shown_times, watching_hls
+from benchmarks.rig.loopback import PROGRAMS, mediamtx, program, running
+from benchmarks.rig.running import TOKEN
+from benchmarks.rig.viewer import WRAP_S, closed_captions, missing_frames, recording_rtmp, shown_times, watching_hls
 from seesay.broadcast.timeline import Timeline
 from seesay.ipc.links import Preview
 from seesay_client import Client

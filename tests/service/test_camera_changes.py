@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import HOST
-from benchmarks.running import TOKEN
+from benchmarks.rig.loopback import HOST
+from benchmarks.rig.running import TOKEN
 from seesay.camera_settings import CameraSettings
 from tests.service.test_page import CHROMIUM
 from tests.stand_ins import gateway

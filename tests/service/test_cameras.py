@@ -10,8 +10,8 @@ import httpx
 import pytest
 import trustme
 
-from benchmarks.loopback import HOST, camera, free_port, mediamtx, mosquitto
-from benchmarks.running import TOKEN, running_service
+from benchmarks.rig.loopback import HOST, camera, free_port, mediamtx, mosquitto
+from benchmarks.rig.running import TOKEN, running_service
 from seesay_client import Caption, Client, EventEnd, ServiceError
 from seesay_models.runtime.samples import sample_video
 from tests.client.mock_cameras import rtmp_server_with_login, rtsp_camera

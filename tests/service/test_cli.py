@@ -14,7 +14,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from benchmarks.generated import events_in, with_figure
+from benchmarks.rig.generated import events_in, with_figure
 from seesay.clips.results import Format, render
 from seesay.errors import SetupError
 from seesay.settings import load_settings

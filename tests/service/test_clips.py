@@ -7,7 +7,7 @@ import psutil
 import pysubs2
 import pytest
 
-from benchmarks.running import TOKEN, running_service
+from benchmarks.rig.running import TOKEN, running_service
 from seesay_client import Client, InputError, ServiceError
 from seesay_models.runtime.samples import sample_video
 

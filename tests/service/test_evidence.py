@@ -16,7 +16,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from benchmarks.loopback import HOST, free_port, mailbox, receiver
+from benchmarks.rig.loopback import HOST, free_port, mailbox, receiver
 from seesay.ingest.copier import PacketCopier
 from seesay.ipc.links import CodedFrame, Packets, Preview
 from seesay.replay.tape import MOST_BYTES, Tape

@@ -4,8 +4,8 @@ import csv
 import io
 import json
 
-from benchmarks.limits import socket_to
-from benchmarks.running import TOKEN
+from benchmarks.faults.limits import socket_to
+from benchmarks.rig.running import TOKEN
 from seesay.ipc.links import PushedImage
 from seesay.settings import load_settings
 from seesay_client import Client

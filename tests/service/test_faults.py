@@ -17,9 +17,9 @@ import pytest
 import time_machine
 from sqlalchemy import event
 
-from benchmarks.limits import socket_to
-from benchmarks.loopback import HOST, free_port, mosquitto, receiver
-from benchmarks.running import TOKEN
+from benchmarks.faults.limits import socket_to
+from benchmarks.rig.loopback import HOST, free_port, mosquitto, receiver
+from benchmarks.rig.running import TOKEN
 from seesay.app import server
 from seesay.errors import SetupError
 from seesay.ipc.supervisor import run_child

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 
-from benchmarks.limits import socket_to
+from benchmarks.faults.limits import socket_to
 from seesay.store.log import Entry
 from seesay.store.store import Store
 from seesay.subtitles.cues import Cuer

@@ -6,7 +6,7 @@ import uuid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.limits import socket_to
+from benchmarks.faults.limits import socket_to
 from seesay.ipc.links import PushedImage
 from seesay_client.messages import MAX_T_S
 from seesay_models.picture import resize

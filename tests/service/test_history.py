@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from websockets.sync.client import connect
 
-from benchmarks.running import TOKEN
+from benchmarks.rig.running import TOKEN
 from seesay.facts import SeenInClip
 from seesay.history.periods import period_of
 from seesay.history.retention import Retention

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.loopback import receiver
+from benchmarks.rig.loopback import receiver
 from seesay_models.events import Analysed, Captioned, Started
 from seesay_models.picture import WHOLE_PICTURE
 from seesay_models.records import Facts, FrameRecord

@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from benchmarks.loopback import HOST, camera, mediamtx, receiver
+from benchmarks.rig.loopback import HOST, camera, mediamtx, receiver
 from seesay.broadcast.programme import _pass_on
 from seesay.broadcast.segments import Segment
 from seesay.broadcast.timeline import Timeline

@@ -13,7 +13,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.loopback import HOST, free_port, mosquitto
+from benchmarks.rig.loopback import HOST, free_port, mosquitto
 from seesay.store.tables import Delivery
 from seesay.streams.stream import LiveStream
 from seesay_models.events import Captioned, Progress, Session, Started

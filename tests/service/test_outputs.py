@@ -10,7 +10,7 @@ import time_machine
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.loopback import HOST, free_port, mosquitto, receiver
+from benchmarks.rig.loopback import HOST, free_port, mosquitto, receiver
 from seesay.store import wall_clock
 from seesay.store.tables import Delivery
 from tests.stand_ins import JPEG, eventually, gateway

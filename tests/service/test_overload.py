@@ -6,7 +6,7 @@ import io
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.limits import socket_to
+from benchmarks.faults.limits import socket_to
 from seesay.history.digest import MOST_LISTED
 from seesay.ipc.links import Preview
 from seesay_client.messages import NOT_EXAMINED, EventEnd, parse_message

@@ -7,8 +7,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import camera, mediamtx, program
-from benchmarks.running import TOKEN, running_service
+from benchmarks.rig.loopback import camera, mediamtx, program
+from benchmarks.rig.running import TOKEN, running_service
 from seesay_models.runtime.samples import sample_video
 from tests.stand_ins import eventually
 

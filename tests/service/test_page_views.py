@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import HOST, program, receiver
-from benchmarks.running import TOKEN
+from benchmarks.rig.loopback import HOST, program, receiver
+from benchmarks.rig.running import TOKEN
 from seesay.ipc.links import Preview
 from seesay_models.events import Ended, Started
 from seesay_models.picture import WHOLE_PICTURE, Region

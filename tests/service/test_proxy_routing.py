@@ -12,8 +12,8 @@ import httpx
 import huggingface_hub
 import pytest
 
-from benchmarks.loopback import HOST, free_port, mosquitto, receiver
-from benchmarks.running import TOKEN
+from benchmarks.rig.loopback import HOST, free_port, mosquitto, receiver
+from benchmarks.rig.running import TOKEN
 from seesay_client.client import Client
 from seesay_client.errors import ServiceError
 from seesay_client.proxy_routing import proxy_for, tidy_proxy_variables

@@ -10,7 +10,7 @@ import m3u8
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import free_port, nginx, program
+from benchmarks.rig.loopback import free_port, nginx, program
 from seesay.broadcast.segments import Segment
 from seesay.ipc.links import Preview
 from seesay_models.events import Captioned, Started

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.loopback import receiver
+from benchmarks.rig.loopback import receiver
 from seesay.facts import CaptionedVideo, SeenInClip
 from seesay.rewriter.recorded import MOST_FAILURES, reword_clip
 from seesay.rewriter.rewriter import Rewriter

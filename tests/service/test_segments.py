@@ -14,8 +14,8 @@ import pysubs2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.loopback import ENCODERS, PROGRAMS, free_port, program, running
-from benchmarks.viewer import WRAP_S, closed_captions
+from benchmarks.rig.loopback import ENCODERS, PROGRAMS, free_port, program, running
+from benchmarks.rig.viewer import WRAP_S, closed_captions
 from seesay.broadcast import sei
 from seesay.broadcast.fmp4 import codecs_in
 from seesay.broadcast.hls import Hls

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy.exc import OperationalError
 from websockets.sync.client import connect
 
-from benchmarks.running import TOKEN
+from benchmarks.rig.running import TOKEN
 from tests.stand_ins import gateway
 
 PAGE = {"Origin": "https://cameras.test:8443", "Host": "cameras.test"}

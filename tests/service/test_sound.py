@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchmarks.loopback import mediamtx, running
-from benchmarks.running import TOKEN
-from benchmarks.sounds import RECORDINGS, plain, recordings, silence, with_sound
+from benchmarks.rig.loopback import mediamtx, running
+from benchmarks.rig.running import TOKEN
+from benchmarks.rig.sounds import RECORDINGS, plain, recordings, silence, with_sound
 from seesay.clips.transcript import Transcript
 from seesay.ingest.soundtrack import Soundtrack
 from seesay_client import Client

@@ -5,7 +5,7 @@ import time
 import httpx
 import pytest
 
-from benchmarks.running import TOKEN, running_service
+from benchmarks.rig.running import TOKEN, running_service
 from seesay.ipc import supervisor
 from seesay_client import Client, EventEnd
 from tests.media import is_of_the_man, jpeg, man_in_car

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
-from benchmarks.running import TOKEN
+from benchmarks.rig.running import TOKEN
 from seesay.history.retention import Retention
 from seesay.ipc.links import Preview
 from seesay.store.spoken_words import moments_of

@@ -1,13 +1,13 @@
-"""The awkward video that is hardest on each way in. `benchmarks.inputs` sends all of it."""
+"""The awkward video that is hardest on each way in. `benchmarks.faults.inputs` sends all of it."""
 
 import subprocess
 import sys
 
 import pytest
 
-from benchmarks.awkward import CASES
-from benchmarks.inputs import by_service, times_of
-from benchmarks.limits import refusals
+from benchmarks.faults.inputs import by_service, times_of
+from benchmarks.faults.limits import refusals
+from benchmarks.rig.awkward import CASES
 
 pytestmark = pytest.mark.needs("ffmpeg")
 BY_NAME = {case.name: case for case in CASES}
@@ -38,6 +38,6 @@ def test_past_each_limit_comes_a_refusal_that_names_it_under_a_cap_on_memory(tmp
 @pytest.mark.needs("ip", "unshare")
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error():
-    command = [sys.executable, "-m", "benchmarks.fuzz", "--examples", "12", "--phases", "examples,fuzzing"]
+    command = [sys.executable, "-m", "benchmarks", "fuzz", "--examples", "12", "--phases", "examples,fuzzing"]
     run = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -7,9 +7,9 @@ from unittest.mock import AsyncMock, patch
 import pytest
 from websockets.sync.client import connect
 
-from benchmarks.loopback import receiver
-from benchmarks.peer import peer_holds
-from benchmarks.running import TOKEN
+from benchmarks.rig.loopback import receiver
+from benchmarks.rig.running import TOKEN
+from benchmarks.speed.peer import peer_holds
 from seesay.ipc.links import Links, WorkerFailed, WorkerLost, WorkerReady
 from seesay_models.events import Captioned, Close, Closed, Ended, Failed, Progress, Started
 from seesay_models.picture import WHOLE_PICTURE
@@ -103,7 +103,7 @@ def test_each_workers_streams_are_spread_over_its_lanes(tmp_path):
 @pytest.mark.needs("mediamtx", "ffmpeg", "ip", "unshare")
 @pytest.mark.slow
 def test_on_a_two_node_ray_cluster_a_dead_node_loses_no_final_and_its_streams_go_on():
-    run = subprocess.run([sys.executable, "-m", "benchmarks.cluster", "node"], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, "-m", "benchmarks", "cluster", "node"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     outcome = json.loads(run.stdout.splitlines()[-1])
     assert {name[:6] for name in outcome["captioned again, s"]} == {"pushed", "pulled"}

@@ -21,7 +21,7 @@ AT_CUT = 0.1
 
 @dataclass(frozen=True)
 class PartitionOptions:
-    """Set by benchmarks/event_scores.py."""
+    """Set by benchmarks/quality/event_scores.py."""
 
     typical_s: float = 12.0
     sharpness: float = 2.0

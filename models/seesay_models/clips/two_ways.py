@@ -19,7 +19,7 @@ from seesay_models.memory.concepts import Rank
 from seesay_models.records import LIKELY
 
 MOST_SUMMARY_FRAMES = 6
-# Nats under the decoder for each logit of fit under the memory's model. Set by benchmarks/clip_quality.py.
+# Nats under the decoder for each logit of fit under the memory's model. Set by benchmarks/quality/summaries.py.
 FIT_WEIGHT = 0.5
 # Nats for sharing all its words with the other sentences. Set likewise.
 CONSENSUS_WEIGHT = 10.0

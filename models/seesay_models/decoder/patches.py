@@ -17,7 +17,7 @@ from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Network
 
-# Set by benchmarks/agreement.py.
+# Set by benchmarks/quality/agreement.py.
 CHANGED_PATCH_LEVELS = (3.0, 6.0)
 # Between those bounds, this share of the picture's contrast: on bare asphalt, a faint change is all there is.
 CHANGED_PATCH_CONTRAST = 0.2

@@ -14,7 +14,7 @@ from seesay_models.records import UNRELATED_LOGITS, Vector
 from seesay_models.text.words import key_words
 
 # Scores are in logits. Some pictures suit every sentence, so part of their best fit in the memory is taken off.
-# These are scored by benchmarks/search.py.
+# These are scored by benchmarks/quality/search.py.
 BEST_FIT_SHARE = 0.5
 WORDS_LOGITS, ALL_WORDS_LOGITS = 3.0, 5.0
 # Without the query's words, a camera's event has to fit this nearly as well as its own best description. Its events are

@@ -1,0 +1,1 @@
+"""What survives bad input, failures and time."""

@@ -1,0 +1,1 @@
+"""Whether what Seesay says is right."""

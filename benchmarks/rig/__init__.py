@@ -1,0 +1,1 @@
+"""Footage, servers and clients that benchmarks and tests share."""

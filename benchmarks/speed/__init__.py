@@ -1,0 +1,1 @@
+"""How soon it answers, and how much a machine holds."""
