@@ -34,14 +34,13 @@ def captions(videos: list[Labelled], contestants: Contestants) -> None:
     report_captions(videos, methods)
 
 
-def incidents(data: Path, contestants: Contestants) -> None:
-    print("\n| Incident | Footage | Method | Told | Slowest | Other videos with a report |" + "\n|" + " --- |" * 6)
+def incidents(data: Path, half: str, contestants: Contestants) -> None:
+    print("\n| Incident | Method | Told | Slowest | Other videos with a report |" + "\n|" + " --- |" * 5)
     for incident, names in INCIDENT_SETS.items():
-        for half in (None, "test"):
-            videos = [video for name in names for video in labelled_set(data, name, half)]
-            for method in contestants.methods if half else [OURS]:
-                reports = incident_reports(incident, videos, [contestants.said(method, video) for video in videos])
-                print(f"| {incident} | {half or 'all'} | {method} | {reports} |", flush=True)
+        videos = [video for name in names for video in labelled_set(data, name, half)]
+        for method in contestants.methods:
+            reports = incident_reports(incident, videos, [contestants.said(method, video) for video in videos])
+            print(f"| {incident} | {method} | {reports} |", flush=True)
 
 
 def judged(videos: list[Labelled], contestants: Contestants, folder: Path) -> None:
@@ -62,7 +61,7 @@ def judged(videos: list[Labelled], contestants: Contestants, folder: Path) -> No
 def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--half", choices=HALVES, default="test", help="whose captions are judged")
+    parser.add_argument("--half", choices=HALVES, default="test", help="whose captions and incidents are scored")
     parser.add_argument("--without", nargs="*", choices=ABLATIONS, help="stages to switch off in turn; alone, all")
     parser.add_argument(
         "--annotations", type=Path, help="ActivityNet Captions or YouCook2 JSON; data is then its videos"
@@ -82,7 +81,7 @@ def main() -> None:
         halves = (video for name in SETS for video in labelled_set(data, name, arguments.half))
         judged(dense if arguments.annotations else list(halves), contestants, arguments.output / arguments.half)
     if "incidents" in parts and not arguments.annotations:
-        incidents(data, contestants)
+        incidents(data, arguments.half, contestants)
     if "events" in parts:
         report_events(dense, contestants)
     if "generated" in parts:

@@ -70,7 +70,7 @@ def recall(items: list[dict], models: Models, store: Store, live: int, reference
         return item["id"] in [event.stream or event.clip_id for event in found]
 
     shares = np.array([np.mean([is_found(item, query) for query in item["captions"][-references:]]) for item in items])
-    for name, part in {"all": slice(None), **HALVES, "live": slice(uploaded, None)}.items():
+    for name, part in {"all": slice(None), "live": slice(uploaded, None)}.items():
         if len(own := shares[part]):
             print(f"In the top {TOP}, {name} ({len(own)} clips): {own.mean():.1%} ± {own.std() / len(own) ** 0.5:.1%}")
 
@@ -153,6 +153,7 @@ def speed(folder: Path, count: int) -> None:
 def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--parts", nargs="+", choices=["recall", "speed"], default=["recall", "speed"])
+    parser.add_argument("--clips", type=int, help="only this many, from the start of the test half")
     parser.add_argument("--live", type=int, default=0, help="how many clips come in as streams, not as uploads")
     parser.add_argument("--references", type=int, default=5, help="how many of each clip's captions are queries")
     parser.add_argument("--events", type=int, default=1_000_000)
@@ -163,7 +164,9 @@ def main() -> None:
         if "recall" in arguments.parts:
             models = RememberingModels(Models(ModelOptions()), Answers(arguments.output / "cache")).models
             with closing(Store(Path(folder) / "recall.db")) as store:
-                recall(items_of(arguments.data, "msrvtt"), models, store, arguments.live, arguments.references)
+                items = items_of(arguments.data, "msrvtt")
+                items = items[HALVES["test"]][: arguments.clips] if arguments.clips else items
+                recall(items, models, store, arguments.live, arguments.references)
         if "speed" in arguments.parts:
             speed(Path(folder), arguments.events)
 

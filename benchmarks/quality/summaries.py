@@ -65,7 +65,7 @@ def _inconsistency(counts: list) -> float:
     return 100 * np.sum(counts, 0)[2] / max(1, np.sum(counts, 0)[3])
 
 
-def summaries(items: list[dict], models: Models, contestants: Contestants) -> None:
+def summaries(items: list[dict], models: Models, contestants: Contestants, longer: list[str]) -> None:
     summarizer, runs, made = Summarizer(models), [], []
     started = time.perf_counter()
     for item in items:
@@ -73,15 +73,11 @@ def summaries(items: list[dict], models: Models, contestants: Contestants) -> No
         made.append({"short": summarizer.summarize(runs[-1], "short")})
     print(f"A second of video took {(time.perf_counter() - started) / sum(item['duration_s'] for item in items):.2f} s")
     for passages, lengths in zip(runs, made, strict=True):
-        lengths |= {
-            length: summarizer.summarize(passages, length, SENTENCES[length])
-            for length in SENTENCES
-            if length != "short"
-        }
+        lengths |= {length: summarizer.summarize(passages, length, SENTENCES[length]) for length in longer}
 
     videos = [Labelled(item["id"], item["video"], item["duration_s"], []) for item in items]
     methods = {"Stock, middle frame": [contestants.stock(video, [video.duration_s / 2])[0] for video in videos]}
-    for length in SENTENCES:
+    for length in made[0]:
         methods[f"`{length}`"] = [lengths[length].text for lengths in made]
         methods[f"`{length}`, unrefined"] = [lengths[length].unrefined for lengths in made]
     flat = iter(tokenized([text for item in items for text in item["captions"]]).values())
@@ -103,7 +99,7 @@ def summaries(items: list[dict], models: Models, contestants: Contestants) -> No
         measured = scores[name].mean(), _completeness(counts[name]), _inconsistency(counts[name])
         print(f"| {name} | {' | '.join(f'{value:.1f}' for value in measured)} |")
     print(f"CIDEr's lead over stock: {paired_interval(np.mean, scores['`short`'], scores['Stock, middle frame'])}")
-    for length in SENTENCES:
+    for length in made[0]:
         pair = f"`{length}`", f"`{length}`, unrefined"
         measures = {
             "CIDEr": (np.mean, scores),
@@ -139,6 +135,8 @@ def falls(data: Path, models: Models) -> None:
 def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("--parts", nargs="+", choices=[*HALVES, "falls"], default=["test", "falls"])
+    parser.add_argument("--clips", type=int, help="only this many of a half, from its start")
+    parser.add_argument("--longer", nargs="+", choices=SENTENCES.keys() - {"short"}, default=[], help="lengths to add")
     parser.add_argument("--cached", action="store_true", help="reuse the models' answers, which voids the timing")
     parser.add_argument("--output", type=Path, default=Path("benchmark-results"), help="for the cache")
     arguments = parser.parse_args()
@@ -147,7 +145,8 @@ def main() -> None:
     print(machine())
     for part in arguments.parts:
         if part in HALVES:
-            summaries(items_of(arguments.data, "msrvtt")[HALVES[part]], models, contestants)
+            items = items_of(arguments.data, "msrvtt")[HALVES[part]][: arguments.clips]
+            summaries(items, models, contestants, arguments.longer)
         else:
             falls(arguments.data, models)
 

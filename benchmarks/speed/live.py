@@ -3,8 +3,10 @@
 import asyncio
 import tempfile
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -125,12 +127,11 @@ def reaction(service: Service, data: Path) -> None:
         print(f"  {kind:6} at {begins_s:5.1f} s: {len(starts)} event(s)", *(f"{delay:5.2f}" for delay in row))
         for values, delay in zip(delays.values(), row, strict=True):
             values.append(delay)
-    print(f"Missed changes: {delays['event.start'].count(np.inf)} of {len(changes)}")
-    described = delays.pop("first description")
-    print(f"Changes whose interim captions only say where something moves: {described.count(np.inf)}")
-    delays["first caption that says more, in the others"] = [delay for delay in described if delay < np.inf]
+    has_event = np.isfinite(delays["event.start"])
+    noticed = Counter(kind for kind, _, _ in compress(changes, has_event))
+    print(f"Events, from {len(stretches)} changes of each kind: {dict(noticed)}")
     for name, values in delays.items():
-        print(f"{name}: {spread(values)}")
+        print(f"{name}: {spread(list(compress(values, has_event)))}")
 
 
 def main() -> None:
