@@ -12,7 +12,7 @@ from seesay_client.network import Remote, Transport
 from seesay_models.options import Language
 from seesay_models.zones import Zone
 
-MAX_DELAY_S = 30
+SPEECH_DELAY_S, MAX_DELAY_S = 6, 30
 # Of the picture: 6 by 6 pixels at 640x360.
 LEAST_AREA = 1.5e-4
 LOGIN_FIELDS = ("username", "password")
@@ -73,6 +73,12 @@ class CameraSettings(Typed):
     restream_track: Track = Field("both", description="What the restream's closed captions carry.")
     replace_captions: bool = Field(False, description="Sends Seesay's captions in place of the feed's own.")
     delay_s: float = Field(5, ge=0, le=MAX_DELAY_S, description="How long HLS and the restream wait for captions.")
+
+    @model_validator(mode="after")
+    def _waits_for_words(self) -> Self:
+        if self.speech and "delay_s" not in self.model_fields_set:
+            self.delay_s = SPEECH_DELAY_S
+        return self
 
     @property
     def is_broadcast(self) -> bool:

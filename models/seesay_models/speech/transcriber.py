@@ -26,7 +26,7 @@ OVERLAP_WORDS = 3
 # A language is first judged on this much, and later sound counts for less by the second.
 LANGUAGE_S, LANGUAGE_DECAY = 2.5, 0.9
 # A word that Whisper is less sure of waits this much longer.
-SURE, DOUBT_S = 0.6, 1.2
+SURE, DOUBT_S = 0.6, 0.6
 SENTENCE_ENDS = tuple(".?!\u3002\uff1f\uff01")
 
 

@@ -102,6 +102,9 @@ class SpeechCuer:
         start_ms = max(self._free_ms, words[0].start_ms if words else NEVER)
         if not words or start_ms > shown_ms or not (count := self._count(start_ms)):
             return []
+        is_scrap = count == len(words) and not words[-1].ends_utterance and words[-1].end_ms < start_ms + SHORTEST_MS
+        if is_scrap and shown_ms < words[0].start_ms + SLACK_MS:  # it would hold up the words that are about to come
+            return []
         taken = self._take(count)
         # A cue that is late, as it is with no delay, lasts as long as its words did unless more are waiting.
         end_ms = taken[-1].end_ms + LINGER_MS * taken[-1].ends_utterance + (start_ms - taken[0].start_ms) * (not words)
