@@ -12,6 +12,7 @@ from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.hardware import Hardware
 from seesay_models.runtime.network import Runtime
 from seesay_models.runtime.samples import sample_pixels
+from seesay_models.text.words import subject_in
 
 FPS = 15
 
@@ -33,6 +34,15 @@ def man_in_car():
 
 def is_of_the_man(caption):
     return re.search(r"\b(person|man)\b.*\b(car|suit|tie)\b", caption)
+
+
+def is_of_his_still(caption):
+    """In the one frame of `man_in_car`, his open mouth is as plain as the car."""
+    return subject_in(caption) == "person" and re.search(r"\b(car|suit|tie|talk\w*|speak\w*)\b", caption)
+
+
+def is_of_the_street(caption):
+    return subject_in(caption) != "person" and re.search(r"\b(cars?|bicycles?|traffic|street)\b", caption)
 
 
 def timed(pictures, fps=FPS):

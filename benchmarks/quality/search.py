@@ -23,7 +23,7 @@ from seesay.outputs.metrics import Metrics
 from seesay.store.moments import tokens_of
 from seesay.store.scope import Scope
 from seesay.store.store import Store
-from seesay.store.tables import Event, Job, Stream, SurveyFrame
+from seesay.store.tables import Event, Job, Moment, Stream
 from seesay.streams.feed import Feed
 from seesay.streams.readers import Readers
 from seesay.streams.stream import LiveStream
@@ -106,7 +106,7 @@ def _fill(store: Store, count: int, now: datetime) -> None:
             )
         with store.database.writing() as session:
             session.execute(insert(Event.__table__), events)
-            session.execute(insert(SurveyFrame.__table__), moments)
+            session.execute(insert(Moment.__table__), moments)
     store.put(Stream(name="camera-0", last_s=0, last_seq=2 * count))
 
 

@@ -1,3 +1,4 @@
+import importlib
 import re
 import subprocess
 import sys
@@ -16,6 +17,12 @@ def python(*arguments):
 def test_each_benchmark_is_listed_once_with_a_line_about_it():
     assert re.findall(r"^  (\S+) +\S.+\.$", python("-m", "benchmarks").stdout, re.MULTILINE) == NAMES
     assert len(set(NAMES)) == len(NAMES)
+
+
+def test_each_benchmark_still_imports():
+    for folder in FOLDERS:
+        for file in commands_in(folder).values():
+            assert callable(importlib.import_module(f"benchmarks.{folder.name}.{file.stem}").main)
 
 
 def test_a_benchmark_gets_its_arguments_and_an_unknown_one_is_refused():

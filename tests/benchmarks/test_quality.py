@@ -11,9 +11,8 @@ from benchmarks.rig.footage import HALVES, half_of
 from benchmarks.rig.generated import with_figure
 from benchmarks.rig.incident_reports import incident_reports
 from benchmarks.rig.labels import Labelled, Sentence, annotated
-from seesay_models.events import Ended
 from seesay_models.live.unpaced import caption_unpaced
-from tests.media import man_in_car, street, timed
+from tests.media import is_of_his_still, man_in_car, street, timed
 
 ACTIVITYNET = {
     "v_abc": {"duration": 9.5, "timestamps": [[1, 4]], "sentences": [" Someone chops."]},
@@ -76,4 +75,6 @@ def test_cached_patches_answer_as_the_real_ones_do_after_hits(models, tmp_path):
 @pytest.mark.parametrize("stage", ABLATIONS)
 def test_the_pipeline_still_captions_with_a_stage_switched_off(models, stage):
     with ABLATIONS[stage]():
-        assert isinstance(caption_unpaced(models, timed([man_in_car()]))[-1], Ended)
+        final = caption_unpaced(models, timed([man_in_car()]))[-1]
+    assert final.facts.counts == {"person": 1}
+    assert bool(is_of_his_still(final.text)) == (stage != "decoder"), final.text

@@ -1,4 +1,5 @@
 from functools import partial
+from statistics import fmean
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from seesay_models.decoder.decoder import Prompt
 from seesay_models.decoder.generation import MAX_TOKENS
 from seesay_models.decoder.patches import PatchCache, Vision
 from seesay_models.errors import ModelError
-from seesay_models.live.agreement import agreements
+from seesay_models.live.agreement import MAX_LOG_PROB_ERROR, agreements
 from seesay_models.live.capacity import most_held
 from seesay_models.models import GPU_PACE, Models
 from seesay_models.runtime.batches import Batch, Stage
@@ -27,6 +28,13 @@ PICTURES = [street(), man_in_car(), scenery()[0]]
 @pytest.fixture(scope="module")
 def batched(tiny):
     return Models(tiny, in_torch(tiny.models_dir), GPU_PACE)
+
+
+def log_probs_alone(decoder, pixels, sentence):
+    """Of each token, from one plain pass with no cache and no batch."""
+    tokens = decoder.tokenize(sentence)
+    _, logits = decoder.draft_logits(decoder.new_patch_cache().encode(pixels), [tokens[:-1]])
+    return [float(row[token]) for row, token in zip(logits.log_softmax(-1), tokens, strict=True)]
 
 
 def test_a_batch_runs_a_model_on_all_its_inputs_and_each_item_gets_its_own_results():
@@ -52,9 +60,11 @@ def test_every_batched_stage_agrees_with_single_runs_in_a_gpus_precisions(tiny, 
     found = agreements(models, batched, PICTURES)
     assert len(found) == 6 and all(one.is_met for one in found), found
     road, man = (models.joint_decoder.read(models.decoder.new_patch_cache().encode(one)) for one in PICTURES[:2])
-    assert (
-        -1000 < models.joint_decoder.likelihoods(road, [models.joint_decoder.write({road: 2, man: 1})])[0].log_prob < 0
-    )
+    sentences = [models.joint_decoder.write({road: 2, man: 1}), "aaab-aaac-aaad"]
+    for sentence, likelihood in zip(sentences, models.joint_decoder.likelihoods(road, sentences), strict=True):
+        expected = log_probs_alone(batched.decoder, PICTURES[0], sentence)
+        error = 1e-3 if dtype == torch.float32 else MAX_LOG_PROB_ERROR
+        assert likelihood.log_prob / likelihood.tokens == pytest.approx(fmean(expected), abs=error)
 
 
 def test_a_phrase_comes_out_of_a_batch_as_it_would_alone_whatever_the_last_batch_left(batched, monkeypatch):
@@ -72,7 +82,8 @@ def test_a_phrase_comes_out_of_a_batch_as_it_would_alone_whatever_the_last_batch
 def test_drafts_that_a_batch_has_no_room_for_are_not_backed(batched):
     drafts = [f"-{word}" * 15 for word in ("aaab", "aaac", "aaad")]
     ((_, scored),) = batched.decoder.write([Prompt(batched.decoder.new_patch_cache().encode(street()), drafts)])
-    assert scored[0].mean_log_prob > -1000 and scored[-1].mean_log_prob == -torch.inf
+    assert scored[0].log_probs == pytest.approx(log_probs_alone(batched.decoder, street(), drafts[0]), abs=1e-3)
+    assert scored[-1].mean_log_prob == -torch.inf
 
 
 def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_refused_by_name(monkeypatch, caplog):

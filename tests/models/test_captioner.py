@@ -179,7 +179,7 @@ def test_a_step_runs_each_model_once_for_all_its_streams():
 def test_without_time_for_the_decoder_the_findings_are_still_told():
     script = Script(is_edited=True)
     outputs, _ = step_of_three(script, has_time=lambda _: False)
-    assert not script.described and all("person" in own[-1].text for own in outputs)
+    assert not script.described and [own[-1].text for own in outputs] == ["A person is in view."] * 3
 
 
 def test_a_picture_that_makes_a_model_raise_ends_only_its_own_stream():

@@ -11,7 +11,7 @@ from seesay_models.clips.summary import Summarizer, newsworthiness
 from seesay_models.clips.told import KeyPicture, Passage, Told, Wording
 from seesay_models.memory.concepts import Rank
 from seesay_models.text.phrases import subject_of
-from tests.media import man_in_car, street, timed
+from tests.media import is_of_his_still, man_in_car, street, timed
 
 
 def told(start_s, end_s, text="A man is talking.", rank=Rank.ACTIVITY, topic="", **prominences):
@@ -61,6 +61,7 @@ def test_the_setting_decides_between_the_two_ways():
 def test_an_edit_is_captioned_shot_by_shot_and_nobody_is_seen_in_the_dark(models):
     (passage,) = captioned([man_in_car()] * 35 + [np.zeros_like(street())] * 35, models)
     man, dark = passage.events
+    assert is_of_his_still(man.selected.text), man.selected.text
     assert man.selected.text.startswith("A man is") and list(man.objects)[:1] == ["person"]
     assert subject_of(dark.selected.text.lower()) is None and not dark.objects
     assert man.selected.text in passage.sentences

@@ -19,8 +19,7 @@ from seesay_models.picture import resize
 from seesay_models.runtime.network import Runtime
 from seesay_models.runtime.samples import sample_pixels
 from seesay_models.text.phrases import sentence_of
-from seesay_models.text.words import subject_in
-from tests.media import in_torch, man_in_car, street
+from tests.media import in_torch, is_of_his_still, man_in_car, street
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +55,7 @@ def test_the_prompt_is_the_one_that_the_models_own_processor_builds(float_decode
 
 def test_in_float_it_writes_what_transformers_writes(float_decoder, stock):
     own, _ = in_a_batch(float_decoder, float_decoder.new_patch_cache().encode(man_in_car()))
-    assert subject_in(own.text) == "person"
+    assert is_of_his_still(own.text), own.text
     assert stock.continuation(man_in_car(), QUESTION, MAX_TOKENS)[: len(own.tokens)] == own.tokens
 
 

@@ -39,7 +39,7 @@ def test_a_number_that_the_tracks_dispute_is_left_out():
 
 
 def test_one_man_is_not_left_in_the_plural():
-    assert " are " not in edited("Two men are talking")
+    assert edited("Two men are talking") == "A person is talking."
 
 
 def test_someone_whom_no_other_model_sees_is_not_told():

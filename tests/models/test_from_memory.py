@@ -39,7 +39,7 @@ def test_lying_in_bed_is_no_incident_even_if_the_bed_looks_like_a_floor(shows):
 
 @pytest.mark.parametrize("shows", ["down", "lying"])
 def test_someone_who_lies_still_is_not_tagged_as_standing(shows):
-    assert "standing" not in final([Shot([LOW], (shows,))] * 3).facts.tags
+    assert final([Shot([LOW], (shows,))] * 3).facts.tags.keys() == {shows}
 
 
 @pytest.mark.parametrize(("suddenness", "has_fallen"), [(2.0, False), (2.9, True)])
@@ -55,7 +55,8 @@ def test_going_to_bed_is_no_fall():
 
 
 def test_sitting_down_quickly_is_no_fall():
-    assert "fall" not in final(fall(onto="sitting")).facts.tags
+    caption = final(fall(onto="sitting"))
+    assert (caption.text, [*caption.facts.tags]) == ("A person is sitting.", ["sitting"])
 
 
 def test_a_fall_is_still_told_after_they_have_got_up_and_walked_on():
@@ -100,11 +101,11 @@ def test_a_sites_sentence_does_not_hide_an_incident():
 
 def test_an_empty_scene_is_described_but_never_by_someone_who_is_only_recalled():
     assert final([Shot()]).text == "The room is empty."
-    assert "person" not in final([Shot(recalls=SOMEONE)]).text
+    assert final([Shot(recalls=SOMEONE)]).text == "Nobody is to be seen."
 
 
 def test_a_room_with_someone_in_it_is_not_called_empty():
-    assert "empty" not in final([Shot([person(0.4, stirs=True)], recalls=EMPTY_ROOM)]).text
+    assert final([Shot([person(0.4, stirs=True)], recalls=EMPTY_ROOM)]).text == "A person is in view."
 
 
 def test_the_blur_of_a_mask_is_not_described():

@@ -77,7 +77,7 @@ def test_a_car_arrives_and_parks():
 def test_a_car_that_was_parked_drives_off_and_one_that_passes_does_not():
     drive = walk(0.2, figure=car, pace=0.2) + EMPTY
     assert final(drive, before=[Shot([car(0.1)])] * 5).text == "A car drove off."
-    assert "drove off" not in final(drive, before=EMPTY).text
+    assert final(drive, before=EMPTY).text == "A car drove past."
 
 
 def test_a_car_that_passes_parked_ones_is_the_only_one_that_drives():

@@ -14,7 +14,8 @@ from seesay_models.live.backlog import LONGEST_WAIT_S, MOST_POINTS, Backlog
 from seesay_models.live.lanes import Lanes
 from seesay_models.live.runner import LiveRunner
 from seesay_models.picture import Picture
-from tests.media import FPS, man_in_car, street, timed
+from seesay_models.text.words import subject_in
+from tests.media import FPS, is_of_his_still, is_of_the_street, man_in_car, street, timed
 from tests.models.staged import Shot, person, span_of
 from tests.stand_ins import eventually
 
@@ -135,7 +136,8 @@ def test_what_happens_while_the_models_are_held_up_is_examined_late_and_a_flood_
         live.close("held")
     finals = live.all("held", Ended)
     assert [final.start_s for final in finals] == [one.start_s for one in live.all("held", Started)] == [0, 1]
-    assert all(final.examined for final in finals) and "person" in finals[1].facts.counts
+    assert all(final.examined for final in finals) and is_of_the_street(finals[0].text), finals[0].text
+    assert is_of_his_still(finals[1].text) and finals[1].facts.counts["person"] == 1, finals[1].text
 
 
 def test_a_closed_stream_that_the_models_cannot_get_to_in_time_ends_its_events_unexamined(models, monkeypatch):
@@ -169,4 +171,5 @@ def test_an_exception_ends_its_own_stream_and_no_other(models, live, where):
         live.close("bad")
         live.close("good")
     assert ["poisoned" in one.reason for one in live.all("bad", Failed)] == [True] and not live.all("bad", Ended)
-    assert ["person" in final.facts.counts for final in live.all("good", Ended)] == [True]
+    (good,) = live.all("good", Ended)
+    assert good.facts.counts["person"] == 1 and subject_in(good.text) == "person" and not live.all("good", Failed)

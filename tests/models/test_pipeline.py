@@ -13,7 +13,7 @@ from seesay_models.memory.vocabulary import vocabulary_entries
 from seesay_models.picture import Picture, resize
 from seesay_models.runtime.samples import sample_pixels
 from seesay_models.text.words import subject_in
-from tests.media import FPS, is_of_the_man, man_in_car, noisy, street, timed
+from tests.media import FPS, is_of_his_still, is_of_the_man, is_of_the_street, man_in_car, noisy, street, timed
 
 
 def test_a_still_scene_is_described_once(models):
@@ -37,7 +37,9 @@ def test_an_object_that_is_taken_away_leaves_the_caption_within_two_seconds(mode
 def test_on_a_snapshot_camera_each_final_is_of_its_own_scene(models):
     outputs = caption_unpaced(models, timed([man_in_car(), street()], fps=0.25))
     finals = sorted((output for output in outputs if isinstance(output, Ended)), key=lambda end: end.number)
-    assert [subject_in(final.text) == "person" for final in finals] == [True, False], [final.text for final in finals]
+    man, road = finals
+    assert is_of_his_still(man.text) and man.facts.counts == {"person": 1}, man
+    assert is_of_the_street(road.text) and road.facts.counts["vehicle"] >= 2, road
 
 
 def test_a_file_teaches_nothing_and_gives_the_same_result_twice(models):
@@ -91,7 +93,9 @@ def test_two_things_in_two_places_each_get_their_own_caption(models):
     finals = [output for output in outputs if isinstance(output, Ended) and output.number > 0]
     assert len(finals) == 2, [final.text for final in finals]
     left, right = sorted(finals, key=lambda final: final.region.x)
-    assert [subject_in(final.text) == "person" for final in (left, right)] == [True, False]
+    assert left.region.x + left.region.w < 0.5 < right.region.x
+    assert subject_in(left.text) == "person" and left.facts.counts == {"person": 1}, left
+    assert is_of_the_street(right.text) and "vehicle" in right.facts.counts, right
 
 
 def test_the_packages_keep_to_their_own_libraries():

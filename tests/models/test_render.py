@@ -61,7 +61,7 @@ def test_claims_read_as_one_sentence(claims, sentence):
 
 
 def test_someone_who_comes_and_goes_is_not_left_in_view():
-    assert re.search("out of view|left|through|past", told(claim("walking"), claim("arriving"), claim("leaving")))
+    assert told(claim("walking"), claim("arriving"), claim("leaving")) == "A person walked past."
 
 
 def test_an_incident_comes_before_an_activity_before_travel_before_a_posture_however_sure_those_are():

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.faults.inputs import by_service, times_of
 from benchmarks.faults.limits import refusals
 from benchmarks.rig.awkward import CASES
+from tests.media import is_of_his_still, is_of_the_street
 
 pytestmark = pytest.mark.needs("ffmpeg")
 BY_NAME = {case.name: case for case in CASES}
@@ -16,7 +17,11 @@ BY_NAME = {case.name: case for case in CASES}
 @pytest.mark.parametrize(("way", "name"), [("socket", "changes-size.ts"), ("pulled", "jumps.ts")])
 def test_a_live_way_in_gives_the_clean_videos_events(service, recordings, way, name):
     (events,) = by_service(service, way, [BY_NAME[name].written_in(recordings)])
-    assert BY_NAME[name].has_same_events(times_of(events)) and all(event.text for event in events)
+    assert BY_NAME[name].has_same_events(times_of(events))
+    road, _, man = sorted(events, key=lambda event: event.start_s)
+    assert is_of_the_street(road.text) and road.counts["vehicle"] >= 2, road
+    assert is_of_his_still(man.text) and man.counts["person"] == 1, man
+    assert all(event.text for event in events)
 
 
 @pytest.mark.slow
