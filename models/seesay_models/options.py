@@ -61,6 +61,7 @@ class ModelSettings(BaseModel):
     selection: Selection = "entropy"
     device: DeviceChoice = "auto"
     threads: PositiveInt | None = None
+    clip_processes: PositiveInt | None = None
     cache_bytes: Annotated[ByteSize, Field(gt=0)] | None = None
 
 

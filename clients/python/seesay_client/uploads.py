@@ -17,7 +17,7 @@ from seesay_client.errors import ServiceError
 from seesay_client.frames import InputError
 from seesay_client.requests import Requests
 
-POLL_S = 0.5
+POLL_S, MAX_KEY_LENGTH = 0.5, 255
 HEADER_VALUE = re.compile(r"[!-~]+([ \t]+[!-~]+)*")
 
 
@@ -82,8 +82,9 @@ class Uploads(Requests):
 
 
 def _as_header(key: str) -> str:
-    """A key may be a file's name, which a header cannot always hold."""
-    return key if HEADER_VALUE.fullmatch(key) else hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
+    """A key may be a file's path, which a header cannot always hold."""
+    fits = len(key) <= MAX_KEY_LENGTH and HEADER_VALUE.fullmatch(key)
+    return key if fits else hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
 
 
 def _parsed(response: httpx.Response) -> Clip:

@@ -95,7 +95,7 @@ class Service:
             tasks.create_task(self.feed.run())
             tasks.create_task(self.hub.run(self._tick))
             tasks.create_task(self._keep_history())
-            tasks.create_task(self.clips.run(self.workers.ready))
+            tasks.create_task(self.clips.run(self.workers))
             tasks.create_task(self.clips.screen())
             tasks.create_task(self.clips.expire_originals())
             self.cameras.start()
@@ -127,4 +127,4 @@ class Service:
         is_watching = self.workers.ready.is_set() and not self.feed.is_stopping
         self.watch.check(self.alerter.watched_rules if is_watching else ())
         states = (stream.health.status.state for stream in self.hub.streams.values())
-        self.clips.streams_are_behind.value = "behind" in states
+        self.clips.streams_are_behind = "behind" in states

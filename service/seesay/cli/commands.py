@@ -5,16 +5,14 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from seesay.cli.files import FileCaptioner, announced_models
 from seesay.cli.labels import read_claims, read_labels
-from seesay.clips.results import Format, clock_time, quoted, render
+from seesay.clips.results import Format, clock_time, quoted
 from seesay.errors import SetupError
 from seesay.settings import Settings, load_settings
 from seesay.subtitles.cues import Track
@@ -116,7 +114,9 @@ def watch(
 def caption(
     videos: Annotated[list[str], typer.Argument(metavar="VIDEO")],
     live: Annotated[bool, typer.Option("--live", help="Use the live pipeline, which sees no future frame.")] = False,
-    output_format: Annotated[Format, typer.Option("--format")] = Format.text,
+    output_format: Annotated[Format | None, typer.Option("--format", show_default="text")] = None,
+    output: Annotated[Path | None, typer.Option(help="A .jsonl file to add to. What it has is not done again.")] = None,
+    subtitles: Annotated[Literal["vtt", "srt"] | None, typer.Option(help="Write these beside each video.")] = None,
     length: Annotated[Length, typer.Option(help="The summary's length.")] = Length.short,
     top: Annotated[int | None, typer.Option(min=1, max=MAX_TOP, help="List only the best events, this many.")] = None,
     speech: Annotated[bool | None, typer.Option(help="Transcribe what is said.", show_default="speech")] = None,
@@ -128,24 +128,41 @@ def caption(
     vocabulary: Vocabulary = None,
     config: Config = None,
 ) -> None:
-    """Caption video files."""
-    if output_format in (Format.vtt, Format.srt) and len(videos) > 1:
-        raise typer.BadParameter("a subtitle file holds one video", param_hint="--format")
+    """Caption video files, folders of them, and files at http(s) addresses."""
+    from seesay.cli.captioning import Outputs, caption_all
+
+    if output and output_format not in (None, Format.json):
+        raise typer.BadParameter("its lines are JSON. For subtitles, use --subtitles", param_hint="--output")
     models = {"models_dir": models_dir, "decoder": decoder, "device": device, "vocabulary": vocabulary}
     settings = load_settings(config, **models, transcribe_files=speech, speech_language=speech_language)
-    failed = False
-    with closing(FileCaptioner(settings, ClipRequest(length=length, top=top), live)) as captioner:
-        for source in videos:
-            try:
-                result = captioner.caption(source)
-            except InputError as error:
-                _complain(error)
-                failed = True
-            else:
-                typer.echo(render(result, output_format, settings.blocked_words, track))
-                if result.warning:
-                    typer.secho(f"Warning: {result.warning}", fg="yellow", err=True)
-    raise typer.Exit(failed)
+    outputs = Outputs(
+        output_format or Format.text, track, output and _writable(output, "--output"), subtitles and Format(subtitles)
+    )
+    raise typer.Exit(not caption_all(videos, settings, ClipRequest(length=length, top=top), live, outputs))
+
+
+@app.command()
+def search(
+    query: Annotated[str, typer.Argument(help="What to find, in plain words.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE.jsonl", help="From `seesay caption --output`.")],
+    limit: Annotated[int, typer.Option(min=1, help="Of moments seen, and of moments said.")] = 10,
+    output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    models_dir: ModelsDir = None,
+    device: Device = None,
+    config: Config = None,
+) -> None:
+    """Find moments in captioned videos, with no server."""
+    options = load_settings(config, models_dir=models_dir, device=device).model_options()
+    from seesay.cli.searching import search_files
+
+    hits = search_files(query, [*map(from_home, files)], options, limit)
+    for hit in hits:
+        text = quoted(hit.text) if hit.kind == "said" else hit.text
+        line = f"{hit.source}  {clock_time(hit.start_s)} - {clock_time(hit.end_s)}  {text}"
+        typer.echo(hit.model_dump_json() if output_format == "json" else line)
+    if not hits:
+        typer.echo("Nothing fits.", err=True)
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -260,7 +277,11 @@ def _pictures(source: str) -> Iterator["Picture"]:
 
 
 def _load_models(settings: Settings) -> "Models":
-    return announced_models(settings.model_options().model_dump_json())
+    from seesay_models.models import Models
+
+    models = Models(settings.model_options())
+    typer.echo("\n".join(models.placements()), err=True)
+    return models
 
 
 def _complain(error: Exception) -> None:

@@ -1,93 +1,30 @@
-"""The processes that read uploads, apart from the live worker so that no file can crash or delay a stream."""
+"""The processes that read clips, apart from all else so that no file can crash or delay a stream or another file."""
 
-import asyncio
-import multiprocessing
+import math
 import os
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from ctypes import c_bool
-from dataclasses import dataclass
+from functools import cache, partial
 from multiprocessing.connection import Connection
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from seesay.facts import CaptionedVideo
-from seesay.ipc.links import WorkerReady
-from seesay.ipc.supervisor import Child
-from seesay_client.clips import ClipRequest
+import psutil
+
+from seesay.ipc.clips import ClipOrder, Done, ModelsLoaded
 from seesay_client.frames import InputError
 from seesay_client.video import Video
+from seesay_models.errors import ModelError
 from seesay_models.options import ModelOptions
 from seesay_models.runtime.parent import follow_parent
 
-GIVE_WAY_S = 0.2
+if TYPE_CHECKING:
+    from seesay_models.models import Models
+
 LOWEST_PRIORITY = 19
-
-
-@dataclass(frozen=True)
-class Order:
-    path: Path
-    source: str
-    request: ClipRequest
-
-    @contextmanager
-    def video(self) -> Iterator[Video]:
-        try:
-            file = self.path.open("rb")
-        except FileNotFoundError:
-            raise InputError(f"{self.source} is gone from the data folder.") from None
-        with file, Video(file, self.source) as video:
-            yield video
-
-
-Answer = WorkerReady | float | CaptionedVideo | InputError
-"""A number is the share of the clip that is done."""
-
-
-class ClipProcess:
-    """The gateway's end."""
-
-    def __init__(self, target: Callable[..., None], *arguments: object) -> None:
-        self._pipe, theirs = multiprocessing.Pipe()
-        self._child = Child(target, theirs, *arguments)
-        self._process = self._child.process
-        theirs.close()
-
-    def order(self, order: Order) -> None:
-        with suppress(OSError):  # the next answer tells that it has died
-            self._pipe.send(order)
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.is_alive()
-
-    async def was_killed(self) -> bool:
-        """Of one that has died: whether from outside, and not by a crash."""
-        await asyncio.to_thread(self._process.join)
-        return self._process.exitcode == -signal.SIGKILL
-
-    async def answer(self) -> Answer | None:
-        """None when the process has died."""
-        await self._child.wait_for(self._pipe.fileno())
-        try:
-            return await asyncio.to_thread(self._pipe.recv)
-        except (EOFError, OSError):
-            return None
-
-    def kill(self) -> None:
-        self._process.kill()
-
-    async def aclose(self) -> None:
-        self.kill()
-        await asyncio.to_thread(self._process.join)
-        self._pipe.close()
-
-
-def _orders(gateway: Connection) -> Iterator[Order]:
-    with suppress(EOFError, ConnectionError):  # the gateway has died
-        while True:
-            yield gateway.recv()
+REPORT_INTERVAL_S = 0.25
+# A clip leaves cores idle between its networks' runs, which other clips fill. They share the weights.
+MOST_PROCESSES, PROCESS_BYTES = 4, 2 * 10**9
 
 
 def screen_uploads(gateway: Connection) -> None:
@@ -95,33 +32,82 @@ def screen_uploads(gateway: Connection) -> None:
     follow_parent()
     for order in _orders(gateway):
         try:
-            with order.video():
-                gateway.send(0.0)
+            with _opened(order):
+                gateway.send(Done(0.0, waits=False))
         except InputError as error:
             gateway.send(error)
 
 
-def caption_uploads(gateway: Connection, options: ModelOptions, streams_are_behind: c_bool) -> None:
+def caption_uploads(gateway: Connection, options: ModelOptions) -> None:
+    """Loads the models before it takes a job."""
     _take_only_idle_cores()
     follow_parent()
-    # Imported here, so that the gateway can name this function without loading torch.
-    from seesay.clips.recorded import caption_video
+    models = _loaded(gateway, options)
+    _caption_each(gateway, lambda: models)
+
+
+def caption_files(parent: Connection, options: ModelOptions) -> None:
+    """A file that cannot be opened fails before the models load."""
+    follow_parent()
+    try:
+        _caption_each(parent, cache(partial(_loaded, parent, options)))
+    except ModelError as error:
+        parent.send(error)
+    except Exception as error:
+        parent.send(RuntimeError(f"{type(error).__name__}: {error}"))
+
+
+def _loaded(parent: Connection, options: ModelOptions) -> "Models":
+    # Imported here, so that the gateway can name these functions without loading torch.
     from seesay_models.models import Models
 
-    def report(share: float) -> None:
-        gateway.send(share)
-        # The system's priorities do not reach a GPU.
-        while streams_are_behind.value and models.hardware.device.type != "cpu":
-            time.sleep(GIVE_WAY_S)
-
     models = Models(options)
-    gateway.send(WorkerReady(models.placements()))
-    for order in _orders(gateway):
+    room = 1 + psutil.virtual_memory().available // PROCESS_BYTES
+    suitable = min(models.hardware.threads, MOST_PROCESSES, room) if models.hardware.device.type == "cpu" else 1
+    parent.send(ModelsLoaded(models.placements(), options.clip_processes or suitable))
+    return models
+
+
+def _caption_each(parent: Connection, models: Callable[[], "Models"]) -> None:
+    reported_at = -math.inf
+
+    def report(share: float) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at >= REPORT_INTERVAL_S:
+            parent.send(done := Done(share, waits=models().hardware.device.type != "cpu"))
+            if done.waits:
+                parent.recv()
+            reported_at = time.monotonic()
+
+    for order in _orders(parent):
         try:
-            with order.video() as video:
-                gateway.send(caption_video(models, video, order.request, report))
+            with _opened(order) as video:
+                from seesay.clips.recorded import caption_as_live, caption_video
+
+                caption = caption_as_live if order.is_live else caption_video
+                parent.send(caption(models(), video, order.request, report))
         except InputError as error:
-            gateway.send(error)
+            parent.send(error)
+
+
+def _orders(parent: Connection) -> Iterator[ClipOrder]:
+    with suppress(EOFError, ConnectionError):  # it has died
+        while True:
+            yield parent.recv()
+
+
+@contextmanager
+def _opened(order: ClipOrder) -> Iterator[Video]:
+    if order.is_own:
+        with Video(str(order.path), order.source) as video:
+            yield video
+        return
+    try:
+        file = order.path.open("rb")
+    except FileNotFoundError:
+        raise InputError(f"{order.source} is gone from the data folder.") from None
+    with file, Video(file, order.source) as video:
+        yield video
 
 
 def _take_only_idle_cores() -> None:

@@ -1,18 +1,20 @@
-"""Runs the stored jobs one at a time, oldest first."""
+"""Runs the stored jobs, oldest first, in as many processes as the workers have room for."""
 
 import asyncio
 import logging
-import multiprocessing
+from collections import Counter
 from contextlib import aclosing, suppress
-from ctypes import c_bool
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy.exc import DatabaseError
 
 from seesay.clips.intake import Intake
 from seesay.clips.originals import Originals
-from seesay.clips.process import ClipProcess, Order, caption_uploads, screen_uploads
+from seesay.clips.process import caption_uploads
+from seesay.clips.screening import screen
 from seesay.facts import CaptionedVideo
+from seesay.ipc.clips import Answer, ClipOrder, ClipProcess, Done, ModelsLoaded
 from seesay.ipc.waiting import is_set_within
 from seesay.rewriter.recorded import reword_clip
 from seesay.rewriter.rewriter import Rewriter
@@ -21,6 +23,7 @@ from seesay.store.data_folder import UPLOADS_FOLDER
 from seesay.store.jobs import JobStore
 from seesay.store.tables import Job
 from seesay.store.videos import Videos
+from seesay.workers.pool import Pool, Worker
 from seesay_client.clips import Clip
 from seesay_client.frames import InputError
 
@@ -28,27 +31,32 @@ log = logging.getLogger(__name__)
 
 # A kill is seldom the file's doing, but it may be the system's answer to the memory that it takes.
 MAX_CRASHES, MAX_KILLS = 2, 8
-# The process holds a second copy of the models, so it ends when there is nothing to do.
+# A process takes a gigabyte, so it ends when there is nothing to do.
 IDLE_S = 120
-RETRY_S = 10
-SCREENING_S = 10
+RETRY_S, SURVEY_S, GIVE_WAY_S = 10, 1, 0.2
 EXPIRY_CHECK_S = 60
+
+
+@dataclass
+class _Running:
+    process: ClipProcess
+    progress: float = 0.0
+    rewording: asyncio.Task[None] | None = None
 
 
 class ClipQueue:
     def __init__(self, settings: Settings, jobs: JobStore, videos: Videos, rewriter: Rewriter | None = None) -> None:
-        self._rewriter = rewriter
-        self._rewording: asyncio.Task[None] | None = None
-        self.jobs, self._options = jobs, settings.model_options()
+        self.jobs, self._rewriter = jobs, rewriter
         keep = timedelta(hours=settings.keep_originals_hours)
         self.originals = Originals(settings.data_dir / UPLOADS_FOLDER, jobs, settings.upload_quota_bytes, keep, videos)
         self.intake = Intake(settings, jobs, self.originals)
-        self.streams_are_behind = multiprocessing.RawValue(c_bool, False)
-        self.has_new_jobs = asyncio.Event()
+        self.streams_are_behind = False
+        self._news = asyncio.Event()
         self._unscreened: asyncio.Queue[Job] = asyncio.Queue()
-        self._process: ClipProcess | None = None
-        self._running: str | None = None
-        self._progress = 0.0
+        self._running: dict[str, _Running] = {}
+        self._suitable: dict[Worker, int] = {}
+        self._idle: set[asyncio.Task[None] | None] = set()
+        """The tasks whose processes are loading or waiting for a job."""
         self._obstacle: str | None = None
         """Why no job is running."""
         self._changing = asyncio.Lock()
@@ -56,21 +64,20 @@ class ClipQueue:
 
     def note_added(self, job: Job) -> None:
         self._unscreened.put_nowait(job)
-        self.has_new_jobs.set()
+        self._wake()
 
     def clip(self, job: Job) -> Clip:
-        is_running = job.id == self._running and job.status == "running"
-        clip = job.clip(self._progress if is_running else job.status == "done")
+        running = self._running.get(job.id) if job.status == "running" else None
+        clip = job.clip(running.progress if running else job.status == "done")
         return clip.model_copy(update={"error": self._obstacle}) if job.status == "queued" else clip
 
     async def cancel(self, clip_id: str) -> None:
         async with self._changing:
             await asyncio.to_thread(self.jobs.finish, clip_id, "cancelled")
-            if clip_id == self._running and self._process:
-                self._running = None
-                self._process.kill()
-                if self._rewording:
-                    self._rewording.cancel()
+            if running := self._running.pop(clip_id, None):
+                running.process.kill()
+                if running.rewording:
+                    running.rewording.cancel()
 
     async def delete(self, clip_id: str) -> None:
         await self.cancel(clip_id)
@@ -84,91 +91,116 @@ class ClipQueue:
             await asyncio.sleep(EXPIRY_CHECK_S)
 
     async def screen(self) -> None:
-        """Fails at once what is no video, or is past a limit. Whatever this misses fails in its turn."""
+        await screen(self._unscreened, self._order, self.jobs)
+
+    async def run(self, pool: Pool) -> None:
+        """Runs until cancelled. A worker's first process finds out how many suit it."""
+        started = Counter[Worker]()
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                for worker in pool.working:
+                    while started[worker] < self._suitable.get(worker, 1):
+                        started[worker] += 1
+                        tasks.create_task(self._keep_process(pool, worker))
+                await asyncio.sleep(SURVEY_S) if pool.ready.is_set() else await pool.ready.wait()
+
+    def _order(self, job: Job) -> ClipOrder:
+        return ClipOrder(self.originals.path(job.id), job.source, job.request)
+
+    def _wake(self) -> None:
+        """Whoever waits takes the event before looking at the jobs, and so misses none."""
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def _keep_process(self, pool: Pool, worker: Worker) -> None:
+        """Jobs wait out a fault that is none of theirs."""
         while True:
-            job = await self._unscreened.get()
-            with suppress(DatabaseError, OSError):  # a timeout too
-                async with aclosing(ClipProcess(screen_uploads)) as process:
-                    while await self._screen(job, process):
-                        async with asyncio.timeout(IDLE_S):
-                            job = await self._unscreened.get()
-
-    async def _screen(self, job: Job, process: ClipProcess) -> bool:
-        process.order(self._order(job))
-        async with asyncio.timeout(SCREENING_S):
-            answer = await process.answer()
-        if isinstance(answer, InputError):
-            await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=str(answer))
-        return answer is not None
-
-    def _order(self, job: Job) -> Order:
-        return Order(self.originals.path(job.id), job.source, job.request)
-
-    async def run(self, models_are_prepared: asyncio.Event) -> None:
-        """Runs until cancelled. Jobs wait out a fault that is none of theirs."""
-        await models_are_prepared.wait()
-        while True:
+            news, is_on_hold = self._news, False
             try:
-                await self._run_process()
+                if worker not in pool.working:
+                    await asyncio.sleep(SURVEY_S)
+                    continue
+                if not await self._is_needed():
+                    await news.wait()
+                    continue
+                async with aclosing(await worker.start_clips(caption_uploads)) as process:
+                    await self._work(worker, process)
             except (DatabaseError, OSError) as error:
-                self._obstacle = f"Uploads are on hold: {getattr(error, 'orig', error)}."
+                self._obstacle, is_on_hold = f"Uploads are on hold: {getattr(error, 'orig', error)}.", True
                 log.warning(self._obstacle)
-                await asyncio.sleep(RETRY_S)
+            if asyncio.current_task() in self._idle:
+                self._idle.remove(asyncio.current_task())
+                self._wake()
+            await asyncio.sleep(RETRY_S * is_on_hold)
 
-    async def _run_process(self) -> None:
-        await asyncio.to_thread(self.jobs.requeue_running)
-        while not await self._has_work():
-            self._obstacle = None
-            await self.has_new_jobs.wait()
-        self._process = process = ClipProcess(caption_uploads, self._options, self.streams_are_behind)
-        try:
-            if not await process.answer():
-                raise ChildProcessError("their process stopped while loading its models, perhaps for lack of memory")
-            self._obstacle = None
-            await self._work(process)
-        finally:
-            self._running = self._process = None
-            await process.aclose()
+    async def _is_needed(self) -> bool:
+        """Whether more jobs wait than there are processes for them."""
+        async with self._changing:
+            await asyncio.to_thread(self.jobs.requeue_running, [*self._running])
+            waiting = await asyncio.to_thread(self.jobs.count_unfinished) - len(self._running)
+            self._obstacle = self._obstacle if waiting else None
+            if is_needed := waiting > len(self._idle):
+                self._idle.add(asyncio.current_task())
+            return is_needed
 
-    async def _has_work(self) -> bool:
-        self.has_new_jobs.clear()
-        return bool(await asyncio.to_thread(self.jobs.count_unfinished))
-
-    async def _work(self, process: ClipProcess) -> None:
+    async def _work(self, worker: Worker, process: ClipProcess) -> None:
         """Returns when the process is dead or no longer needed."""
-        while process.is_alive:
-            self.has_new_jobs.clear()
+        if not isinstance(loaded := await process.answer(), ModelsLoaded):
+            raise ChildProcessError("their process stopped while loading its models, perhaps for lack of memory")
+        self._obstacle, self._suitable[worker] = None, loaded.processes
+        while await process.is_alive():
+            news = self._news
             async with self._changing:
-                job = await asyncio.to_thread(self.jobs.start_next)
-                self._running, self._progress = job.id if job else None, 0.0
-            if job is None:
-                if not await is_set_within(self.has_new_jobs, IDLE_S):
+                if job := await asyncio.to_thread(self.jobs.start_next):
+                    self._running[job.id] = _Running(process)
+                    self._idle.remove(asyncio.current_task())
+            if job:
+                try:
+                    is_fit = await self._caption(job, self._running[job.id])
+                finally:
+                    self._idle.add(asyncio.current_task())
+                    self._forget(job, process)
+                if not is_fit:
                     return
-            elif not await self._caption(job, process):
+            elif not await is_set_within(news, IDLE_S):
                 return
 
-    async def _caption(self, job: Job, process: ClipProcess) -> bool:
+    def _forget(self, job: Job, process: ClipProcess) -> None:
+        """Another process may have it by now."""
+        if job.id in self._running and self._running[job.id].process is process:
+            del self._running[job.id]
+
+    async def _caption(self, job: Job, running: _Running) -> bool:
         """Whether the process is fit for another job."""
-        process.order(self._order(job))
-        while isinstance(answer := await process.answer(), float):
-            self._progress = max(self._progress, round(answer, 3))
-        if isinstance(answer, CaptionedVideo) and self._rewriter and self._running:
+        answer = await self._answer(job, running)
+        if isinstance(answer, CaptionedVideo) and self._rewriter and job.id in self._running:
             async with asyncio.TaskGroup() as tasks:  # which outlives its task's cancelling
-                self._rewording = tasks.create_task(reword_clip(self._rewriter, answer, job.request.length))
+                running.rewording = tasks.create_task(reword_clip(self._rewriter, answer, job.request.length))
+        most_crashes = MAX_KILLS if answer is None and await running.process.was_killed() else MAX_CRASHES
         async with self._changing:
-            if self._running is None:
+            if job.id not in self._running:
                 return False
             if isinstance(answer, CaptionedVideo):
-                result = answer.result.model_dump_json()
-                await asyncio.to_thread(self.jobs.finish, job.id, "done", result, seen=answer.seen)
+                result = answer.result
+                await asyncio.to_thread(self.jobs.finish, job.id, "done", result.model_dump_json(), seen=answer.seen)
             elif isinstance(answer, InputError):
                 await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=str(answer))
-            elif job.crashes + 1 >= (MAX_KILLS if await process.was_killed() else MAX_CRASHES):
+            elif job.crashes + 1 >= most_crashes:
                 error = f"The process that captions uploads died {job.crashes + 1} times on {job.source}."
                 await asyncio.to_thread(self.jobs.finish, job.id, "failed", error=error)
             else:
                 log.warning("The process for uploads died on a clip, which will run again.", extra={"clip_id": job.id})
-                await asyncio.to_thread(self.jobs.requeue_running, crashed=True)
-            self._running = None
+                await asyncio.to_thread(self.jobs.requeue_crashed, job.id)
+            del self._running[job.id]
         await asyncio.to_thread(self.originals.remove_expired)
         return answer is not None
+
+    async def _answer(self, job: Job, running: _Running) -> Answer | None:
+        await running.process.send(self._order(job))
+        while isinstance(answer := await running.process.answer(), Done):
+            running.progress = max(running.progress, round(answer.share, 3))
+            while answer.waits and self.streams_are_behind and job.id in self._running:
+                await asyncio.sleep(GIVE_WAY_S)
+            if answer.waits:
+                await running.process.send(None)
+        return answer

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from seesay.store.moments import MomentStore, word_tokens
@@ -33,30 +34,35 @@ async def load_index(moments: MomentStore) -> None:
 def search(
     moments: MomentStore, query: str, vector: Vector, scope: Scope, origin: Origin, page: slice
 ) -> list[PastEvent | ClipEvent]:
+    found = ranked(moments.candidates(query, vector, scope, origin), query, vector, moments.embedder)[page]
+    scores = {row.event_id: round(score, 2) for score, row in found}
+    events = moments.events([row for _, row in found])
+    return [event.model_copy(update={"score": scores[event.event_id]}) for event in events]
+
+
+def ranked(moments: Iterable[Any], query: str, vector: Vector, embedder: str) -> list[tuple[float, Any]]:
+    """Those that fit, with their scores, the best first."""
     words = word_tokens(key_words(query))
     scored, is_incident = [], bool((said := Description.of(query)) and INCIDENTS.keys() & said.tags)
-    for row in moments.candidates(query, vector, scope, origin):
+    for row in moments:
         shared = len(words.intersection(row.words.split())) / max(1, len(words))
-        has_vector = row.vector is not None and row.embedder == moments.embedder
+        has_vector = row.vector is not None and row.embedder == embedder
         margin = float(row.vector @ vector) - row.best_logit if has_vector else UNRELATED_LOGITS
         if shared == 1 or margin > (
             INCIDENT_MARGIN if is_incident else UNRELATED_LOGITS if row.clip_id else CAMERA_MARGIN
         ):
             fit = margin + (1 - BEST_FIT_SHARE) * row.best_logit * has_vector
             scored.append((fit + WORDS_LOGITS * shared + ALL_WORDS_LOGITS * (shared == 1), row))
-    ranked = _best_first(_spread_over_clips(_best_first(scored)))[page]
-    scores = {row.event_id: round(score, 2) for score, row in ranked}
-    events = moments.events([row for _, row in ranked])
-    return [event.model_copy(update={"score": scores[event.event_id]}) for event in events]
+    return _best_first(_spread_over_clips(_best_first(scored)))
 
 
 def _best_first(scored: list[tuple[float, Any]]) -> list[tuple[float, Any]]:
     return sorted(scored, key=lambda entry: (-entry[0], -entry[1].number))
 
 
-def _spread_over_clips(ranked: list[tuple[float, Any]]) -> list[tuple[float, Any]]:
+def _spread_over_clips(best_first: list[tuple[float, Any]]) -> list[tuple[float, Any]]:
     seen, spread = Counter[str](), []
-    for score, row in ranked:
+    for score, row in best_first:
         spread.append((score - min(SAME_CLIP_LOGITS * seen[row.clip_id], MOST_SAME_CLIP_LOGITS), row))
         seen[row.clip_id] += row.clip_id is not None
     return spread

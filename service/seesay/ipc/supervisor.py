@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ctypes import c_uint
-from multiprocessing.context import ForkServerContext, SpawnContext
+from multiprocessing.context import ForkContext, ForkServerContext, SpawnContext
 
 import psutil
 
@@ -24,7 +24,7 @@ SPAWNING = multiprocessing.get_context("spawn")
 # Of a core. A thread that only waits for the GIL takes about a hundredth.
 WORKING_SHARE = 0.03
 
-Context = SpawnContext | ForkServerContext
+Context = SpawnContext | ForkServerContext | ForkContext
 
 
 def sharing_memory(modules: list[str]) -> Context:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 
 from seesay.clips.queue import ClipQueue
@@ -56,6 +56,14 @@ def clip_routes(queue: ClipQueue, blocked_words: Sequence[str] = ()) -> APIRoute
         jobs = queue.jobs.page(owners, status or [], reference, before, limit + 1)
         next_before = jobs[limit - 1].number if jobs[limit:] else None
         return ClipPage(clips=[queue.clip(job) for job in jobs[:limit]], next_before=next_before)
+
+    @router.get(".jsonl", response_class=StreamingResponse)
+    def export_clips(grant: Uploader, reference: str | None = None) -> StreamingResponse:
+        """A line for each job that is done, with its result, oldest first."""
+        pages = queue.jobs.done(None if grant.role == "admin" else grant.clip_owners, reference)
+        lines = ("".join(f"{job.with_result(queue.clip(job)).model_dump_json()}\n" for job in page) for page in pages)
+        headers = PRIVATE | {"Content-Disposition": 'attachment; filename="seesay-clips.jsonl"'}
+        return StreamingResponse(lines, media_type="application/jsonl", headers=headers)
 
     @router.get("/{clip_id}")
     def get_clip(job: Annotated[Job, Depends(stored)]) -> CaptionedClip | Clip:

@@ -1,6 +1,6 @@
 """Writes and reads clips' jobs. A job leaves `queued` and `running` once, so a late change finds nothing to do."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +16,7 @@ from seesay.store.transcripts import add_transcript
 from seesay_client.clips import UNFINISHED, CaptionedClip, ClipStatus
 
 HAS_ORIGINAL = Job.original_bytes.is_not(None)
+RESULTS_PAGE = 50
 
 
 class JobStore:
@@ -50,17 +51,23 @@ class JobStore:
         limit: int,
     ) -> list[Job]:
         """Of these owners, or with None of all."""
-        query = select(Job).order_by(Job.number.desc()).limit(limit)
-        if owners is not None:
-            query = query.where(Job.owner.in_(owners))
-        if statuses:
-            query = query.where(Job.status.in_(statuses))
-        if reference is not None:
-            query = query.where(Job.reference == reference)
+        query = _of(owners, statuses, reference).order_by(Job.number.desc()).limit(limit)
         if before is not None:
             query = query.where(Job.number < before)
         with self._database.reading() as session:
             return list(session.scalars(query))
+
+    def done(self, owners: Collection[str] | None, reference: str | None) -> Iterator[list[Job]]:
+        """With their results, oldest first. No transaction is held between pages."""
+        query = _of(owners, ["done"], reference).options(undefer(Job.result)).order_by(Job.number).limit(RESULTS_PAGE)
+        after = 0
+        while True:
+            with self._database.reading() as session:
+                page = list(session.scalars(query.where(Job.number > after)))
+            if not page:
+                return
+            yield page
+            after = page[-1].number
 
     def count_unfinished(self) -> int:
         with self._database.reading() as session:
@@ -73,8 +80,11 @@ class JobStore:
                 job.status = "running"
             return job
 
-    def requeue_running(self, *, crashed: bool = False) -> None:
-        self._update(Job.status == "running", status="queued", crashes=Job.crashes + int(crashed))
+    def requeue_running(self, but: Collection[str] = ()) -> None:
+        self._update((Job.status == "running") & Job.id.not_in(but), status="queued")
+
+    def requeue_crashed(self, clip_id: str) -> None:
+        self._update((Job.status == "running") & (Job.id == clip_id), status="queued", crashes=Job.crashes + 1)
 
     def finish(
         self,
@@ -128,6 +138,15 @@ class JobStore:
     def _update(self, condition: ColumnElement[bool], **values: Any) -> None:
         with self._database.writing() as session:
             session.execute(update(Job).where(condition).values(**values))
+
+
+def _of(owners: Collection[str] | None, statuses: list[ClipStatus], reference: str | None) -> Select[Job]:
+    query = select(Job)
+    if owners is not None:
+        query = query.where(Job.owner.in_(owners))
+    if statuses:
+        query = query.where(Job.status.in_(statuses))
+    return query if reference is None else query.where(Job.reference == reference)
 
 
 def _with_key(idempotency_key: str, owners: Collection[str]) -> Select[Job]:

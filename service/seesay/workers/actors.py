@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import pickle
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
@@ -12,11 +13,13 @@ import ray
 from ray.exceptions import ActorDiedError, RayError
 
 from seesay.errors import SetupError
+from seesay.ipc.clips import ClipProcess, LocalClipProcess, Target
 from seesay.ipc.inbox import Listener
 from seesay.ipc.links import Order, Pull, WorkerFailed, WorkerLost
 from seesay.ipc.waiting import is_set_within
 from seesay.settings import Settings
 from seesay.workers.local import Ingest, LocalWorker
+from seesay.workers.remote_clips import HostedClipProcess, RemoteClipProcess
 from seesay_client.proxy_routing import tidy_proxy_variables
 from seesay_models.events import Session
 from seesay_models.options import ModelOptions, default_lanes
@@ -39,6 +42,7 @@ class Actor:
         self._worker: LocalWorker | None = None
         self._reports: list[tuple[Session | None, object]] = []
         self._has_reports = asyncio.Event()
+        self._clips: dict[str, HostedClipProcess] = {}
 
     async def reports(self) -> bytes:
         """Pickled, or Ray would keep a whole batch in its store for as long as one vector of it is in use."""
@@ -57,6 +61,16 @@ class Actor:
 
     async def pull(self, ingest: Ingest, pull: Pull) -> int | None:
         return await self._worker.pull(ingest, pull) if self._worker else None
+
+    async def start_clips(self, key: str, target: Target) -> None:
+        self._clips[key] = HostedClipProcess(LocalClipProcess(target, self._options))
+
+    async def call_clips(self, key: str, method: str, *arguments: object) -> object:
+        return await getattr(self._clips[key], method)(*arguments)
+
+    async def close_clips(self, key: str) -> None:
+        if process := self._clips.pop(key, None):
+            await process.aclose()
 
     def _note(self, session: Session | None, report: object) -> None:
         self._reports.append((session, report))
@@ -108,6 +122,19 @@ class RayWorker:
             return None
         finally:
             ray.cancel(pulling)
+
+    async def start_clips(self, target: Target) -> ClipProcess:
+        """Waits until Ray has placed the actor."""
+        key = uuid.uuid4().hex
+        while True:
+            try:
+                await self._actor.start_clips.remote(key, target)
+            except ActorDiedError as error:
+                raise ChildProcessError(f"a Ray node cannot run Seesay: {error}") from None
+            except RayError:  # it is being restarted
+                await asyncio.sleep(HEARTBEAT_S)
+            else:
+                return RemoteClipProcess(self._actor, key)
 
 
 async def ray_workers(settings: Settings) -> AsyncIterator[list[RayWorker]]:

@@ -11,6 +11,7 @@ from functools import partial
 import zmq
 
 from seesay.ingest.processes import decode_pushed_images
+from seesay.ipc.clips import ClipProcess, LocalClipProcess, Target
 from seesay.ipc.inbox import Inbox, Listener
 from seesay.ipc.links import QUEUED_FRAMES, Embed, Order, Outlet, Pull, Watched, WorkerLost
 from seesay.ipc.supervisor import run_child, sharing_memory, supervise
@@ -59,6 +60,9 @@ class LocalWorker:
             return await run_ingest(ingest, Outlet(self._inbox.links, until), pull)
         finally:
             self._watched_until.pop(pull.session, None)
+
+    async def start_clips(self, target: Target) -> ClipProcess:
+        return LocalClipProcess(target, self._options)
 
     def _receive(self, listener: Listener, session: Session | None, report: object) -> None:
         if isinstance(report, Sound):

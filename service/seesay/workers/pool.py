@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from seesay.errors import Refused, SetupError
+from seesay.ipc.clips import ClipProcess, Target
 from seesay.ipc.inbox import Listener
 from seesay.ipc.links import Embed, Embedded, Order, Pull, WorkerFailed, WorkerLost, WorkerReady
 from seesay.settings import Settings
@@ -36,6 +37,9 @@ class Worker(Protocol):
     async def pull(self, ingest: Ingest, pull: Pull) -> int | None:
         """Runs an ingest process beside the worker, and returns its exit status."""
 
+    async def start_clips(self, target: Target) -> ClipProcess:
+        """A process beside the worker."""
+
 
 class Pool:
     def __init__(self, settings: Settings) -> None:
@@ -59,7 +63,7 @@ class Pool:
     async def run(self, listener: Callable[[Worker, Session | None, object], None]) -> None:
         """Runs until cancelled. Raises SetupError, in a group, if no worker can load the models."""
         try:
-            async with aclosing(self._workers()) as arrivals, asyncio.TaskGroup() as tasks:
+            async with aclosing(workers_of(self._settings)) as arrivals, asyncio.TaskGroup() as tasks:
                 async for workers in arrivals:
                     self._count += len(workers)
                     for worker in workers:
@@ -80,17 +84,6 @@ class Pool:
             raise Refused(503, "The models are still loading.", EMBED_WAIT_S) from None
         finally:
             del self._asked[number]
-
-    def _workers(self) -> Any:
-        if self._settings.ray_address is None:
-            return _local_workers(self._settings)
-        try:
-            from seesay.workers.actors import ray_workers
-        except ModuleNotFoundError:
-            raise SetupError(
-                "ray_address is set, but Ray is not installed. Install Seesay with its `ray` extra."
-            ) from None
-        return ray_workers(self._settings)
 
     def _receive(
         self,
@@ -137,6 +130,17 @@ class Pool:
         if not self.placements and len(self._failed) == self._count:
             raise SetupError(reason)
         log.error("A worker cannot load the models.", extra={"reason": reason})
+
+
+def workers_of(settings: Settings) -> Any:
+    """Lists of them, as they come."""
+    if settings.ray_address is None:
+        return _local_workers(settings)
+    try:
+        from seesay.workers.actors import ray_workers
+    except ModuleNotFoundError:
+        raise SetupError("ray_address is set, but Ray is not installed. Install Seesay with its `ray` extra.") from None
+    return ray_workers(settings)
 
 
 async def _local_workers(settings: Settings) -> AsyncIterator[Sequence[Worker]]:

@@ -1,0 +1,140 @@
+"""`seesay caption`: which files are done, and where their results go."""
+
+import asyncio
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+from tqdm import tqdm
+
+from seesay.cli.archive import Archive, Origin
+from seesay.cli.batch import Batch
+from seesay.cli.sources import Source, sources_in, version_of
+from seesay.clips.results import Format, render
+from seesay.errors import SetupError
+from seesay.facts import CaptionedVideo
+from seesay.settings import Settings
+from seesay.subtitles.cues import Track
+from seesay_client.clips import ClipRequest, VideoResult
+from seesay_client.frames import InputError
+
+
+@dataclass(frozen=True)
+class Outputs:
+    printed: Format
+    track: Track
+    archive: Path | None
+    subtitles: Format | None
+
+
+def caption_all(given: list[str], settings: Settings, request: ClipRequest, is_live: bool, outputs: Outputs) -> bool:
+    """Whether none failed."""
+    options = (
+        f"{request.length}, top {request.top or 'all'}{', live' * is_live}{', speech' * settings.transcribe_files}"
+    )
+    try:
+        with Archive(outputs.archive) if outputs.archive else nullcontext() as archive:
+            results = _Results(settings, outputs, archive, options)
+            sources = results.to_do(list(sources_in(given, results.complain)))
+            if sources:
+                asyncio.run(Batch(settings, request, is_live, sources, results).run())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SetupError(f"{error.filename or 'The output'} cannot be written: {error.strerror}.") from None
+    tally = results.tally
+    if archive or tally["not video"]:
+        typer.echo(f"{', '.join(f'{count} {kind}' for kind, count in tally.items() if count)}.", err=True)
+    return not tally["failed"]
+
+
+class _Results:
+    def __init__(self, settings: Settings, outputs: Outputs, archive: Archive | None, options: str) -> None:
+        self._settings, self._outputs, self._archive, self._options = settings, outputs, archive, options
+        self.tally = Counter({"captioned": 0, "done before": 0, "not video": 0, "failed": 0})
+        self._unprinted: dict[int, str | None] = {}
+        self._printed = 0
+        self._stems: Counter[Path] = Counter()
+
+    def to_do(self, sources: list[Source]) -> list[Source]:
+        outputs = self._outputs
+        if not sources and not self.tally["failed"]:
+            raise SetupError("There is no video in that folder.")
+        if not self._archive and outputs.printed in (Format.vtt, Format.srt) and len(sources) > 1:
+            raise typer.BadParameter("a subtitle file holds one video: use --subtitles", param_hint="--format")
+        self._stems.update(
+            {
+                Path(one.given): Path(one.given).with_suffix("") for one in sources if one.stat and not one.is_guess
+            }.values()
+        )
+        if not self._archive:
+            return sources
+        by_key = {one.key: one for one in sources}
+        done = {key: one for key, one in by_key.items() if one.stat and self.has(one, version_of(one))}
+        self.tally["done before"] = len(done)
+        for line in self._archive.results() if outputs.subtitles else ():
+            if line.origin and line.origin.path in done:
+                self._write_subtitles(done[line.origin.path], line, keeps=True)
+        return [one for key, one in by_key.items() if key not in done]
+
+    def has(self, source: Source, version: str) -> bool:
+        """A pipe has no version, and is never the same."""
+        is_comparable = source.is_web or bool(version)
+        return self._archive is not None and is_comparable and self._archive.has(self._origin(source, version))
+
+    def note(self, number: int, source: Source, version: str, outcome: CaptionedVideo | InputError | None) -> None:
+        self._unprinted[number] = None
+        if outcome is None:
+            self.tally["done before"] += 1
+        elif isinstance(outcome, CaptionedVideo):
+            self._keep(number, source, version, outcome)
+        elif source.is_guess:
+            self.tally["not video"] += 1
+        else:
+            self.complain(outcome)
+        while self._printed in self._unprinted:
+            if (text := self._unprinted.pop(self._printed)) is not None:
+                with tqdm.external_write_mode():
+                    typer.echo(text)
+            self._printed += 1
+
+    def complain(self, error: Exception) -> None:
+        self.tally["failed"] += 1
+        _say(f"Error: {error}", "red")
+
+    def _keep(self, number: int, source: Source, version: str, video: CaptionedVideo) -> None:
+        self.tally["captioned"] += 1
+        if self._outputs.subtitles and source.stat:
+            self._write_subtitles(source, video.result)
+        if self._archive:
+            self._archive.add(video, self._origin(source, version), self._settings.embedder)
+        else:
+            self._unprinted[number] = self._rendered(video.result, self._outputs.printed)
+        if video.result.warning:
+            _say(f"Warning: {video.result.warning}", "yellow")
+
+    def _write_subtitles(self, source: Source, result: VideoResult, *, keeps: bool = False) -> None:
+        """Under a name that players look for, and that no subtitles of the user's have."""
+        kind, video = self._outputs.subtitles, Path(source.given)
+        assert kind
+        is_alone = self._stems[video.with_suffix("")] == 1 and not source.is_guess
+        path = video.with_name(f"{video.stem if is_alone else video.name}.seesay.{kind}")
+        try:
+            if not (keeps and path.exists()):
+                path.write_text(self._rendered(result, kind), "utf-8")
+        except OSError as error:
+            self.complain(InputError(f"The subtitles of {source.name} cannot be written: {error.strerror}."))
+
+    def _rendered(self, result: VideoResult, kind: Format) -> str:
+        return render(result, kind, self._settings.blocked_words, self._outputs.track)
+
+    def _origin(self, source: Source, version: str) -> Origin:
+        return Origin(path=source.key, version=version, options=self._options)
+
+
+def _say(text: str, colour: str) -> None:
+    with tqdm.external_write_mode(sys.stderr):
+        typer.secho(text, fg=colour, err=True)
