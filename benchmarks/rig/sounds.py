@@ -63,8 +63,9 @@ def _music(random: np.random.Generator, count: int, note_s: float, vibrato: floa
 def with_sound(video: Path | str, samples: np.ndarray, path: Path, codec: str = "aac", start_s: float = 0) -> Path:
     """The video's pictures, over and over for as long as the sound lasts."""
     with av.open(str(path), "w") as output, av.open(str(video)) as source:
-        pictures = output.add_stream_from_template(track := source.streams.video[0])
+        # As the first track, which is the harder case for a reader.
         sound = output.add_stream(codec, 48_000 if codec == "libopus" else SAMPLE_RATE, layout="mono")
+        pictures = output.add_stream_from_template(track := source.streams.video[0])
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate, frame.pts = SAMPLE_RATE, round(start_s * SAMPLE_RATE)
         packets, end_s = [*sound.encode(frame), *sound.encode()], start_s + len(samples) / SAMPLE_RATE

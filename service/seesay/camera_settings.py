@@ -12,7 +12,7 @@ from seesay_client.network import Remote, Transport
 from seesay_models.options import Language
 from seesay_models.zones import Zone
 
-SPEECH_DELAY_S, MAX_DELAY_S = 6, 30
+DELAY_S, SPEECH_DELAY_S, MAX_DELAY_S = 5, 6, 30
 # Of the picture: 6 by 6 pixels at 640x360.
 LEAST_AREA = 1.5e-4
 LOGIN_FIELDS = ("username", "password")
@@ -72,7 +72,9 @@ class CameraSettings(Typed):
     restream_verify_tls: bool = True
     restream_track: Track = Field("both", description="What the restream's closed captions carry.")
     replace_captions: bool = Field(False, description="Sends Seesay's captions in place of the feed's own.")
-    delay_s: float = Field(5, ge=0, le=MAX_DELAY_S, description="How long HLS and the restream wait for captions.")
+    delay_s: float = Field(
+        DELAY_S, ge=0, le=MAX_DELAY_S, description="How long HLS and the restream wait for captions."
+    )
 
     @model_validator(mode="after")
     def _waits_for_words(self) -> Self:
@@ -97,6 +99,8 @@ class CameraSettings(Typed):
 
     def changed(self, changes: dict[str, Any]) -> "CameraSettings":
         """The stored login fills in what the changes leave out, but never for another host."""
+        if changes.get("speech") and not self.speech and self.delay_s == DELAY_S:
+            changes = {"delay_s": SPEECH_DELAY_S} | changes
         if changes.keys().isdisjoint({"url", *LOGIN_FIELDS}):
             return CameraSettings.model_validate(self.with_secrets() | changes)
         stored = self.remote().address

@@ -36,11 +36,26 @@ def test_a_gap_in_the_sound_ends_the_utterance_and_later_words_keep_their_time(m
     assert second.words[0].start_s - first.words[0].start_s == pytest.approx(60, abs=0.1)
 
 
+def test_words_after_a_short_dropout_are_not_pushed_later(models):
+    samples, transcriber = recordings("librivox")[1][0], Transcriber(models.whisper, RECORDED, "en")
+    heard = [one for piece in pieces(samples) + pieces(samples, 3.5) for one in transcriber.read(*piece)]
+    first, second = heard + transcriber.finish()
+    assert second.words[0].start_s - first.words[0].start_s == pytest.approx(3.5, abs=0.1)
+
+
+def test_a_window_with_more_words_than_a_pass_can_write_is_halved(models, monkeypatch):
+    sounds, texts = zip(*recordings("librivox")[:3], strict=True)
+    monkeypatch.setattr("seesay_models.speech.whisper.MOST_TOKENS", 90)
+    transcriber = Transcriber(models.whisper, RECORDED, "en")
+    heard = transcriber.read(0, np.concatenate(sounds)) + transcriber.finish()
+    assert jiwer.wer(" ".join(texts), plain(text_of(word for one in heard for word in one.words))) < 0.1
+
+
 def test_silence_noise_and_music_never_reach_whisper():
     for _, samples in without_speech(20):
         transcriber = Transcriber(lambda: pytest.fail("Whisper was loaded."), LIVE)
-        assert [one for piece in pieces(samples) for one in transcriber.read(*piece)] + transcriber.finish() == []
-        assert transcriber.settled_s > 19
+        assert [one for piece in pieces(samples) for one in transcriber.read(*piece)] == []
+        assert transcriber.settled_s > 19 and transcriber.finish() == []
 
 
 def test_a_language_that_whisper_lacks_is_named(models):

@@ -1,6 +1,8 @@
 import itertools
 from types import SimpleNamespace
+from unittest.mock import Mock
 
+import av
 import numpy as np
 import pytest
 
@@ -41,6 +43,23 @@ def test_sound_is_on_the_frames_clock_in_any_container(tmp_path, name, codec, st
         list(video.frames())
         soundtrack.flush()
     assert (loud_s[0], loud_s[-1]) == pytest.approx((start_s + 1, start_s + 2), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("is_file", "stamps_s", "frames_s", "due_s"),
+    [(True, (0, 1), (80, 80), (0, 1)), (False, (900, 930), (0, 30), (0, 30))],
+)
+def test_a_files_stamps_hold_between_sparse_frames_and_a_cameras_other_clock_does_not(
+    is_file, stamps_s, frames_s, due_s
+):
+    starts_s = []
+    soundtrack = Soundtrack(lambda t_s, _: starts_s.append(t_s))
+    for stamp_s, frame_s in zip(stamps_s, frames_s, strict=True):
+        frame = av.AudioFrame.from_ndarray(silence(1)[None], "flt", "mono")
+        frame.sample_rate = SAMPLE_RATE
+        video = SimpleNamespace(zero_s=0, read_s=frame_s, is_file=is_file)
+        soundtrack.add_beside(video, Mock(pts=stamp_s, time_base=1, decode=Mock(return_value=[frame])))
+    assert starts_s == pytest.approx(due_s)
 
 
 def test_a_speech_model_that_cannot_be_had_is_named_in_the_result(models, talk):

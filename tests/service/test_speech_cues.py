@@ -105,3 +105,15 @@ def test_a_file_has_each_track_and_plain_descriptions_if_nobody_speaks():
         "both": ["Add salt.", "[A man is cooking.]"],
     }
     assert texts(cues_of_track("both", finals, [], Layout())) == ["A man is cooking."]
+
+
+def test_blocked_words_are_masked_however_whisper_writes_them():
+    layout = Layout(["dead body", "cabron", "笨蛋"])
+    assert layout.airable("A dead... body, cabrón! 你是笨蛋吗 deadbody") == "A [...], [...]! 你是[...]吗 deadbody"
+    assert layout.ends_in_blocked_phrase("你是笨") and not layout.ends_in_blocked_phrase("你是")
+
+
+def test_a_file_keeps_every_word_of_a_fast_speaker_in_step():
+    words = [Spoken(start_s=at / 4, end_s=(at + 1) / 4, text=" hurry") for at in range(1200)]
+    cues = list(cues_of_track("speech", [], [words], Layout()))
+    assert " ".join(texts(cues)).split() == ["hurry"] * 1200 and cues[-1].end_ms < 303_000

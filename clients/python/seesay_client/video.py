@@ -51,7 +51,7 @@ class Video:
         if isinstance(source, str) and is_address(source):
             source = Remote(parse_address(source))
         self._is_remote = isinstance(source, Remote)
-        self._is_file = not (self._is_remote or (isinstance(source, str) and is_camera(source)))
+        self.is_file = not (self._is_remote or (isinstance(source, str) and is_camera(source)))
         self.name = name or (source.address.public if isinstance(source, Remote) else str(source))
         self.last_frame_s = 0.0
         self.on_packet: Callable[[av.Packet], None] | None = None
@@ -71,7 +71,7 @@ class Video:
                 raise InputError(f"{self.name} cannot be opened as a video: {cause}.") from None
             self.track = self._main_track()
             self._timed_by = timed_by(self.track, self._is_remote)
-            self._truncation = TruncationCheck(self._container, self.track, self._is_file)
+            self._truncation = TruncationCheck(self._container, self.track, self.is_file)
             self._stated_s = self._truncation.stated_s
             self.track.codec_context.options = dict(DECODER_LIMITS)
             self._check_limits()
@@ -127,7 +127,7 @@ class Video:
 
     def live_frames(self, converts: Choice | None = None) -> Iterator[LiveFrame]:
         """A file's at its own pace. A camera's as they come, less those that there is no time for."""
-        if self._is_file:
+        if self.is_file:
             yield from paced(self.frames_of(self._arrivals(), converts))
         else:
             reader = Reader(self._live_packets())
@@ -152,7 +152,7 @@ class Video:
             # With B-frames, a duration may be that of another frame.
             self.read_s = min(t_s + clock.shown_s, max(self._stated_s or math.inf, t_s + TICK_S))
             count, key_frames = count + 1, key_frames + frame.key_frame
-            self._check_limits(t_s, is_too_fast=self._is_file and not limit.admits(t_s))
+            self._check_limits(t_s, is_too_fast=self.is_file and not limit.admits(t_s))
             if cap.admits(t_s):
                 self.last_frame_s = t_s
                 try:
@@ -175,16 +175,16 @@ class Video:
         try:
             for packet in self._container.demux():
                 self._truncation.note_packet(packet)
-                if packet.stream_index in wanted:
+                if packet.stream.index in wanted:
                     yield packet
-                if packet.stream_index == self.track.index:
+                if packet.stream.index == self.track.index:
                     seen_at = time.monotonic()
                 elif self._is_remote and time.monotonic() - seen_at > PLAYLIST_TIMEOUT_S:
                     raise InputError(f"{self.name} sends only sound.")
         except av.ExitError:
             raise InputError(f"{self.name} has stopped sending video.") from None
         except av.FFmpegError as error:
-            if not self._is_file:
+            if not self.is_file:
                 raise InputError(f"{self.name} broke off at {self.read_s:.1f} s: {error.strerror}.") from None
             self._truncation.note_unreadable_rest()
         self._truncation.note_end()
@@ -194,7 +194,7 @@ class Video:
 
     def _picture_packets(self) -> Iterator[av.Packet]:
         for packet in self.packets(*filter(None, [self.on_sound and self.audio_track])):
-            if packet.stream_index == self.track.index:
+            if packet.stream.index == self.track.index:
                 yield packet
             elif self.on_sound:
                 self.on_sound(packet)
@@ -244,7 +244,7 @@ class Video:
 
     def _check_limits(self, reached_s: float = 0, *, is_too_fast: bool = False) -> None:
         check_size(self.track.width, self.track.height, self.name)
-        if self._is_file and max(self._stated_s, reached_s) > MAX_DURATION_S:
+        if self.is_file and max(self._stated_s, reached_s) > MAX_DURATION_S:
             raise InputError(f"{self.name} is longer than the limit of {MAX_DURATION_S // 3600} hours.")
         if is_too_fast or (self._stated_s and min(self.track.frames, self.track.average_rate or 0) > MAX_FPS):
             raise InputError(f"{self.name} is above the limit of {MAX_FPS:,} frames a second.")

@@ -20,7 +20,7 @@ from seesay_models.speech.whisper import Aligned, Encoded, Whisper
 MARGIN_S, LEAST_VOICE_S = 0.25, 0.2
 # Sound that is further than this from where the last left off follows a gap.
 GAP_S = 0.3
-LONGEST_WINDOW_S, LONGEST_UTTERANCE_S = 27.0, 20.0
+LONGEST_WINDOW_S, LEAST_HALVED_S, LONGEST_UTTERANCE_S = 27.0, 10.0, 20.0
 # A window that is cut keeps this many final words, so that a cut in the middle of one costs nothing.
 OVERLAP_WORDS = 3
 # A language is first judged on this much, and later sound counts for less by the second.
@@ -51,7 +51,7 @@ class Transcriber:
         self._detector = VoiceDetector()
         self._samples, self._voiced = np.zeros(0, np.float32), np.zeros(0, bool)
         self._start_s, self._read_s = 0.0, -math.inf
-        self.settled_s = 0.0
+        self._said_s = self.settled_s = 0.0
         """No word that is still to come starts before this."""
         self._known: list[Aligned] = []
         """The window's final words, on the stream's clock."""
@@ -93,7 +93,9 @@ class Transcriber:
     def finish(self) -> list[Heard]:
         """All that is left."""
         silence = np.zeros(round((self._cadence.pause_s + 1) * SAMPLE_RATE), np.float32)
-        return (self.read(self.end_s, silence) if self._voiced.any() else []) + self.abandon()
+        heard = (self.read(self.end_s, silence) if self._voiced.any() else []) + self.abandon()
+        self.settled_s = self._said_s  # sound may go on within the silence that was added
+        return heard
 
     def abandon(self) -> list[Heard]:
         """Ends the utterance with the words that it has."""
@@ -101,20 +103,23 @@ class Transcriber:
         self._samples, self._voiced, self._read_s = self._samples[:0], self._voiced[:0], -math.inf
         return self._announce([], is_over=True)
 
-    def step(self) -> list[Heard]:
+    def step(self, longest_s: float = LONGEST_WINDOW_S) -> list[Heard]:
         """One pass, when it `is_due`."""
-        pause, most = self._pause(), round(LONGEST_WINDOW_S / FRAME_S)
+        pause, most = self._pause(), round(longest_s / FRAME_S)
         is_over = not self._voiced.any() or (pause is not None and pause < most)
         frames = min(most, len(self._voiced), most if pause is None else pause + round(MARGIN_S / FRAME_S))
         self._read_s = self._start_s + frames * FRAME_S
         is_voice = self._voiced[:frames].sum() * FRAME_S >= LEAST_VOICE_S
         words = self._new_words(self._samples[: frames * FRAME]) if is_voice else []
+        if words is None and frames * FRAME_S > LEAST_HALVED_S:
+            return self.step(frames * FRAME_S / 2)
+        words = words or []
         if not is_over:
             # The last word's punctuation depends on the next.
             words = list(takewhile(self._is_final, words[:-1]))
         self._known += words
         heard = self._announce(words, is_over)
-        self._cut(self._read_s if is_over else self._cut_s())
+        self._cut(self._read_s if is_over else self._cut_s(longest_s, is_full=frames == most))
         return heard
 
     def _is_final(self, word: Aligned) -> bool:
@@ -126,13 +131,14 @@ class Transcriber:
         pauses = np.flatnonzero((np.diff(voiced) - 1) * FRAME_S >= self._cadence.pause_s)
         return int(voiced[pauses[0]]) + 1 if len(pauses) else None
 
-    def _new_words(self, samples: Samples) -> list[Aligned]:
+    def _new_words(self, samples: Samples) -> list[Aligned] | None:
         whisper = self._whisper()
         sound = whisper.encode(samples)
         if not self._told_language and self._utterance_s is None:
             self._judge_language(whisper, sound)
         known = [token for word in self._known for token in word.tokens]
-        return [self._placed(word) for word in whisper.words(sound, self._language, known, self._earlier)]
+        words = whisper.words(sound, self._language, known, self._earlier)
+        return words and [*map(self._placed, words)]
 
     def _judge_language(self, whisper: Whisper, sound: Encoded) -> None:
         """A few words say little, so they are weighed with what came before."""
@@ -153,7 +159,7 @@ class Transcriber:
         heard, said = [], list[Word]()
         for word in words:
             start_s = max(word.start_s, self.settled_s)
-            self.settled_s = max(word.end_s, start_s)
+            self._said_s = self.settled_s = max(word.end_s, start_s)
             self._utterance_s = start_s if self._utterance_s is None else self._utterance_s
             said.append(Word(start_s, self.settled_s, word.text))
             if _ends_sentence(word.text) or self.settled_s - self._utterance_s > LONGEST_UTTERANCE_S:
@@ -164,16 +170,16 @@ class Transcriber:
             self._utterance_s = None if is_over else self._utterance_s
         return heard
 
-    def _cut_s(self) -> float:
+    def _cut_s(self, longest_s: float, is_full: bool) -> float:
         """At a sentence's start, if that is late enough. A window that gives no words slides on."""
-        if self._read_s - self._start_s <= self._cadence.window_s:
+        if self._read_s - self._start_s <= self._cadence.window_s and not is_full:
             return self._start_s
         kept = self._known[: 1 - OVERLAP_WORDS]
         starts_s = [word.start_s for last, word in pairwise(kept) if _ends_sentence(last.text)]
         cut_s = max(starts_s, default=self._start_s)
         if kept and self._read_s - cut_s > self._cadence.window_s:
             cut_s = kept[-1].start_s
-        return max(cut_s, self._read_s - LONGEST_WINDOW_S / 2)
+        return max(cut_s, self._read_s - longest_s / 2)
 
     def _cut(self, t_s: float) -> None:
         gone = [word for word in self._known if word.start_s < t_s or t_s == self._read_s]

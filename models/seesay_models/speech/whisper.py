@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from faster_whisper import WhisperModel
 from faster_whisper.tokenizer import Tokenizer
-from faster_whisper.transcribe import get_compression_ratio, get_suppressed_tokens
+from faster_whisper.transcribe import get_suppressed_tokens
 
 from seesay_models.errors import ModelError
 from seesay_models.events import SAMPLE_RATE, Samples
@@ -24,9 +24,10 @@ log = logging.getLogger(__name__)
 
 # Whisper was trained on 30 s, most of it padding here. On a CPU it is given less, which costs a third as much.
 FULL_S, LEAST_S, PADDING_S = 30, 10, 3
-MOST_TOKENS, TOKENS_A_SECOND, SPARE_TOKENS, EARLIER_TOKENS = 448, 12, 16, 48
-# Whisper's own tests for a window with no speech, and for a decoder that is stuck in a loop.
-NO_SPEECH, LEAST_LOG_PROB, MOST_COMPRESSION = 0.6, -1.0, 2.4
+MOST_TOKENS, TOKENS_A_SECOND, SPARE_TOKENS, EARLIER_TOKENS = 448, 20, 16, 48
+# Whisper's own test for a window with no speech.
+NO_SPEECH, LEAST_LOG_PROB = 0.6, -1.0
+RUN_TOKENS, LEAST_NEW_RUNS = 8, 0.5
 BEAMS = 3
 CUBLAS = ("libcublasLt.so.12", "libcublas.so.12")
 
@@ -73,8 +74,13 @@ class Whisper:
             return {"en": 1.0}
         return {token[2:-2]: chance for token, chance in self._model.model.detect_language(sound.states)[0]}
 
-    def words(self, sound: Encoded, language: str, known: Sequence[int], earlier: Sequence[int]) -> list[Aligned]:
-        """Those that follow the `known` tokens, with which the sound begins. `earlier` ones were said before it."""
+    def words(
+        self, sound: Encoded, language: str, known: Sequence[int], earlier: Sequence[int]
+    ) -> list[Aligned] | None:
+        """Those that follow the `known` tokens, with which the sound begins. `earlier` ones were said before it.
+
+        None if there are more than one pass can write, or the decoder is stuck in a loop.
+        """
         model = self._model
         if model.model.is_multilingual and language not in model.supported_languages:
             raise ModelError(f"{self.name} knows no language {language!r}.")
@@ -92,8 +98,8 @@ class Whisper:
             suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
         )[0]
         new = [token for token in result.sequences_ids[0][len(known) :] if token < tokenizer.eot]
-        if len(new) >= most or get_compression_ratio(tokenizer.decode(new)) > MOST_COMPRESSION:
-            return [] if sound.is_full else self.words(self.encode(sound.samples, full=True), language, known, ())
+        if len(new) >= min(most, MOST_TOKENS // 2 - len(known) - 1) or _is_looping(new):
+            return None if sound.is_full else self.words(self.encode(sound.samples, full=True), language, known, ())
         if not new or (result.no_speech_prob > NO_SPEECH and result.scores[0] < LEAST_LOG_PROB):
             return []
         frames = len(sound.samples) // model.feature_extractor.hop_length
@@ -113,6 +119,12 @@ def prepare_speech(options: ModelOptions, on_gpu: bool) -> tuple[str, Path]:
 
     source = folder.source(model)
     return model, source if (source / "model.bin").exists() else folder.derived(model, "ctranslate2-int8", convert)
+
+
+def _is_looping(tokens: list[int]) -> bool:
+    """By tokens, since Whisper's own test of how text compresses takes ordinary Hindi or Thai for a loop."""
+    runs = [tuple(tokens[at : at + RUN_TOKENS]) for at in range(len(tokens) - RUN_TOKENS + 1)]
+    return len(set(runs)) < LEAST_NEW_RUNS * len(runs)
 
 
 def _after(known_tokens: int, pieces: list[dict[str, Any]]) -> list[Aligned]:

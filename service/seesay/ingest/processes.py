@@ -170,7 +170,7 @@ class Source:
     def hear(self, packet: av.Packet) -> None:
         """One of the sound's, on the stream's clock."""
         if self._soundtrack:
-            self._soundtrack.add(packet, 0.0, None)
+            self._soundtrack.add(packet)
 
     def watch(self, video: Video) -> None:
         """One connection. Only the frames that have changed are converted."""

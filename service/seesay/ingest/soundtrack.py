@@ -13,8 +13,8 @@ from seesay_client.video import Video
 from seesay_models.events import SAMPLE_RATE, Samples
 
 PIECE_S = 0.2
-# Sound that is stamped further than this from the newest frame is on another clock, or is stored apart from it.
-FURTHEST_S = 5.0
+# Sound that is stamped further than this from the newest frame is on another clock. A file's frames may be far apart.
+JUMP_S, FURTHEST_S, FURTHEST_IN_FILE_S = 1.0, 5.0, 600.0
 MOST_EARLY_PACKETS = 5000
 
 
@@ -24,6 +24,10 @@ def decoded(packet: av.Packet) -> list[Any]:
     return packet.decode()
 
 
+def _stamp_of(packet: av.Packet) -> float:
+    return float((packet.pts or 0) * (packet.time_base or 0))
+
+
 class Soundtrack:
     def __init__(self, deliver: Callable[[float, Samples], None], piece_s: float = PIECE_S) -> None:
         self._deliver, self._piece_s = deliver, piece_s
@@ -31,21 +35,36 @@ class Soundtrack:
         self._early: deque[av.Packet] = deque(maxlen=MOST_EARLY_PACKETS)
         self._pieces: list[Samples] = []
         self._start_s: float | None = None
-        self._length_s = 0.0
+        self._length_s = self._offset_s = 0.0
 
     def add_beside(self, video: Video, packet: av.Packet, shift_s: float = 0.0) -> None:
         """Sound that comes before the first frame waits for it, since that starts the clock."""
         self._early.append(packet)
         while video.zero_s is not None and self._early:
-            self.add(self._early.popleft(), shift_s - video.zero_s, shift_s + video.read_s)
+            packet = self._early.popleft()
+            if packet.pts is not None:
+                self._follow(_stamp_of(packet) + shift_s - video.zero_s, shift_s + video.read_s, video.is_file)
+            self.add(packet, shift_s - video.zero_s + self._offset_s)
 
-    def add(self, packet: av.Packet, shift_s: float, frame_s: float | None) -> None:
-        """`shift_s` leads from its stamp to the clock, on which the newest frame is at `frame_s`."""
-        t_s = None if packet.pts is None else float(packet.pts * (packet.time_base or 0)) + shift_s
-        end_s = None if self._start_s is None else self._start_s + self._length_s
-        if t_s is None or (frame_s is not None and abs(t_s - frame_s) > FURTHEST_S):
-            t_s = (frame_s or 0.0) if end_s is None else end_s
-        if end_s is not None and abs(t_s - end_s) > PIECE_S:
+    def _follow(self, stamped_s: float, frame_s: float, is_file: bool) -> None:
+        """At the start and at each jump, decides whether the sound's stamps are on the frames' clock."""
+        end_s = self._end_s
+        if end_s is not None and abs(stamped_s + self._offset_s - end_s) <= JUMP_S:
+            return
+        goes_forward = is_file and (end_s is None or stamped_s > end_s)
+        if abs(stamped_s - frame_s) <= (FURTHEST_IN_FILE_S if goes_forward else FURTHEST_S):
+            self._offset_s = 0.0
+        else:
+            self._offset_s = (end_s if is_file and end_s is not None else frame_s) - stamped_s
+
+    @property
+    def _end_s(self) -> float | None:
+        return None if self._start_s is None else self._start_s + self._length_s
+
+    def add(self, packet: av.Packet, shift_s: float = 0.0) -> None:
+        """`shift_s` leads from its stamp to the clock."""
+        t_s = (self._end_s or 0.0) if packet.pts is None else _stamp_of(packet) + shift_s
+        if abs(t_s - (self._end_s or 0.0)) > PIECE_S:
             self.flush()
         if not self._pieces:
             self._start_s, self._length_s = t_s, 0.0

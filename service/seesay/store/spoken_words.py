@@ -12,13 +12,13 @@ ACCENTS = re.compile("[\u0300-\u036f]")
 # Other apostrophes part words, as in “l'aide” and “Ann's”, but “can't” must not hold “can”.
 NOT = re.compile("(?<=n)['\u2019](?=t\\b)")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han have no spaces, so each character counts as a word.
-UNSPACED = re.compile("([\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")
+UNSPACED = "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 
 
 def words_in(text: str) -> list[str]:
     plain = unicodedata.normalize("NFC", ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
     letters = "".join(one if unicodedata.category(one)[0] in "LMN" else " " for one in NOT.sub("", plain))
-    return UNSPACED.sub(r" \1 ", letters).split()
+    return re.sub(UNSPACED, r" \g<0> ", letters).split()
 
 
 def moments_of(phrase: str, said: Sequence[Spoken]) -> Iterator[float]:

@@ -5,8 +5,10 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from seesay.fields import one_line
+from seesay.store.spoken_words import UNSPACED, words_in
 from seesay_models.text.phrases import DANGLING, PREPOSITIONS
 
 MASK = "[...]"
@@ -15,6 +17,9 @@ HELPING = frozenset({"is", "are", "was", "were", "has", "have"})
 # What a break before a word is worth, in characters of difference between the two parts' lengths.
 AFTER_SENTENCE, AT_CLAUSE, AT_PHRASE, INSIDE_PHRASE = 60, 30, 15, -40
 LEAST_KEPT_WORDS = 4
+ACCENTED = [chr(code) for code in range(0xC0, 0x180)]
+# A word's edges. In a script without spaces, there may be one anywhere.
+START, END = rf"(?:(?<![^\W_])|(?<={UNSPACED})|(?={UNSPACED}))", rf"(?:(?![^\W_])|(?<={UNSPACED})|(?={UNSPACED}))"
 
 Lines = tuple[str, ...]
 
@@ -33,7 +38,7 @@ class Layout:
 
     def screens(self, text: str) -> list[Lines]:
         """All of the text, on as few screens of two lines as sensible breaks allow."""
-        words = [part for word in text.split() for part in textwrap.wrap(word, self.width)]
+        words = [part for word in text.split() for part in textwrap.wrap(word, self.width // _columns(word))]
         screens = []
         while words:
             fitting = [count for count in range(1, min(len(words), self.width) + 1) if self.lines(words[:count])]
@@ -44,8 +49,7 @@ class Layout:
 
     def ends_in_blocked_phrase(self, text: str) -> bool:
         """Whether one may go on after it."""
-        said = re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())
-        phrases = (re.findall(r"\w+", unicodedata.normalize("NFKC", one).casefold()) for one in self.blocked_words)
+        said, phrases = words_in(text), map(words_in, self.blocked_words)
         return any(said[-count:] == words[:count] for words in phrases for count in range(1, len(words)))
 
     def lines(self, words: list[str]) -> Lines:
@@ -59,8 +63,24 @@ class Layout:
     def _masked(self, text: str, spelling: Callable[[str], str]) -> str:
         text = str(one_line(text))
         words = sorted((spelling(unicodedata.normalize("NFKC", word)) for word in self.blocked_words), key=len)
-        either = "|".join(re.escape(form) for word in reversed(words) if word for form in _forms(word))
-        return re.sub(rf"(?<![^\W_])({either})(e?s)?(?![^\W_])", MASK, text, flags=re.IGNORECASE) if either else text
+        forms = (form for word in reversed(words) if word for form in _forms(word))
+        either = "|".join(rf"{START}{_pattern_of(form)}(?:e?s)?{END}" for form in forms)
+        return re.sub(either, MASK, text, flags=re.IGNORECASE) if either else text
+
+
+@cache
+def _pattern_of(phrase: str) -> str:
+    """With or without accents, and with any punctuation between its words."""
+
+    def letter(one: str) -> str:
+        alike = [other for other in ACCENTED if _bare(other) == _bare(one)]
+        return f"[{re.escape(_bare(one))}{''.join(alike)}]" if alike else re.escape(one)
+
+    return r"[\W_]+".join("".join(map(letter, word)) for word in phrase.split())
+
+
+def _bare(letter: str) -> str:
+    return unicodedata.normalize("NFD", letter)[0]
 
 
 def _forms(word: str) -> list[str]:
@@ -85,9 +105,9 @@ def _best_break(words: list[str], places: list[int]) -> int:
 
 def break_worth(words: list[str], at: int) -> int:
     before, after = words[at - 1].lower(), "".join(words[at : at + 1]).lower()
-    if before.endswith((".", "!", "?")):
+    if before.endswith((".", "!", "?", "\u3002")):
         return AFTER_SENTENCE
-    if before.endswith((",", ";", ":")) or after in JOINING:
+    if before.endswith((",", ";", ":", "\uff0c", "\u3001")) or after in JOINING:
         return AT_CLAUSE
     if before in DANGLING:
         return INSIDE_PHRASE
@@ -95,4 +115,9 @@ def break_worth(words: list[str], at: int) -> int:
 
 
 def _length(words: list[str]) -> int:
-    return sum(map(len, words)) + len(words) - 1
+    return sum(len(word) * _columns(word) for word in words) + len(words) - 1
+
+
+def _columns(word: str) -> int:
+    """For each of its characters: two in Chinese, Japanese and Korean."""
+    return 1 if word.isascii() else 1 + any(unicodedata.east_asian_width(one) == "W" for one in word)

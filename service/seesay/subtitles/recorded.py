@@ -24,7 +24,7 @@ def cues_of_track(
     """`utterances` are lists of words. Without any, "both" is the descriptions as they are."""
     if track == "descriptions" or (track == "both" and not utterances):
         return cues_of_recording((final[:3] for final in finals), layout)
-    cuer = SpeechCuer(layout)
+    cuer = SpeechCuer(layout, is_live=False)
     for words in utterances:
         cuer.hear_words(words, ends_utterance=True)
     for number, (start_s, end_s, text, confidence) in enumerate(sorted(finals) if track == "both" else ()):

@@ -16,8 +16,8 @@ from seesay_models.text.words import key_words
 
 # A cue holds no longer pause than the first, and stays for the second after its last word if there is room.
 PAUSE_MS, LINGER_MS = 1000, 400
-# Speech that is faster than anyone reads falls behind. This late, words are dropped.
-LATEST_MS = 10_000
+# Speech that is faster than anyone reads falls behind. Past the first of these, a file's cues get less time.
+HURRIED_MS, LATEST_MS, HURRIED_SHARE = 1000, 10_000, 0.5
 # What a break costs, in characters of the cue, for each second by which it holds up the next cue.
 HOLD_UP_CHARACTERS = 100
 SURE = 0.6
@@ -45,8 +45,8 @@ class _Description:
 class SpeechCuer:
     """Speech comes first: a description is shown only where no word is due until it has been read."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout, self._free_ms = layout, 0
+    def __init__(self, layout: Layout, *, is_live: bool = True) -> None:
+        self._layout, self._is_live, self._free_ms = layout, is_live, 0
         self._words: deque[_Word] = deque()
         self._descriptions: list[_Description] = []
         self._shown_words: dict[str, int] = {}
@@ -110,7 +110,8 @@ class SpeechCuer:
         end_ms = taken[-1].end_ms + LINGER_MS * taken[-1].ends_utterance + (start_ms - taken[0].start_ms) * (not words)
         end_ms = min(end_ms + LINGER_MS, words[0].start_ms) if words else end_ms
         screens = self._layout.screens(self._layout.airable("".join(word.text for word in taken)))
-        return _laid_out(screens, start_ms, end_ms) or self._speech(shown_ms)
+        is_behind = not self._is_live and start_ms - taken[0].start_ms > HURRIED_MS
+        return _laid_out(screens, start_ms, end_ms, HURRIED_SHARE if is_behind else 1) or self._speech(shown_ms)
 
     def _take(self, count: int) -> list[_Word]:
         return [self._words.popleft() for _ in range(count)]
@@ -162,9 +163,11 @@ class SpeechCuer:
         return ()
 
 
-def _laid_out(screens: list[Lines], start_ms: int, end_ms: int) -> list[Cue]:
-    cues, stretch = [], max(1, (end_ms - start_ms) / max(1, sum(map(reading_ms, screens))))
+def _laid_out(screens: list[Lines], start_ms: int, end_ms: int, least_stretch: float = 1) -> list[Cue]:
+    cues, stretch = [], max(least_stretch, (end_ms - start_ms) / max(1, sum(map(reading_ms, screens))))
     for lines in screens:
-        cues.append(Cue(start_ms, start_ms + min(LONGEST_MS, round(stretch * reading_ms(lines))), lines))
+        cues.append(
+            Cue(start_ms, start_ms + min(LONGEST_MS, max(SHORTEST_MS, round(stretch * reading_ms(lines)))), lines)
+        )
         start_ms = cues[-1].end_ms
     return cues
