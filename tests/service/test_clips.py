@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.rig.running import TOKEN, running_service
 from seesay_client import Client, InputError, ServiceError
+from seesay_client.clips import CaptionedClip
 from seesay_models.runtime.samples import sample_video
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -49,6 +50,8 @@ def test_an_upload_is_captioned_served_and_deleted_without_trace(service):
             assert (cues.format, said) == (kind, " ".join(event.text for event in clip.events).split())
         assert http.get("captions.json").json()["summary"] == clip.summary
         assert http.get("original", headers={"Range": "bytes=4-99"}).content == MAN.read_bytes()[4:100]
+        exported = service.api().get("clips.jsonl", params={"reference": clip.reference}).text
+        assert [CaptionedClip.model_validate_json(line) for line in exported.splitlines()] == [clip]
         assert http.post("cancel").status_code == 409
         client.delete(clip.id)
         assert {http.get(part).status_code for part in ("captions.vtt", "original")} == {404}
@@ -71,13 +74,13 @@ def test_what_is_no_video_fails_its_own_job_and_a_playlist_leads_nowhere(service
 
 @pytest.mark.slow
 def test_jobs_outlast_a_killed_service_one_crash_and_a_cancelled_neighbour_but_not_two_crashes(tmp_path):
-    with running_service(tmp_path) as service:
+    with running_service(tmp_path, SEESAY_CLIP_PROCESSES="1") as service:
         client = Client(service.url, TOKEN)
         finished = client.caption_clip(MAN)
         crashing, cancelled, last = (client.upload(video).id for video in (BIKES, BIKES, MAN))
         until(client, crashing, is_under_way)
         os.kill(service.process.pid, signal.SIGKILL)
-    with running_service(tmp_path) as service:
+    with running_service(tmp_path, SEESAY_CLIP_PROCESSES="1") as service:
         client = Client(service.url, TOKEN)
         assert client.clip(finished.id) == finished
         for after in ("queued", "failed"):

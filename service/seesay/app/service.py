@@ -127,4 +127,4 @@ class Service:
         is_watching = self.workers.ready.is_set() and not self.feed.is_stopping
         self.watch.check(self.alerter.watched_rules if is_watching else ())
         states = (stream.health.status.state for stream in self.hub.streams.values())
-        self.clips.streams_are_behind = "behind" in states
+        (self.clips.streams_keep_up.clear if "behind" in states else self.clips.streams_keep_up.set)()

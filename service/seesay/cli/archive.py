@@ -73,7 +73,7 @@ def lines_in(path: Path) -> Iterator[tuple[Line, bytes]]:
 
 
 class Archive:
-    """A changed video's new line is added like any other, and its old one goes when the file is closed or next opened."""
+    """A changed video gets a new line, and its old one goes when the file is closed or next opened."""
 
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()

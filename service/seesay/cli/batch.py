@@ -4,7 +4,7 @@ import asyncio
 import multiprocessing
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 from pathlib import Path
@@ -71,7 +71,7 @@ class Batch:
             if self._rewriter:
                 await self._rewriter.server.aclose()
 
-    async def _workers(self) -> AsyncIterator[Start]:
+    async def _workers(self) -> AsyncGenerator[Start]:
         settings = self._settings
         if settings.ray_address is None:
             options = settings.model_options()

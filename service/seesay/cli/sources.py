@@ -23,7 +23,7 @@ TIMEOUT_S = 30
 TYPES = mimetypes.MimeTypes()
 VIDEO_SUFFIXES = {".mkv", ".m4v", ".wmv", ".flv", ".mxf", ".mts", ".m2ts", ".3gp", ".3g2", ".ogv", ".vob", ".asf"}
 # A playlist's parts are in the folder too, and a camera's thumbnails and previews repeat its clips.
-OTHER_SUFFIXES = {".m3u", ".m3u8", ".mpd", ".thm", ".lrv", ".lrf", ".webp"}
+OTHER_SUFFIXES = {".m3u", ".m3u8", ".mpd", ".thm", ".lrv", ".lrf", ".webp", ".srt", ".vtt", ".jsonl"}
 TOO_LIVE = "`seesay caption` takes files. For a camera or a live stream, use `seesay watch`."
 
 

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 MAX_CRASHES, MAX_KILLS = 2, 8
 # A process takes a gigabyte, so it ends when there is nothing to do.
 IDLE_S = 120
-RETRY_S, SURVEY_S, GIVE_WAY_S = 10, 1, 0.2
+RETRY_S, SURVEY_S = 10, 1
 EXPIRY_CHECK_S = 60
 
 
@@ -50,7 +50,7 @@ class ClipQueue:
         keep = timedelta(hours=settings.keep_originals_hours)
         self.originals = Originals(settings.data_dir / UPLOADS_FOLDER, jobs, settings.upload_quota_bytes, keep, videos)
         self.intake = Intake(settings, jobs, self.originals)
-        self.streams_are_behind = False
+        self.streams_keep_up = asyncio.Event()
         self._news = asyncio.Event()
         self._unscreened: asyncio.Queue[Job] = asyncio.Queue()
         self._running: dict[str, _Running] = {}
@@ -199,8 +199,7 @@ class ClipQueue:
         await running.process.send(self._order(job))
         while isinstance(answer := await running.process.answer(), Done):
             running.progress = max(running.progress, round(answer.share, 3))
-            while answer.waits and self.streams_are_behind and job.id in self._running:
-                await asyncio.sleep(GIVE_WAY_S)
             if answer.waits:
+                await self.streams_keep_up.wait()
                 await running.process.send(None)
         return answer
