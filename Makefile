@@ -10,6 +10,18 @@ demo: $(INSTALLED)
 test: models
 	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
+# With real models, a stream through the service, a clip and speech. Then tests that need little or none of them.
+.PHONY: test-quick
+test-quick: models
+	$(BIN)/pytest \
+		tests/service/test_api.py::test_a_real_video_is_captioned_while_it_plays \
+		tests/service/test_api.py::test_history_holds_the_final_captions \
+		tests/models/test_footage.py::test_a_man_in_a_car_is_told_as_that \
+		tests/models/test_speech.py::test_a_gap_in_the_sound_ends_the_utterance_and_later_words_keep_their_time \
+		$(patsubst %,tests/models/test_%.py,captioner clip_events description from_* phrases render scene) \
+		$(patsubst %,tests/service/test_%.py,alerts cues feed history speech_cues uploads watch) \
+		tests/client/test_video.py tests/test_docs.py
+
 # Ray, fuzzing, limits, killed and suspended processes, and training.
 test-slow: models
 	$(BIN)/pytest -m slow
