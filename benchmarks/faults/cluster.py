@@ -10,6 +10,7 @@ import json
 import os
 import re
 import secrets
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,12 +22,12 @@ import psutil
 
 from benchmarks.rig.loopback import HOST, camera, free_port, isolate, mediamtx, wait_for_port
 from benchmarks.rig.running import TOKEN, Service, running_service
-from seesay_client import AsyncClient, Caption, EventEnd, EventStart, Message
+from seesay_client import AsyncClient, Caption, Client, EventEnd, EventStart, Message
 from seesay_models.runtime.samples import busy_jpegs, sample_video
 
 VICTIMS = ("process", "actor", "node")
 NAMES = ["pushed-a", "pushed-b", "pulled-a", "pulled-b"]
-FPS = 5
+FPS, CLIPS = 5, 4
 PATIENCE_S = 120
 
 
@@ -115,9 +116,40 @@ async def trial(service: Service, url: str, victim: str, its_node: psutil.Proces
     }
 
 
+def nodes_at_work(nodes: list[psutil.Process]) -> int:
+    """An actor that is asked only for clips has no other large child."""
+
+    def has_models(process: psutil.Process) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return process.memory_info().rss > 10**9 and not process.children()
+        return False
+
+    return sum(any(map(has_models, one.children(recursive=True))) for one in nodes)
+
+
+def clips(folder: Path, settings: dict[str, str], nodes: list[psutil.Process]) -> dict:
+    """From the command line, and then as uploads, under which a node dies."""
+    video, busiest = sample_video("carphone_pristine.mp4"), 0
+    command = [sys.executable, "-m", "seesay", "caption", "--format", "json", *[video] * CLIPS]
+    with psutil.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as captioning:
+        while captioning.poll() is None:
+            busiest = max(busiest, nodes_at_work(nodes))
+            time.sleep(0.5)
+        summaries = [json.loads(line)["summary"] for line in captioning.stdout]
+    with running_service(folder, **settings) as service:
+        client = Client(service.url, TOKEN)
+        jobs = [client.upload(video) for _ in range(CLIPS)]
+        deadline = time.monotonic() + PATIENCE_S
+        while (running := len(list(client.clips("running")))) < len(nodes) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        kill_all(nodes[1])
+        uploaded = [client.wait(job.id).summary for job in jobs]
+    return {"nodes at work": busiest, "files": summaries, "uploads at once": running, "uploads": uploaded}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("victim", choices=VICTIMS, help="on the node that is not the head")
+    parser.add_argument("victim", choices=[*VICTIMS, "clips"], help="on the node that is not the head")
     arguments = parser.parse_args()
     isolate()
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
@@ -130,8 +162,11 @@ def main() -> None:
         while "Ray runtime started" not in (folder / "ray.log").read_text().partition("runtime started")[2]:
             assert all(one.poll() is None for one in nodes), (folder / "ray.log").read_text()
             time.sleep(0.1)
+        settings = {"SEESAY_RAY_ADDRESS": f"{HOST}:{port}", "SEESAY_THREADS": "1"}
+        if arguments.victim == "clips":
+            return print(json.dumps(clips(folder, settings, nodes)))
         media = parts.enter_context(mediamtx(folder))
-        service = parts.enter_context(running_service(folder, SEESAY_RAY_ADDRESS=f"{HOST}:{port}", SEESAY_THREADS="1"))
+        service = parts.enter_context(running_service(folder, **settings))
         parts.enter_context(camera(sample_video("carphone_pristine.mp4"), media.url("rtsp", "in"), fps=FPS))
         try:
             print(json.dumps(asyncio.run(trial(service, media.url("rtsp", "in"), arguments.victim, nodes[1]))))

@@ -110,6 +110,16 @@ def test_on_a_two_node_ray_cluster_a_dead_node_loses_no_final_and_its_streams_go
     assert outcome["without a final"] == outcome["finals that lost their caption"] == outcome["not in history"] == 0
 
 
+@pytest.mark.needs("ip", "unshare")
+@pytest.mark.slow
+def test_files_and_uploads_use_both_nodes_of_a_ray_cluster_and_outlast_one():
+    run = subprocess.run([sys.executable, "-m", "benchmarks", "cluster", "clips"], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    outcome = json.loads(run.stdout.splitlines()[-1])
+    assert outcome["nodes at work"] == outcome["uploads at once"] == 2
+    assert outcome["files"] == outcome["uploads"] == [outcome["files"][0]] * 4 and "man" in outcome["files"][0]
+
+
 def test_a_peer_is_asked_with_a_picture_at_each_decode_point():
     with receiver(lambda _: (200, b"{}")) as peer:
         assert peer_holds(f"{peer.url}/v1", "a-model", [b"picture"], 0.9, 30)(2)
