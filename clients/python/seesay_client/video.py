@@ -276,14 +276,6 @@ def _fault_in(source: str | Remote | BinaryIO) -> str | None:
     return None
 
 
-def looped(source: str, speed: float) -> Iterator[LiveFrame]:
-    start_s = 0.0
-    while True:
-        with Video(source) as video:
-            yield from (LiveFrame((start_s + frame.t_s) / speed, frame.pixels) for frame in video.frames())
-        start_s += video.read_s
-
-
 def played(source: str | Video, converts: Choice | None = None) -> Iterator[LiveFrame]:
     with Video(source) if isinstance(source, str) else source as video:
         if video.rate_warning:

@@ -12,6 +12,7 @@ import cv2
 import zmq
 
 from seesay.ingest.copier import PacketCopier
+from seesay.ingest.demo import demo_frames
 from seesay.ingest.images import check_header, decode_image, decode_sketch
 from seesay.ingest.soundtrack import Soundtrack
 from seesay.ipc.links import (
@@ -30,18 +31,15 @@ from seesay_client.frames import InputError, LiveFrame
 from seesay_client.login import LoginRefused
 from seesay_client.network import Remote
 from seesay_client.timing import FrameRateCap, StreamClock, paced
-from seesay_client.video import Video, looped
+from seesay_client.video import Video
 from seesay_models.boundaries.gate import ChangeGate
 from seesay_models.events import Close, DecodedPicture, Samples, Session, Sound, Unheard
 from seesay_models.picture import Picture
 from seesay_models.runtime.parent import follow_parent
-from seesay_models.runtime.samples import sample_video
 from seesay_models.zones import masking
 
 # Of the images that wait for one stream, only the newest are decoded.
 NEWEST_DECODED = 4
-# The sample video cuts every two seconds, which leaves no time to read a caption.
-PLAYBACK_SPEED = 0.4
 MOST_TAKEN_AT_ONCE = 2 * QUEUED_FRAMES
 PREVIEW_INTERVAL_S, IDLE_PREVIEW_INTERVAL_S = 0.1, 0.85
 FIRST_RETRY_S, LONGEST_RETRY_S, LONGEST_LOGIN_RETRY_S = 0.5, 4.0, 120.0
@@ -220,9 +218,8 @@ class Source:
 
 
 def play_video(outlet: Outlet, pull: Pull) -> None:
-    """The sample video, wherever it is installed on this machine."""
     follow_parent()
-    Source(outlet, pull).play(paced(looped(str(sample_video()), PLAYBACK_SPEED)))
+    Source(outlet, pull).play(paced(demo_frames()))
 
 
 def pull_camera(outlet: Outlet, pull: Pull) -> None:
