@@ -8,8 +8,9 @@ from pathlib import Path
 import torch
 from PIL import Image
 from threadpoolctl import threadpool_limits
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoModelForImageTextToText
 
+from seesay_models.decoder.processor import load_processor
 from seesay_models.picture import Pixels
 from seesay_models.runtime.hardware import Hardware
 
@@ -20,7 +21,7 @@ MAX_NEW_TOKENS = 32
 class Baseline:
     def __init__(self, source: Path, hardware: Hardware, dtype: torch.dtype = torch.float32) -> None:
         self.dtype, self._hardware = dtype, hardware
-        self._processor = AutoProcessor.from_pretrained(source)
+        self._processor = load_processor(source)
         self._model = AutoModelForImageTextToText.from_pretrained(source, dtype=dtype).to(hardware.device).eval()
 
     @classmethod

@@ -24,6 +24,7 @@ from seesay_models.memory.seed import seed_entries, seed_texts, vectors_of
 from seesay_models.memory.vocabulary import vocabulary_entries
 from seesay_models.options import CPU_DECODER, DETECTOR, EMBEDDER, GPU_DECODER, ModelOptions
 from seesay_models.picture import WHOLE_PICTURE
+from seesay_models.preparing import prepare_exports
 from seesay_models.runtime.graphs import stop_recording
 from seesay_models.runtime.network import Runtime
 from seesay_models.runtime.pretrained import config_of
@@ -69,7 +70,7 @@ def prepare_for_gpu(options: ModelOptions) -> None:
 
 
 def _load_decoder(model: str, runtime: Runtime, known_phrases: Iterable[str]) -> Decoder:
-    is_tuned = config_of(runtime.folder.source(model)).get("model_type") == "smolvlm"
+    is_tuned = config_of(runtime.folder.description(model)).get("model_type") == "smolvlm"
     return SmolVlmDecoder(model, runtime, known_phrases) if is_tuned else GeneralDecoder(model, runtime)
 
 
@@ -91,6 +92,7 @@ class Models:
             options.resnet,
         )
         self.pace = pace or (GPU_PACE if on_gpu else CPU_PACE)
+        prepare_exports(options, self.decoder_name, runtime)
         self.lane_spec = lane_spec(options, runtime, self.pace)
         seed = seed_entries()
         site = vocabulary_entries(options.vocabulary) if options.vocabulary else []

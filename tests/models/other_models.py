@@ -5,6 +5,7 @@ import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from benchmarks.rig.random_models import TINY
+from seesay_models.decoder.processor import without_video
 
 WORDS = ["a", "the", "person", "car", "is", "are", "walking", "parked", "on", "in", "street", "room"]
 TEXT = TINY | {"num_key_value_heads": 1, "head_dim": 32, "initializer_range": 0.3}
@@ -44,10 +45,9 @@ def write_qwen(folder):
         vision_config=vision | {"deepstack_visual_indexes": [0]},
         **{f"{name}_token_id": tokenizer.convert_tokens_to_ids(mark) for name, mark in marks.items()},
     )
-    processor = hf.Qwen3VLProcessor(
+    processor = without_video(hf.Qwen3VLProcessor)(
         hf.Qwen2VLImageProcessor(patch_size=16, size={"shortest_edge": 64**2, "longest_edge": 128**2}),
         tokenizer,
-        hf.Qwen3VLVideoProcessor(),
         chat_template=_template("<|vision_start|><|image_pad|><|vision_end|>"),
     )
     return _saved(folder, hf.Qwen3VLForConditionalGeneration, config, processor)

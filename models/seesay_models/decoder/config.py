@@ -44,7 +44,7 @@ class ModelConfig:
         """Kept on disk, because importing transformers to fill in a config's defaults takes seconds."""
 
         def write(target: Path) -> None:
-            (target / "shapes.json").write_text(json.dumps(asdict(cls._from_config(folder.source(model)))))
+            (target / "shapes.json").write_text(json.dumps(asdict(cls._from_config(folder.description(model)))))
 
         return cls(**json.loads((folder.derived(model, "shapes", write) / "shapes.json").read_text()))
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from seesay_models.decoder.decoder import Answer, Phrase, Prompt
 from seesay_models.decoder.patches import View
+from seesay_models.decoder.processor import load_processor
 from seesay_models.errors import ModelError
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.network import Runtime
@@ -22,7 +23,7 @@ LARGEST_BATCH = 8
 
 class GeneralDecoder:
     def __init__(self, model: str, runtime: Runtime) -> None:
-        from transformers import AutoModelForImageTextToText, AutoProcessor
+        from transformers import AutoModelForImageTextToText
 
         source, self._hardware = runtime.folder.source(model), runtime.hardware
         dtype = self._hardware.dtype or torch.float32
@@ -31,7 +32,7 @@ class GeneralDecoder:
         with loading(model, "an image-text-to-text model with a chat template"):
             self.model: Any = AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, trust_remote_code=False)
             self.model.to(self._hardware.device)
-            self._processor = AutoProcessor.from_pretrained(source, trust_remote_code=False)
+            self._processor = load_processor(source)
             tokenizer = self._processor.tokenizer
             tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
             if hasattr(self._processor.image_processor, "do_image_splitting"):

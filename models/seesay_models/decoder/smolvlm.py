@@ -33,15 +33,16 @@ class SmolVlmDecoder:
     def __init__(self, model: str, runtime: Runtime, known_phrases: Iterable[str] = ()) -> None:
         """Known phrases make it faster, and change nothing that it writes."""
         self.config = ModelConfig.of(model, runtime.folder)
-        self._source, self._hardware = runtime.folder.source(model), runtime.hardware
-        self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
+        self._hardware = runtime.hardware
+        self._tokenizer = Tokenizer.from_file(str(runtime.folder.description(model) / "tokenizer.json"))
         self._full_stop = self._encode(".")[0]
         self._endings = {self._encode(text)[0] for text in (".", "\n", END_OF_TURN)}
         self._joins = {self._encode(text)[0] for text in CLAUSE_JOINS}
         self.prompt = self._prompt()
         self._drafter = NgramDrafter(map(self.tokenize, known_phrases))
-        self.vision = runtime.load(self._vision_spec(model))
-        self.language = runtime.load(self._language_spec(model))
+        self.vision = runtime.load(self._vision_spec(model, runtime))
+        self.language = runtime.load(self._language_spec(model, runtime))
+        runtime.folder.give_back(model)
         self._vision = Vision(self.vision, self.config, runtime.hardware)
         self.placement, self.encode = self.vision.placement, self._vision.stage
         self.write = Stage("decoder_language", self._write, runtime.hardware.batch)
@@ -122,25 +123,25 @@ class SmolVlmDecoder:
             examples.append((tokens, picture, positions, torch.nn.functional.pad(sees, (2, 0)), wanted, *cache))
         return examples
 
-    def _vision_spec(self, model: str) -> ExportSpec:
+    def _vision_spec(self, model: str, runtime: Runtime) -> ExportSpec:
         cache_axes: tuple[dict, ...] = tuple({} for _ in range(2 * self.config.vision_layers + 1))
         return ExportSpec(
             "decoder-vision",
             model,
             lambda: load_vision_tower(
-                self._source, self.config, WholeVisionTower if self._hardware.dtype else VisionTower
+                runtime.weights(model), self.config, WholeVisionTower if self._hardware.dtype else VisionTower
             ),
             self._vision_examples,
             ({0: "patches"}, {0: "patches"}, cache_axes),
             lambda name: None if name == "patch_embedding" else encoder_policy(name),
         )
 
-    def _language_spec(self, model: str) -> ExportSpec:
+    def _language_spec(self, model: str, runtime: Runtime) -> ExportSpec:
         cache_axes = tuple({2: "cached"} for _ in range(2 * self.config.layers))
         return ExportSpec(
             "decoder-language",
             model,
-            lambda: load_language_model(self._source, self.config),
+            lambda: load_language_model(runtime.weights(model), self.config),
             self._language_examples,
             ({0: "new"}, {}, {0: "new"}, {0: "new", 1: "all"}, {0: "wanted"}, cache_axes),
             lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),

@@ -13,6 +13,7 @@ from seesay_models.errors import ModelError
 from seesay_models.picture import Pixels
 from seesay_models.records import Vector
 from seesay_models.runtime.batches import Stage
+from seesay_models.runtime.folder import ModelsFolder
 from seesay_models.runtime.int8 import Conditioning, encoder_policy
 from seesay_models.runtime.network import ExportSpec, Runtime
 from seesay_models.runtime.pretrained import config_of, loading
@@ -46,25 +47,25 @@ class TextTower(nn.Module):
 class Embedder:
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.model, self._hardware = model, runtime.hardware
-        self._source = runtime.folder.source(model)
-        config = config_of(self._source)
+        description = runtime.folder.description(model)
+        config = config_of(description)
         if (kind := config.get("model_type")) != "siglip":
             raise ModelError(
                 f"The embedder must be a SigLIP or SigLIP2 model of a fixed size, and {model} is {kind!r}."
             )
-        size = config_of(self._source, "preprocessor_config.json")["size"]
-        self._width, self._height, self.logit_scale = size["width"], size["height"], _logit_scale(self._source)
+        size = config_of(description, "preprocessor_config.json")["size"]
+        self._width, self._height = size["width"], size["height"]
         # It was trained on lower-case text padded to its full length, and reads the last position.
         self.text_tokens = config.get("text_config", {}).get("max_position_embeddings", DEFAULT_TEXT_TOKENS)
-        pad = config_of(self._source, "tokenizer_config.json")["pad_token"]
-        self._tokenizer = Tokenizer.from_file(str(self._source / "tokenizer.json"))
+        pad = config_of(description, "tokenizer_config.json")["pad_token"]
+        self._tokenizer = Tokenizer.from_file(str(description / "tokenizer.json"))
         self._tokenizer.enable_padding(length=self.text_tokens, pad_id=self._tokenizer.token_to_id(pad))
         self._tokenizer.enable_truncation(self.text_tokens)
         self.picture_tower = runtime.load(
             ExportSpec(
                 "memory-picture",
                 model,
-                lambda: PictureTower(self._pretrained("vision_model")),
+                lambda: PictureTower(_pretrained(model, runtime, "vision_model")),
                 lambda: [(self._picture_input([pixels]),) for pixels in calibration_pixels()],
                 int8=lambda name: encoder_policy(name) if ".encoder." in name else None,
             )
@@ -73,11 +74,14 @@ class Embedder:
             ExportSpec(
                 "memory-text",
                 model,
-                lambda: TextTower(self._pretrained("text_model")),
+                lambda: TextTower(_pretrained(model, runtime, "text_model")),
                 lambda: [(self._text_input([sentence]),) for sentence in CALIBRATION_SENTENCES],
                 int8=lambda name: Conditioning(smooth_channels=True, rotate=True, scale_rows=True),
+                float16_tables=("model.embeddings.token_embedding",),
             )
         )
+        self.logit_scale = _logit_scale(model, runtime.folder)
+        runtime.folder.give_back(model)
         self.pictures = Stage("memory", self._embed_pictures, runtime.hardware.batch)
         self.new_phrases = Stage("phrases", self._embed_phrases, runtime.hardware.batch)
         self.known_phrases: OrderedDict[str, Vector] = OrderedDict()
@@ -111,14 +115,25 @@ class Embedder:
     def _text_input(self, texts: Sequence[str]) -> Tensor:
         return torch.tensor([self._tokenizer.encode(text.lower()).ids for text in texts])
 
-    def _pretrained(self, tower: str) -> nn.Module:
-        from transformers import SiglipModel
 
-        with loading(self.model, "an embedder"):
-            return SiglipModel.from_pretrained(self._source, dtype=torch.float32).get_submodule(tower)
+def _pretrained(model: str, runtime: Runtime, tower: str) -> nn.Module:
+    from transformers import SiglipModel
+
+    source = runtime.weights(model)
+    with loading(model, "an embedder"):
+        return SiglipModel.from_pretrained(source, dtype=torch.float32).get_submodule(tower)
 
 
-def _logit_scale(source: Path) -> float:
+def _logit_scale(model: str, folder: ModelsFolder) -> float:
+    def write(target: Path) -> None:
+        (target / "scale.txt").write_text(str(_stored_logit_scale(folder.borrowed(model))))
+
+    if checkpoint := folder.kept(model):
+        return _stored_logit_scale(checkpoint)
+    return float((folder.derived(model, "logit-scale", write) / "scale.txt").read_text())
+
+
+def _stored_logit_scale(source: Path) -> float:
     for file in source.glob("*.safetensors"):
         with safe_open(file, "pt") as stored:
             if "logit_scale" in stored.keys():  # noqa: SIM118  (it is no dict)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from seesay_models.errors import ModelError
 from seesay_models.runtime.convolutions import quantize_convolutions
-from seesay_models.runtime.int8 import quantize
+from seesay_models.runtime.int8 import Float16Embedding, quantize
 from seesay_models.runtime.network import ExportSpec, OnnxNetwork
 from seesay_models.runtime.onnx_session import save_packed
 
@@ -31,6 +31,8 @@ def export(spec: ExportSpec, path: Path, threads: int) -> None:
         progress.update()
         if spec.int8:
             quantize(module, spec.int8, examples[:-1])
+        for name in spec.float16_tables:
+            module.set_submodule(name, Float16Embedding(module.get_submodule(name)))
         progress.update()
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(

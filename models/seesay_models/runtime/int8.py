@@ -76,6 +76,15 @@ class Int8Linear(nn.Module):
         return product if self.bias is None else product + self.bias
 
 
+class Float16Embedding(nn.Module):
+    def __init__(self, embedding: nn.Module) -> None:
+        super().__init__()
+        self.table = nn.Buffer(embedding.get_parameter("weight").detach().half())
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return nn.functional.embedding(tokens, self.table).float()
+
+
 def quantize(
     module: nn.Module, policy: Callable[[str], Conditioning | None], examples: Sequence[tuple[Tensor, ...]]
 ) -> None:

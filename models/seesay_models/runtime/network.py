@@ -34,6 +34,8 @@ class ExportSpec:
     int8: Callable[[str], Conditioning | None] | None = None
     """Given a linear layer's name, how it is conditioned; None leaves it in float."""
     int8_convolutions: bool = False
+    float16_tables: tuple[str, ...] = ()
+    """The embeddings that the export stores at half their size."""
     takes_batches: bool = True
     """Whether its inputs' shapes are fixed, but for a batch in front."""
     float32_parts: tuple[str, ...] = ()
@@ -81,6 +83,14 @@ class Runtime:
         hardware = Hardware.choose(options.device, options.threads, options.cache_bytes)
         hardware.limit_library_threads()
         return cls(ModelsFolder(options.models_dir), hardware)
+
+    def weights(self, model: str) -> Path:
+        """Torch reads a checkpoint at every start. An export needs it once."""
+        return self.folder.borrowed(model) if self.hardware.dtype is None else self.folder.source(model)
+
+    def is_unexported(self, model: str) -> bool:
+        """Of a hub's model, whether this version has yet to export any of it."""
+        return not Path(model).is_dir() and not self.folder.has_prepared(model, f"*-{EXPORT_VERSION}")
 
     def load(self, spec: ExportSpec) -> Network:
         if self.hardware.dtype is not None:

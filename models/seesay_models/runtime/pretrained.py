@@ -1,6 +1,7 @@
 """Checkpoints that transformers loads."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,4 +29,6 @@ def loading(model: object, kind: str) -> Iterator[None]:
         yield
     except Exception as error:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        if re.search(r"(requires|named|import of)\b.{,8}\b(timm|torchvision)\b", str(error), re.IGNORECASE):
+            reason = "it needs torchvision or timm. Install Seesay with its `other-models` extra."
         raise ModelError(f"{model} cannot be loaded as {kind}: {reason}") from error

@@ -9,14 +9,17 @@ import cv2
 import numpy as np
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from scipy.special import expit, logit
 from torch import Tensor, nn
 
+from seesay_models.errors import ModelError
 from seesay_models.picture import IMAGENET_MEAN, IMAGENET_STD, Pixels, Region, crop
 from seesay_models.runtime.batches import Stage
 from seesay_models.runtime.int8 import encoder_policy
 from seesay_models.runtime.network import ExportSpec, Runtime
 from seesay_models.runtime.pretrained import config_of, loading
+from seesay_models.runtime.resnet import PLAIN_RESNETS, from_timm_name, resnet_config
 from seesay_models.runtime.samples import varied_pixels
 from seesay_models.scene.names import coco_name
 
@@ -40,13 +43,31 @@ def _is_part_of(one: Detection, other: Detection) -> bool:
     return one.name == other.name and one.box.overlap(other.box) > PART_OVERLAP * min(one.box.area, other.box.area)
 
 
+def _pretrained_detr(source: Path) -> Any:
+    from transformers import DetrConfig, DetrForObjectDetection
+
+    config: Any = DetrConfig.from_pretrained(source)
+    backbone = config.backbone_config
+    if backbone.model_type != "timm_backbone" or backbone.backbone not in PLAIN_RESNETS or config.dilation:
+        return DetrForObjectDetection.from_pretrained(source)
+    config.backbone_config = resnet_config(backbone.backbone)
+    weights = {
+        from_timm_name(name): one for file in source.glob("*.safetensors") for name, one in load_file(file).items()
+    }
+    loaded: Any = DetrForObjectDetection.from_pretrained(
+        None, config=config, state_dict=weights, output_loading_info=True
+    )
+    model, report = loaded
+    if report["missing_keys"]:
+        raise ModelError(f"its weights lack {min(report['missing_keys'])}")
+    return model
+
+
 class Detr(nn.Module):
     def __init__(self, source: Path) -> None:
         super().__init__()
-        from transformers import DetrForObjectDetection
-
         with loading(source, "a detector"):
-            self.model = DetrForObjectDetection.from_pretrained(source)
+            self.model = _pretrained_detr(source)
         self.mean = nn.Buffer(torch.tensor(IMAGENET_MEAN))
         self.std = nn.Buffer(torch.tensor(IMAGENET_STD))
 
@@ -83,7 +104,6 @@ class Detector:
         low, high = np.split(rows[:, :4].clip(0, 1), 2, 1)
         boxes = (np.hstack([low, high - low]) * (view.w, view.h, view.w, view.h) + (view.x, view.y, 0, 0)).tolist()
         scores, classes = rows[:, 4].tolist(), rows[:, 5].astype(int).tolist()
-        # OpenCV's, because torchvision takes over a second to import.
         kept = cv2.dnn.NMSBoxesBatched(boxes, scores, classes, MIN_SCORE, SAME_OBJECT_OVERLAP) if boxes else ()
         found = [Detection(self._names[classes[row]], scores[row], Region(*boxes[row])) for row in kept]
         found = [one for one in found if one.box.area > 0]
@@ -92,19 +112,19 @@ class Detector:
 
 class DetrDetector(Detector):
     def __init__(self, model: str, runtime: Runtime) -> None:
-        source = runtime.folder.source(model)
-        super().__init__(model, runtime, config_of(source)["id2label"])
+        super().__init__(model, runtime, config_of(runtime.folder.description(model))["id2label"])
         self.network = runtime.load(
             ExportSpec(
                 "detector",
                 model,
-                lambda: Detr(source),
+                lambda: Detr(runtime.weights(model)),
                 lambda: [(self._network_input([pixels]),) for pixels in varied_pixels()],
                 int8=lambda name: encoder_policy(name) if name.endswith(("fc1", "fc2")) else None,
                 int8_convolutions=True,
                 float32_parts=("model.class_labels_classifier", "model.bbox_predictor"),
             )
         )
+        runtime.folder.give_back(model)
         self.placement = self.network.placement
 
     def outputs(self, pictures: Sequence[Pixels]) -> Sequence[Tensor]:
@@ -158,5 +178,5 @@ class GeneralDetector(Detector):
 
 
 def load_detector(model: str, runtime: Runtime) -> Detector:
-    is_detr = config_of(runtime.folder.source(model)).get("model_type") == "detr"
+    is_detr = config_of(runtime.folder.description(model)).get("model_type") == "detr"
     return (DetrDetector if is_detr else GeneralDetector)(model, runtime)

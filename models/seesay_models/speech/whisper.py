@@ -18,7 +18,7 @@ from seesay_models.errors import ModelError
 from seesay_models.events import SAMPLE_RATE, Samples
 from seesay_models.options import CPU_SPEECH, GPU_SPEECH, ModelOptions, default_threads
 from seesay_models.runtime.folder import ModelsFolder
-from seesay_models.runtime.pretrained import loading
+from seesay_models.runtime.pretrained import config_of, loading
 
 log = logging.getLogger(__name__)
 
@@ -113,12 +113,16 @@ def prepare_speech(options: ModelOptions, on_gpu: bool) -> tuple[str, Path]:
     def convert(target: Path) -> None:
         from ctranslate2.converters import TransformersConverter
 
+        source = folder.borrowed(model)
         with loading(model, "Whisper"):
             converter = TransformersConverter(str(source), copy_files=["tokenizer.json", "preprocessor_config.json"])
             converter.convert(str(target), quantization="int8", force=True)
 
-    source = folder.source(model)
-    return model, source if (source / "model.bin").exists() else folder.derived(model, "ctranslate2-int8", convert)
+    if "model_type" not in config_of(folder.description(model)):  # only transformers' format names one
+        return model, folder.source(model)
+    converted = folder.derived(model, "ctranslate2-int8", convert)
+    folder.give_back(model)
+    return model, converted
 
 
 def _is_looping(tokens: list[int]) -> bool:
