@@ -14,12 +14,13 @@ CMD ["seesay", "serve"]
 FROM base AS gpu
 # Without a card it then stops with the reason, and does not run on the CPU.
 ENV SEESAY_DEVICE=cuda
-RUN --mount=target=/source pip install '/source[ray]'
+RUN --mount=target=/source pip install --constraint /source/constraints.txt '/source[gpu,other-models,ray]'
 USER seesay
 
 FROM base AS cpu
-# PyPI's torch brings 5 GB of CUDA libraries.
+# PyPI's torch brings 4 GB of NVIDIA's libraries.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --index-url "$TORCH_INDEX" torch torchvision
-RUN --mount=target=/source pip install '/source[ray]'
+RUN --mount=source=constraints.txt,target=/constraints.txt \
+    pip install --constraint /constraints.txt --no-deps --index-url "$TORCH_INDEX" torch
+RUN --mount=target=/source pip install --constraint /source/constraints.txt '/source[ray]'
 USER seesay

@@ -1,10 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BASE := .venv/.base
+RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
+# Set it to 1 for a CUDA build of torch, or to nothing for a CPU build.
+GPU ?= $(shell nvidia-smi --list-gpus 2>/dev/null | grep -q ^GPU && echo 1)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+CPU_TORCH := $(shell grep -o '^torch==[0-9.]*' constraints.txt)+cpu
+PIP := $(BIN)/pip install --no-compile --no-deps
+UV := $(BIN)/uv pip install --python .venv
+# Only what is imported is compiled, and only once.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow models lint install install-gpu programs seed verifier boundaries
+.PHONY: demo test test-slow models lint install install-gpu programs lock seed verifier boundaries
 
-demo: $(INSTALLED)
+demo: $(RUNNABLE)
 	$(BIN)/seesay demo
 
 test: models
@@ -36,6 +46,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 install install-gpu: $(INSTALLED)
+install-gpu: GPU = 1
 
 # What the tests of cameras, MQTT and HLS start. Older ffmpegs cannot read live HLS subtitles.
 programs: $(INSTALLED)
@@ -53,7 +64,25 @@ boundaries: $(INSTALLED)
 	$(BIN)/seesay models train-boundaries --output models/seesay_models/boundaries/weights.safetensors \
 		$(DATA)/falls/videos/* $(DATA)/fixed-camera/videos/asl-* $(DATA)/fixed-camera/videos/car-detection.mp4
 
-$(INSTALLED): pyproject.toml
+# Keeps the versions that are pinned. `make lock UPGRADE=--upgrade` takes the newest.
+lock: $(BASE)
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make lock' --output-file constraints.txt --quiet $(UPGRADE)
+
+# PyPI's torch brings 4 GB of NVIDIA's libraries. A CPU build is looked for in pip's own sources, then in PyTorch's.
+$(BASE):
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev]'
+	$(PIP) uv
+	@[ -n "$(GPU)" ] || [ -d .venv/lib/python*/site-packages/torch ] \
+		|| $(PIP) $(CPU_TORCH) 2>/dev/null \
+		|| $(PIP) --retries 1 --index-url $(TORCH_INDEX) $(CPU_TORCH) \
+		|| echo "No CPU build of torch is within reach, so PyPI's larger one is installed."
+	touch $@
+
+$(RUNNABLE): pyproject.toml | $(BASE)
+	$(UV) --editable '.$(if $(GPU),[gpu])'
+	touch $@
+
+$(INSTALLED): $(RUNNABLE)
+	$(UV) --editable '.[dev]'
 	touch $@
