@@ -71,7 +71,10 @@ def delayed_worker(streams: int, caption_s: float, goes: object, links: Links, _
     goes.wait()
     now, chance = time.monotonic(), random.Random(0)
     each = [
-        zip(reports_of(caption_s, now + EVENT_S * chance.random()), itertools.repeat(Session(f"s{number}", number)))
+        zip(
+            reports_of(caption_s, now + EVENT_S * chance.random()),
+            itertools.repeat(Session(f"s{number}", number, number)),
+        )
         for number in range(streams)
     ]
     for (t_s, report), session in heapq.merge(*each, key=lambda entry: entry[0][0]):
