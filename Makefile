@@ -12,7 +12,7 @@ UV := $(BIN)/uv pip install --python .venv
 # Only what is imported is compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow models lint install install-gpu programs lock seed verifier boundaries
+.PHONY: demo test test-quick test-slow models lint install install-gpu programs lock seed verifier boundaries
 
 demo: $(RUNNABLE)
 	$(BIN)/seesay demo
@@ -21,7 +21,6 @@ test: models
 	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 # With real models, a stream through the service, a clip and speech. Then tests that need little or none of them.
-.PHONY: test-quick
 test-quick: models
 	$(BIN)/pytest \
 		tests/service/test_api.py::test_a_real_video_is_captioned_while_it_plays \
