@@ -24,6 +24,8 @@ class CaptionedVideo:
     result: VideoResult
     seen: list[SeenInClip]
     """Every event. Those that the result lists share their captions with it."""
+    lacks_speech: bool = False
+    """Its model could not be run, so another try may do better."""
 
 
 def fields_of(facts: Facts) -> dict[str, Any]:

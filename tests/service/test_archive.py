@@ -62,7 +62,7 @@ def test_a_changed_video_replaces_its_line_and_a_line_that_was_cut_off_is_droppe
         archive.add(video("Old."), old, "")
         with pytest.raises(SetupError, match="Another"):
             Archive(path).__enter__()
-    path.write_bytes(path.read_bytes() + path.read_bytes()[:40])
+    path.write_bytes(path.read_bytes() + path.read_bytes()[:40] + bytes(9))
     with Archive(path) as archive:
         assert archive.has(old) and not archive.has(new)
         archive.add(video("New."), new, "")
@@ -81,7 +81,7 @@ def test_a_folder_is_walked_by_name_past_pictures_pipes_and_hidden_files(tmp_pat
     for name in ("b/2.MOV", "b/1.dav", "a.mkv", "._a.mkv", ".trash/c.mp4", "d.png", "list.m3u8"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    os.mkfifo(tmp_path / "pipe")
+    os.mkfifo(tmp_path / "pipe.mp4")
     found = [(one.name.removeprefix(f"{tmp_path}/"), one.is_guess) for one in sources_in([str(tmp_path)], pytest.fail)]
     assert found == [("a.mkv", False), ("b/1.dav", True), ("b/2.MOV", False)]
 

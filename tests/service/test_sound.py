@@ -10,6 +10,7 @@ from benchmarks.rig.loopback import mediamtx, running
 from benchmarks.rig.running import TOKEN
 from benchmarks.rig.sounds import RECORDINGS, plain, recordings, silence, with_sound
 from seesay.clips.transcript import Transcript
+from seesay.facts import CaptionedVideo
 from seesay.ingest.soundtrack import Soundtrack
 from seesay_client import Client
 from seesay_client.messages import Speech
@@ -69,7 +70,8 @@ def test_a_speech_model_that_cannot_be_had_is_named_in_the_result(models, talk):
     offline = SimpleNamespace(options=models.options, hardware=models.hardware, whisper=missing)
     with Video(str(talk)) as video, Transcript(offline, video) as transcript:
         list(video.frames())
-        result = transcript.added_to(SimpleNamespace(result=SimpleNamespace(warning=None))).result
+        captioned = transcript.added_to(CaptionedVideo(result := SimpleNamespace(warning=None), []))
+    assert captioned.lacks_speech
     assert result.warning == "Speech was not transcribed. It is not prepared." and result.transcript == []
 
 

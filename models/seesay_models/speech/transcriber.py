@@ -24,7 +24,7 @@ LONGEST_WINDOW_S, LEAST_HALVED_S, LONGEST_UTTERANCE_S = 27.0, 10.0, 20.0
 # A window that is cut keeps this many final words, so that a cut in the middle of one costs nothing.
 OVERLAP_WORDS = 3
 # A language is first judged on this much, and later sound counts for less by the second.
-LANGUAGE_S, LANGUAGE_DECAY = 2.5, 0.9
+LANGUAGE_S, LANGUAGE_DECAY, SURE_LANGUAGE = 2.5, 0.9, 0.9
 # A word that Whisper is less sure of waits this much longer.
 SURE, DOUBT_S = 0.6, 0.6
 SENTENCE_ENDS = tuple(".?!\u3002\uff1f\uff01")
@@ -135,18 +135,22 @@ class Transcriber:
         whisper = self._whisper()
         sound = whisper.encode(samples)
         if not self._told_language and self._utterance_s is None:
-            self._judge_language(whisper, sound)
+            sound = self._judge_language(whisper, sound)
         known = [token for word in self._known for token in word.tokens]
         words = whisper.words(sound, self._language, known, self._earlier)
         return words and [*map(self._placed, words)]
 
-    def _judge_language(self, whisper: Whisper, sound: Encoded) -> None:
-        """A few words say little, so they are weighed with what came before."""
-        length_s = len(sound.samples) / SAMPLE_RATE
+    def _judge_language(self, whisper: Whisper, sound: Encoded) -> Encoded:
+        """A few words say little, so they are weighed with what came before. In doubt, Whisper gets its full 30 s."""
+        length_s, chances = len(sound.samples) / SAMPLE_RATE, whisper.languages(sound)
+        is_known = max(self._languages.values(), default=0) >= LANGUAGE_S
+        if not (is_known or sound.is_full or max(chances.values()) >= SURE_LANGUAGE):
+            chances = whisper.languages(sound := whisper.encode(sound.samples, full=True))
         self._languages = Counter({name: LANGUAGE_DECAY**length_s * one for name, one in self._languages.items()})
-        self._languages.update({name: length_s * one for name, one in whisper.languages(sound).items()})
+        self._languages.update({name: length_s * one for name, one in chances.items()})
         language = self._languages.most_common(1)[0][0]
         self._language, self._earlier = language, self._earlier * (language == self._language)
+        return sound
 
     def _placed(self, word: Aligned) -> Aligned:
         """Whisper starts a word where the last one ended, even if there is silence between them."""

@@ -3,7 +3,8 @@
 import base64
 import os
 import shutil
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -48,8 +49,10 @@ class IndexedEvent(BaseModel):
 
 
 class Line(VideoResult):
-    """One that `--format json` or a service wrote has none of these."""
+    """One that `--format json` or a service wrote has none of the last three."""
 
+    id: str | None = Field(None, exclude=True)
+    """An upload's."""
     origin: Origin | None = None
     embedder: str = ""
     index: list[IndexedEvent] = Field(default_factory=list)
@@ -59,7 +62,7 @@ def lines_in(path: Path) -> Iterator[tuple[Line, bytes]]:
     """Less a last one that was cut off as it was written."""
     try:
         with path.open("rb") as file:
-            for number, text in enumerate((text.removeprefix(BYTE_ORDER_MARK) for text in file), 1):
+            for number, text in enumerate((text.removeprefix(BYTE_ORDER_MARK).rstrip(b"\0") for text in file), 1):
                 try:
                     if text.strip():
                         yield Line.model_validate_json(text), text.rstrip() + b"\n"
@@ -76,11 +79,13 @@ class Archive:
     """A changed video gets a new line, and its old one goes when the file is closed or next opened."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.resolve()
-        self._lock = FileLock(f"{self._path}.lock", blocking=False)
+        self._path = path.resolve() if path.is_file() else path
+        self._lock = FileLock(self._path.with_name(f".{self._path.name}.lock"), blocking=False)
         self._origins: dict[str, Origin] = {}
 
     def __enter__(self) -> Self:
+        if self._path.exists() and not self._path.is_file():
+            raise SetupError("--output takes a file that can be read again. To print the lines, use --format json.")
         try:
             self._lock.acquire()
         except Timeout:
@@ -108,16 +113,25 @@ class Archive:
         return (line for line, _ in lines_in(self._path))
 
     def _tidy(self) -> None:
-        """It is replaced whole or not at all."""
         newest, size_bytes = dict[str | int, int](), dict[int, int]()
         for number, (line, text) in enumerate(lines_in(self._path)):
             newest[line.origin.path if line.origin else number], size_bytes[number] = number, len(text)
             self._origins |= {line.origin.path: line.origin} if line.origin else {}
         kept = set(newest.values())
         if sum(size_bytes[number] for number in kept) != self._path.stat().st_size:
-            with (tidied := Path(f"{self._path}.new")).open("wb") as file:
-                file.writelines(text for number, (_, text) in enumerate(lines_in(self._path)) if number in kept)
-                file.flush()
-                os.fsync(file.fileno())
-            shutil.copymode(self._path, tidied)
-            tidied.replace(self._path)
+            write_whole(self._path, (text for number, (_, text) in enumerate(lines_in(self._path)) if number in kept))
+
+
+def write_whole(path: Path, parts: Iterable[bytes]) -> None:
+    """Or not at all."""
+    unfinished = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        with unfinished.open("wb") as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, unfinished)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)

@@ -32,7 +32,7 @@ Start = Callable[[], Awaitable[ClipProcess]]
 class Results(Protocol):
     def has(self, source: Source, version: str) -> bool: ...
 
-    def note(self, number: int, source: Source, version: str, outcome: CaptionedVideo | InputError | None) -> None:
+    def note(self, number: int, source: Source, version: str, outcome: CaptionedVideo | Exception | None) -> None:
         """None for a version that it has."""
 
 
@@ -45,10 +45,17 @@ class Batch:
         self._is_over, self._has_announced = asyncio.Event(), False
         sizes = [stat.st_size if (stat := source.stat) else 0 for source in sources]
         # A file's share of the time is taken to be half that of its size, and half the same for all.
-        self._weights = [1 + size * len(sizes) / max(1, sum(sizes)) for size in sizes]
+        mean_size = max(1, sum(sizes)) / len(sizes)
+        self._weights = [1 + size / mean_size for size in sizes]
         tqdm.monitor_interval = 0  # its thread could hold a lock at a fork
         self._bar = tqdm(
-            desc=f"0/{self._count}", total=sum(self._weights), bar_format=BAR, smoothing=0, leave=False, disable=None
+            desc=f"0/{self._count}",
+            total=sum(self._weights),
+            bar_format=BAR,
+            smoothing=0,
+            miniters=0,
+            leave=False,
+            disable=None,
         )
         self._rewriter = None
         if settings.rewriter_url:
@@ -118,7 +125,7 @@ class Batch:
     async def _take(self, process: ClipProcess, note_loaded: Callable[[ModelsLoaded], None]) -> bool:
         """The next file. Whether the process is fit for another."""
         (number, source), shown, version, is_fit = self._waiting.popleft(), 0.0, "", True
-        outcome: CaptionedVideo | InputError | None = None
+        outcome: CaptionedVideo | Exception | None = None
 
         def show(share: float) -> None:
             nonlocal shown
@@ -129,10 +136,8 @@ class Batch:
             async with fetched(source, self._settings.max_upload_bytes, partial(self._results.has, source)) as file:
                 if file:
                     version, outcome = file[1], await self._caption(process, source, file[0], show, note_loaded)
-        except InputError as error:
-            outcome = error
-        except ChildProcessError as error:
-            outcome, is_fit = InputError(f"{source.name} {error}"), False
+        except (InputError, ChildProcessError) as error:
+            outcome, is_fit = error, isinstance(error, InputError)
         self._results.note(number, source, version, outcome)
         self._finished += 1
         self._bar.desc = f"{self._finished}/{self._count}"
@@ -161,9 +166,9 @@ class Batch:
                 case InputError() | ModelError():
                     raise answer
                 case None:
-                    raise ChildProcessError("crashed the process that read it, or memory ran out.")
+                    raise ChildProcessError(f"{source.name} crashed the process that read it, or memory ran out.")
                 case _:
-                    raise ChildProcessError(f"cannot be captioned: {answer}")
+                    raise ChildProcessError(f"{source.name} cannot be captioned: {answer}")
         if self._rewriter:
             from seesay.rewriter.recorded import reword_clip
 

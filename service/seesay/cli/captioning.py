@@ -1,6 +1,7 @@
 """`seesay caption`: which files are done, and where their results go."""
 
 import asyncio
+import signal
 import sys
 from collections import Counter
 from contextlib import nullcontext
@@ -10,9 +11,9 @@ from pathlib import Path
 import typer
 from tqdm import tqdm
 
-from seesay.cli.archive import Archive, Origin
+from seesay.cli.archive import Archive, Origin, write_whole
 from seesay.cli.batch import Batch
-from seesay.cli.sources import Source, sources_in, version_of
+from seesay.cli.sources import Source, sources_in, subtitles_path, version_of
 from seesay.clips.results import Format, render
 from seesay.errors import SetupError
 from seesay.facts import CaptionedVideo
@@ -32,9 +33,9 @@ class Outputs:
 
 def caption_all(given: list[str], settings: Settings, request: ClipRequest, is_live: bool, outputs: Outputs) -> bool:
     """Whether none failed."""
-    options = (
-        f"{request.length}, top {request.top or 'all'}{', live' * is_live}{', speech' * settings.transcribe_files}"
-    )
+    speech = f", speech {settings.speech_language or 'in any language'}" * settings.transcribe_files
+    options = f"{request.length}, top {request.top or 'all'}{', live' * is_live}{speech}"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too tidies up
     try:
         with Archive(outputs.archive) if outputs.archive else nullcontext() as archive:
             results = _Results(settings, outputs, archive, options)
@@ -57,7 +58,6 @@ class _Results:
         self.tally = Counter({"captioned": 0, "done before": 0, "not video": 0, "failed": 0})
         self._unprinted: dict[int, str | None] = {}
         self._printed = 0
-        self._stems: Counter[Path] = Counter()
 
     def to_do(self, sources: list[Source]) -> list[Source]:
         outputs = self._outputs
@@ -65,19 +65,17 @@ class _Results:
             raise SetupError("There is no video in that folder.")
         if not self._archive and outputs.printed in (Format.vtt, Format.srt) and len(sources) > 1:
             raise typer.BadParameter("a subtitle file holds one video: use --subtitles", param_hint="--format")
-        self._stems.update(
-            {
-                Path(one.given): Path(one.given).with_suffix("") for one in sources if one.stat and not one.is_guess
-            }.values()
-        )
         if not self._archive:
             return sources
-        by_key = {one.key: one for one in sources}
+        by_key: dict[str, Source] = {}
+        for one in sources:  # a file itself, rather than a link to it
+            if one.key not in by_key or (one.stat and not Path(one.given).is_symlink()):
+                by_key[one.key] = one
         done = {key: one for key, one in by_key.items() if one.stat and self.has(one, version_of(one))}
         self.tally["done before"] = len(done)
         for line in self._archive.results() if outputs.subtitles else ():
             if line.origin and line.origin.path in done:
-                self._write_subtitles(done[line.origin.path], line, keeps=True)
+                self._write_subtitles(done[line.origin.path], line)
         return [one for key, one in by_key.items() if key not in done]
 
     def has(self, source: Source, version: str) -> bool:
@@ -85,13 +83,13 @@ class _Results:
         is_comparable = source.is_web or bool(version)
         return self._archive is not None and is_comparable and self._archive.has(self._origin(source, version))
 
-    def note(self, number: int, source: Source, version: str, outcome: CaptionedVideo | InputError | None) -> None:
+    def note(self, number: int, source: Source, version: str, outcome: CaptionedVideo | Exception | None) -> None:
         self._unprinted[number] = None
         if outcome is None:
             self.tally["done before"] += 1
         elif isinstance(outcome, CaptionedVideo):
             self._keep(number, source, version, outcome)
-        elif source.is_guess:
+        elif source.is_guess and isinstance(outcome, InputError):
             self.tally["not video"] += 1
         else:
             self.complain(outcome)
@@ -110,21 +108,20 @@ class _Results:
         if self._outputs.subtitles and source.stat:
             self._write_subtitles(source, video.result)
         if self._archive:
+            version += ", without its speech" * video.lacks_speech
             self._archive.add(video, self._origin(source, version), self._settings.embedder)
         else:
             self._unprinted[number] = self._rendered(video.result, self._outputs.printed)
         if video.result.warning:
             _say(f"Warning: {video.result.warning}", "yellow")
 
-    def _write_subtitles(self, source: Source, result: VideoResult, *, keeps: bool = False) -> None:
-        """Under a name that players look for, and that no subtitles of the user's have."""
-        kind, video = self._outputs.subtitles, Path(source.given)
-        assert kind
-        is_alone = self._stems[video.with_suffix("")] == 1 and not source.is_guess
-        path = video.with_name(f"{video.stem if is_alone else video.name}.seesay.{kind}")
+    def _write_subtitles(self, source: Source, result: VideoResult) -> None:
+        assert self._outputs.subtitles
+        text = self._rendered(result, self._outputs.subtitles).encode()
         try:
-            if not (keeps and path.exists()):
-                path.write_text(self._rendered(result, kind), "utf-8")
+            path = subtitles_path(source, self._outputs.subtitles)
+            if not path.exists() or path.read_bytes() != text:
+                write_whole(path, [text])
         except OSError as error:
             self.complain(InputError(f"The subtitles of {source.name} cannot be written: {error.strerror}."))
 

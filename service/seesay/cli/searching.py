@@ -36,7 +36,7 @@ class _Candidate(NamedTuple):
 
 def search_files(query: str, paths: list[Path], options: ModelOptions, limit: int) -> list[Hit]:
     """What was seen, the best first, and then where the words were said. Each has up to `limit` hits."""
-    lines = {_name_of(line): line for path in paths for line, _ in lines_in(path)}
+    lines = {_name_of(line): line for path in paths for line, _ in lines_in(path)}  # a video's newest
     events = ((name, line, event) for name, line in lines.items() for event in _events_of(line))
     candidates = (
         _Candidate(-number, name, tokens_of(event.text, None), line.embedder, event.best_logit, event.unpacked(), event)
@@ -50,7 +50,8 @@ def search_files(query: str, paths: list[Path], options: ModelOptions, limit: in
 
 
 def _name_of(line: Line) -> str:
-    return line.origin.path if line.origin else line.source
+    """Uploads may share a name."""
+    return line.origin.path if line.origin else line.source + f" ({line.id})" * bool(line.id)
 
 
 def _events_of(line: Line) -> list[IndexedEvent]:

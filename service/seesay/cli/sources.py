@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import mimetypes
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -19,9 +20,13 @@ from seesay_client.video import is_address, is_camera
 
 WEB_SCHEMES = ("http://", "https://")
 TIMEOUT_S = 30
-# Python's own table, which is the same on every machine, lacks the last ones.
-TYPES = mimetypes.MimeTypes()
-VIDEO_SUFFIXES = {".mkv", ".m4v", ".wmv", ".flv", ".mxf", ".mts", ".m2ts", ".3gp", ".3g2", ".ogv", ".vob", ".asf"}
+FEED_TYPES = ("video/mp2t", "video/mpeg", "video/x-flv")
+# Python's own table, which is the same on every machine.
+TYPES = mimetypes.MimeTypes().types_map[True]
+VIDEO_SUFFIXES = {
+    *(suffix for suffix, kind in TYPES.items() if kind.startswith("video/")),
+    *".mkv .m4v .wmv .flv .mxf .mts .m2ts .3gp .3g2 .ogv .vob .asf .dv .divx".split(),  # noqa: SIM905
+}
 # A playlist's parts are in the folder too, and a camera's thumbnails and previews repeat its clips.
 OTHER_SUFFIXES = {".m3u", ".m3u8", ".mpd", ".thm", ".lrv", ".lrf", ".webp", ".srt", ".vtt", ".jsonl"}
 TOO_LIVE = "`seesay caption` takes files. For a camera or a live stream, use `seesay watch`."
@@ -42,7 +47,7 @@ class Source:
         """Without an address's login and query, which may be secret."""
         if is_address(self.given):
             with suppress(InputError):
-                return parse_address(self.given).without_login.partition("?")[0]
+                return re.split("[?#]", parse_address(self.given).without_login)[0]
             return "An address"
         return printable(self.given)
 
@@ -80,10 +85,10 @@ def _walked(folder: str, complain: Callable[[Exception], None]) -> Iterator[Sour
         folders[:] = sorted(name for name in folders if not name.startswith((".", "@eaDir")))
         for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
             suffix = path.suffix.lower()
-            kind = "video/" if suffix in VIDEO_SUFFIXES else TYPES.types_map[True].get(suffix, "")
+            kind = "video/" if suffix in VIDEO_SUFFIXES else TYPES.get(suffix, "")
             is_other = suffix in OTHER_SUFFIXES or (kind.startswith(("image/", "audio/")) and suffix != ".gif")
             source = Source(str(path), is_guess=not kind.startswith("video/"))
-            if not is_other and (source.stat or not source.is_guess):
+            if not is_other and (source.stat or not (source.is_guess or os.path.exists(path))):  # noqa: PTH110
                 yield source
 
 
@@ -100,6 +105,14 @@ async def fetched(
         return
     with tempfile.TemporaryDirectory(prefix="seesay-") as folder:
         yield await _download(source, Path(folder) / "clip", most_bytes, is_known)
+
+
+def subtitles_path(source: Source, kind: str) -> Path:
+    """A name that players look for, and that neither the user's own subtitles nor another video's have."""
+    video = Path(source.given)
+    namesakes = (video.with_suffix(one) for suffix in VIDEO_SUFFIXES for one in (suffix, suffix.upper()))
+    is_alone = not source.is_guess and not any(one.exists() and not one.samefile(video) for one in namesakes)
+    return video.with_name(f"{video.stem if is_alone else video.name}.seesay.{kind}")
 
 
 def version_of(source: Source) -> str:
@@ -127,7 +140,8 @@ async def _download(
             if not response.is_success:
                 raise InputError(f"{source.name} answered {response.status_code}.")
             headers = response.headers
-            if headers.get("content-type", "").lower().startswith("multipart/"):
+            kind = headers.get("content-type", "").lower()
+            if kind.startswith("multipart/") or (kind.startswith(FEED_TYPES) and "content-length" not in headers):
                 raise InputError(TOO_LIVE)
             version = " ".join(headers[name] for name in ("etag", "last-modified", "content-length") if name in headers)
             if is_known(version):

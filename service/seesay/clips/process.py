@@ -61,7 +61,12 @@ def _loaded(parent: Connection, options: ModelOptions) -> "Models":
     # Imported here, so that the gateway can name these functions without loading torch.
     from seesay_models.models import Models
 
-    models = Models(options)
+    try:
+        models = Models(options)
+    except ModelError:
+        raise
+    except Exception as error:  # or each file of a batch would be blamed in turn
+        raise ModelError(f"The models cannot be loaded: {error!r}") from error
     room = 1 + psutil.virtual_memory().available // PROCESS_BYTES
     suitable = min(models.hardware.threads, MOST_PROCESSES, room) if models.hardware.device.type == "cpu" else 1
     parent.send(ModelsLoaded(models.placements(), options.clip_processes or suitable))

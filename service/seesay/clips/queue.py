@@ -131,12 +131,13 @@ class ClipQueue:
             if asyncio.current_task() in self._idle:
                 self._idle.remove(asyncio.current_task())
                 self._wake()
-            await asyncio.sleep(RETRY_S * is_on_hold)
+            if is_on_hold:
+                await asyncio.sleep(RETRY_S)
+                self._wake()
 
     async def _is_needed(self) -> bool:
         """Whether more jobs wait than there are processes for them."""
         async with self._changing:
-            await asyncio.to_thread(self.jobs.requeue_running, [*self._running])
             waiting = await asyncio.to_thread(self.jobs.count_unfinished) - len(self._running)
             self._obstacle = self._obstacle if waiting else None
             if is_needed := waiting > len(self._idle):
@@ -151,6 +152,7 @@ class ClipQueue:
         while await process.is_alive():
             news = self._news
             async with self._changing:
+                await asyncio.to_thread(self.jobs.requeue_running, [*self._running])
                 if job := await asyncio.to_thread(self.jobs.start_next):
                     self._running[job.id] = _Running(process)
                     self._idle.remove(asyncio.current_task())

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
@@ -55,7 +56,7 @@ class Transcript:
         )
         if self._problem:
             result.warning = f"{result.warning or ''} Speech was not transcribed. {self._problem}".strip()
-        return video
+        return replace(video, lacks_speech=bool(self._problem and self._soundtrack))
 
     @cached_property
     def _transcriber(self) -> "Transcriber":
