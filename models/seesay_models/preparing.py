@@ -5,10 +5,12 @@ import multiprocessing
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 
 import psutil
 
 from seesay_models.boundaries.features import exported_resnet
+from seesay_models.boundaries.ode import SHIPPED_WEIGHTS, BoundaryOde
 from seesay_models.decoder.smolvlm import SmolVlmDecoder
 from seesay_models.errors import ModelError
 from seesay_models.memory.embedder import Embedder
@@ -34,7 +36,7 @@ def prepare_exports(options: ModelOptions, decoder: str, runtime: Runtime) -> No
         return [(load, model)] if is_due else []
 
     # The decoder takes about as long as all the others, of which the smallest downloads come first.
-    resnet, longest = due(exported_resnet, options.resnet), due(SmolVlmDecoder, decoder, "smolvlm")
+    resnet, longest = due(partial(_export_lane, options), options.resnet), due(SmolVlmDecoder, decoder, "smolvlm")
     others = due(DetrDetector, options.detector, "detr") + due(Embedder, options.embedder, "siglip")
     queues = [queue for queue in (longest, resnet + others) if queue]
     if psutil.virtual_memory().available < SIDE_BY_SIDE_BYTES:
@@ -55,6 +57,11 @@ def prepare_exports(options: ModelOptions, decoder: str, runtime: Runtime) -> No
             process.join()
 
 
+def _export_lane(options: ModelOptions, resnet: str, runtime: Runtime) -> None:
+    exported_resnet(resnet, runtime)
+    BoundaryOde.load(options.boundary_weights or SHIPPED_WEIGHTS).exported(runtime)
+
+
 def _kind_of(model: str, runtime: Runtime) -> str | None:
     return config_of(runtime.folder.description(model)).get("model_type")
 
@@ -62,7 +69,7 @@ def _kind_of(model: str, runtime: Runtime) -> str | None:
 def _run(queue: Sequence[Export], runtime: Runtime) -> None:
     follow_parent()
     runtime.hardware.limit_library_threads()
-    # Tracing makes millions of small objects, and collecting them would take a quarter of its time.
+    # Tracing makes millions of small objects, which the collector would walk again and again.
     gc.disable()
     with suppress(ModelError):
         for load, model in queue:

@@ -82,7 +82,7 @@ def test_exports_are_made_side_by_side_and_leave_no_checkpoint(hub, named):
     for kind in KINDS:  # the processes that export know only the real hub
         runtime.folder.borrowed(f"tiny/{kind}")
     prepare_exports(named, named.decoder, runtime)
-    assert len(list(named.models_dir.glob(f"prepared/*/*-{EXPORT_VERSION}/network.onnx"))) == 6
+    assert len(list(named.models_dir.glob(f"prepared/*/*-{EXPORT_VERSION}/network.onnx"))) == 7
     assert checkpoints_in(named.models_dir) == []
 
 

@@ -13,7 +13,7 @@ from seesay_models.runtime.samples import sample_video
 
 SIZE = (640, 272)
 # No shot is long enough to read a caption in, so its last picture stays for a while.
-REST_S, RESTING_FPS = 3, 5
+REST_S, RESTING_FPS = 4, 5
 
 
 class Shot(NamedTuple):
@@ -22,18 +22,15 @@ class Shot(NamedTuple):
     end_s: float
 
 
-SHOTS = (
-    Shot("bikes.mp4", 4.3, 5.45),
-    Shot("bikes.mp4", 5.5, 7.45),
-    Shot("bigbuckbunny.mp4", 2, 5.3),
-    Shot("bikes.mp4", 8.5, 9.65),
-)
+TRAFFIC = (Shot("bikes.mp4", 4.6, 5.45), Shot("bikes.mp4", 5.5, 7))
+# A view that is known, with no person or vehicle moving in it, is no event. So these are shown once.
+SCENERY = (Shot("bigbuckbunny.mp4", 2, 5.3), Shot("bikes.mp4", 8.5, 9.65))
 
 
 def demo_frames() -> Iterator[LiveFrame]:
     """Without end."""
     t_s = 0.0
-    for shot in itertools.cycle(SHOTS):
+    for shot in itertools.chain(TRAFFIC, SCENERY, itertools.cycle(TRAFFIC)):
         with Video(str(sample_video(shot.clip))) as video:
             frames = [frame for frame in video.frames() if shot.start_s <= frame.t_s < shot.end_s]
         for frame in frames:
