@@ -383,6 +383,7 @@ def test_an_offline_cameras_zones_open_need_an_area_and_show_on_the_tile(site, p
     expect(page.get_by_role("article", name="door").locator("svg")).to_have_text("Step")
     button(page, "Zones gate").click()
     dialog = page.get_by_role("dialog")
+    expect(dialog).to_be_visible()  # a key press, unlike a click, does not wait for it
     for keys, then in ((("Enter", "ArrowLeft", "Enter", "ArrowLeft", "Enter"), "no area"), (("ArrowUp", "Enter"), "")):
         for key in keys:
             page.locator("canvas").press(key)
@@ -399,13 +400,13 @@ def test_a_feeds_addresses_stay_on_its_camera_with_a_preview_and_the_overlay_fit
     page.route_web_socket(re.compile("/cues"), lambda socket: socket.send(cue))
     visit(page, site)
     button(page, "Edit show").click()
-    page.get_by_label("Delay").fill("6")
+    page.get_by_label("Delay").fill("7")
     page.get_by_label("Keep a video").uncheck()
     expect(page.get_by_label("Transcribe speech")).not_to_be_checked()
     page.get_by_label("Transcribe speech").check()
     button(page, "Save camera").click()
     expect(page.get_by_role("dialog")).to_be_hidden()
-    kept = feed | {"delay_s": 6, "record": False, "speech": True}
+    kept = feed | {"delay_s": 7, "record": False, "speech": True}
     assert site.service.cameras.settings["show"].with_secrets().items() >= kept.items()
 
     button(page, "Share show").click()
