@@ -18,13 +18,14 @@ from seesay.broadcast.programme import pull_programme
 from seesay.broadcast.restream import Arrived, Destination, inbox_of, restream
 from seesay.broadcast.segments import Segment
 from seesay.camera_settings import CameraSettings
+from seesay.fields import Track
 from seesay.ipc.inbox import Inbox
 from seesay.ipc.links import BroadcastProblem, Links, Outlet, Preview
 from seesay.ipc.supervisor import run_child, supervise
 from seesay.streams.hub import Hub, Puller
 from seesay.streams.stream import LiveStream
 from seesay.subtitles import cea608
-from seesay.subtitles.cues import Cue, Track
+from seesay.subtitles.cues import Cue
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.live import live_cues
 from seesay_client.network import Remote

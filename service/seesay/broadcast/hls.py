@@ -9,7 +9,8 @@ from typing import Literal
 
 from seesay.broadcast.fmp4 import codecs_in
 from seesay.broadcast.segments import TARGET_S, Segment
-from seesay.subtitles.cues import Cue, Track
+from seesay.fields import Track
+from seesay.subtitles.cues import Cue
 from seesay.subtitles.formats import as_vtt
 
 GENERATED, DIALOG = "public.machine-generated", "public.accessibility.transcribes-spoken-dialog"

@@ -18,9 +18,10 @@ from seesay.broadcast import sei
 from seesay.broadcast.fmp4 import codec_of
 from seesay.broadcast.segments import Segment, with_data
 from seesay.broadcast.timeline import TICKS_A_SECOND
+from seesay.fields import Track
 from seesay.ipc.links import BroadcastProblem, Links
 from seesay.subtitles.cea608 import SLOTS_A_SECOND, Encoder
-from seesay.subtitles.cues import Cue, Track
+from seesay.subtitles.cues import Cue
 from seesay_client.ffmpeg_proxy_bypass import proxy_hidden
 from seesay_client.network import TIMEOUT_S, Remote, ffmpeg_options, rtmp_login_advice, rtmp_url
 from seesay_models.events import Session

@@ -17,8 +17,8 @@ from seesay.cli.sources import Source, sources_in, subtitles_path, version_of
 from seesay.clips.results import Format, render
 from seesay.errors import SetupError
 from seesay.facts import CaptionedVideo
+from seesay.fields import Track
 from seesay.settings import Settings
-from seesay.subtitles.cues import Track
 from seesay_client.clips import ClipRequest, VideoResult
 from seesay_client.frames import InputError
 

@@ -14,8 +14,8 @@ import typer
 from seesay.cli.labels import read_claims, read_labels
 from seesay.clips.results import Format, clock_time, quoted
 from seesay.errors import SetupError
+from seesay.fields import Track
 from seesay.settings import Settings, load_settings
-from seesay.subtitles.cues import Track
 from seesay_client.clips import MAX_TOP, ClipRequest, Length
 from seesay_client.frames import InputError
 from seesay_client.messages import NOT_EXAMINED

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from seesay.subtitles.cues import Track
+from seesay.fields import Track
 from seesay.subtitles.formats import WRITERS
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.recorded import Final, cues_of_track, words_in

@@ -10,11 +10,11 @@ from starlette.requests import ClientDisconnect
 
 from seesay.clips.queue import ClipQueue
 from seesay.clips.results import Format, render
+from seesay.fields import Track
 from seesay.routes.access.grants import Grant
 from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import Limit, Seq, allowed
 from seesay.store.tables import Job
-from seesay.subtitles.cues import Track
 from seesay.subtitles.formats import MEDIA_TYPES
 from seesay_client.clips import CaptionedClip, Clip, ClipPage, ClipRequest, ClipStatus, VideoResult
 

@@ -12,12 +12,11 @@ from fastapi import APIRouter, Query, Response, WebSocket
 
 from seesay.camera_settings import MAX_DELAY_S
 from seesay.errors import Refused
-from seesay.fields import Name
+from seesay.fields import Name, Track
 from seesay.routes.access.tokens import PRIVATE
 from seesay.routes.parameters import AS_SUBSCRIBER, Asked, Player, TheService, Viewer
 from seesay.routes.sockets import serve_captions, while_granted
 from seesay.store.tables import EPOCH, Stream
-from seesay.subtitles.cues import Track
 from seesay.subtitles.formats import MEDIA_TYPES, WRITERS
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.live import live_cues

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from seesay.fields import Track as Track
 from seesay.subtitles.lines import Layout, Lines, shortened
 from seesay_client.messages import NOT_EXAMINED, Caption, EventEnd, EventStart, Message
 from seesay_models.text.phrases import says_nothing

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from typing import get_args
 
+from seesay.fields import Track
 from seesay.streams.feed import Feed
 from seesay.streams.stream import LiveStream
-from seesay.subtitles.cues import Cue, Cuer, Track
+from seesay.subtitles.cues import Cue, Cuer
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.speech import SpeechCuer
 from seesay_client.messages import Message, Speech

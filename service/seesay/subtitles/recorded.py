@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from seesay.subtitles.cues import Cue, Track, cues_of_recording
+from seesay.fields import Track
+from seesay.subtitles.cues import Cue, cues_of_recording
 from seesay.subtitles.lines import Layout
 from seesay.subtitles.speech import SpeechCuer
 from seesay_client.messages import Spoken
